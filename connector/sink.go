@@ -1,0 +1,117 @@
+package connector
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/mbatch-engine/mbatch/offsets"
+)
+
+// OutputMode says which rows a query hands its sink in each epoch.
+type OutputMode string
+
+// The output modes.
+const (
+	Append    OutputMode = "append"    // rows that are final
+	Update    OutputMode = "update"    // rows that the epoch touched
+	Complete  OutputMode = "complete"  // the whole result
+	Changelog OutputMode = "changelog" // inserts, and deletes of earlier inserts
+)
+
+// Sink describes a table to write. It holds no resources, so one value can serve many queries.
+type Sink interface {
+	// Describe checks the sink's settings, and that it can take such rows in that mode, without any I/O.
+	Describe(schema *arrow.Schema, mode OutputMode) (SinkInfo, error)
+	// Open connects. It changes nothing that a running query relies on.
+	Open(ctx context.Context, spec WriteSpec) (Output, error)
+}
+
+// SinkInfo is what a plan needs to know of a sink.
+type SinkInfo struct {
+	// Description names the sink in plans, logs and progress, as in "parquet[out]". It holds no secret.
+	Description string
+	// ID is equal for two sinks that write to one place. Checkpoints know a sink by it.
+	ID string
+	// Transactional says that Open returns a TransactionalOutput, and so that each row is written exactly once.
+	Transactional bool
+	// Ordered asks for a single Writer that gets each partition's rows in their source order.
+	Ordered bool
+	// Trigger is the default trigger interval of a query with this sink, for one that suffers from small commits.
+	Trigger time.Duration
+}
+
+// WriteSpec says what a query will hand a sink.
+type WriteSpec struct {
+	// Pipeline is the name that keys the query's marker in the sink. It is safe as a file name.
+	Pipeline string
+	Schema   *arrow.Schema
+	Mode     OutputMode
+	// Zone is the session's time zone.
+	Zone *time.Location
+	// Workers bounds the Writers of a Transaction that run at once.
+	Workers int
+	// Memory is how many bytes the sink may hold in buffers.
+	Memory int64
+	Log    *slog.Logger
+}
+
+// Epoch identifies one attempt at one epoch.
+type Epoch struct {
+	ID int64
+	// Attempt is random, and safe in a file name. It goes into the name of all that the attempt stages.
+	Attempt string
+	// Ranges is what the epoch reads, by source.
+	Ranges map[string][]offsets.Range
+}
+
+// Output writes to one sink for one query.
+type Output interface {
+	// Begin starts an epoch. The epoch before it may still be preparing or committing.
+	Begin(ctx context.Context, epoch Epoch) (Transaction, error)
+	Close() error
+}
+
+// Transaction takes the rows of one epoch.
+type Transaction interface {
+	// NewWriter returns a writer for one worker. Workers call it, and use their writers, at the same time.
+	NewWriter() (Writer, error)
+	// Prepare follows the Close of every writer, and the commit of the epoch before. A transactional sink makes
+	// what it staged durable and describes it for Commit. Any other sink finishes writing, and returns nil.
+	Prepare(ctx context.Context) (staged []byte, err error)
+	// Abort releases a transaction that is certain not to commit. Its writers have stopped, perhaps without a Close.
+	Abort()
+}
+
+// Writer takes one worker's share of an epoch.
+type Writer interface {
+	// Write takes rows to insert or, only in Changelog mode, to delete.
+	Write(rows arrow.Record, deletes bool) error
+	Close() error
+}
+
+// TransactionalOutput is an Output whose rows stay hidden until they are committed together with a Marker.
+type TransactionalOutput interface {
+	Output
+	// Fence takes the sink over, so that no commit begun by an earlier Output can still land, and then returns
+	// the pipeline's marker, or nil. It finishes showing the rows of the marker's epoch if that was cut short.
+	// It is the first call after Open.
+	Fence(ctx context.Context) (*Marker, error)
+	// Commit writes the staged rows and the marker in one transaction. An earlier process may have staged them.
+	// It fails if another Output has called Fence since. After any error the outcome is unknown.
+	Commit(ctx context.Context, marker Marker, staged []byte) error
+	// Discard removes all that the pipeline staged and did not commit. It follows recovery and precedes Begin.
+	Discard(ctx context.Context) error
+}
+
+// Marker is a sink's record of the last epoch that it committed for a pipeline.
+type Marker struct {
+	Pipeline string `json:"pipeline"`
+	Query    string `json:"query"`
+	Epoch    int64  `json:"epoch"`
+	Attempt  string `json:"attempt"`
+	// Offsets is where the epoch ended in each Seekable source.
+	Offsets map[string]offsets.Position `json:"offsets,omitempty"`
+}

@@ -1,0 +1,125 @@
+// Package connector has the interfaces between the engine and its sources and sinks.
+//
+// A record that crosses one of them is lent: it is valid until the call returns, and its buffers are then reused.
+// Retain does not extend that, so copy what you keep.
+package connector
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/mbatch-engine/mbatch/offsets"
+)
+
+// Source describes a table to read. It holds no resources, so one value can serve many queries.
+type Source interface {
+	// Describe checks the source's settings, without any I/O.
+	Describe() (SourceInfo, error)
+	// Open connects. It fails within seconds if the system cannot be reached or lacks the table.
+	Open(ctx context.Context, spec ReadSpec) (Reader, error)
+}
+
+// SourceInfo is what a plan needs to know of a source.
+type SourceInfo struct {
+	// Description names the source in plans, logs and progress, as in "kafka[orders]". It holds no secret.
+	Description string
+	// Kind is the connector's name. A checkpoint's positions are only given to a source of the kind that made them.
+	Kind string
+	// Static says that the source is a table read once, not a stream.
+	Static bool
+	// Schema is the source's columns, if they are fixed.
+	Schema *arrow.Schema
+	// Metadata lists what a column declared with METADATA can hold.
+	Metadata []arrow.Field
+	// Paced says that offsets count records, so that rate control can size batches through PlanRequest.Budget.
+	Paced bool
+	// Seekable says that a Position is small and means the same to any query, so that sinks' markers carry it.
+	Seekable bool
+	// Start describes the options that choose where a new query begins, so that a change to them can be warned of.
+	Start string
+}
+
+// SchemaInferrer is a Source that can find its columns by looking at its data.
+type SchemaInferrer interface {
+	InferSchema(ctx context.Context, zone *time.Location) (*arrow.Schema, error)
+}
+
+// ReadSpec says what a query wants of a source.
+type ReadSpec struct {
+	// Schema is all the columns that the table declares in its data.
+	Schema *arrow.Schema
+	// Columns are the places in Schema of those that the query reads, in rising order. There may be none.
+	// A record holds these, and then the Metadata.
+	Columns []int
+	// Metadata names fields of SourceInfo.Metadata.
+	Metadata []string
+	// Zone is the session's time zone.
+	Zone *time.Location
+	// Workers bounds the worker numbers given to Split.Decode.
+	Workers int
+	// Memory is how many bytes the reader may hold in buffers.
+	Memory int64
+	// DeadLetter says that the table has a dead-letter sink: bad records go to Collector.Reject, whatever the mode.
+	DeadLetter bool
+	Log        *slog.Logger
+}
+
+// Reader reads one source for one query. The engine makes one call at a time, but for Committed.
+// A reader rides out passing outages itself, with backoff, until its context ends.
+type Reader interface {
+	// Start returns where a new query begins. It is not called for a query that resumes.
+	Start(ctx context.Context) (offsets.Position, error)
+	// Plan chooses what the next epoch reads. An empty step means that there is nothing now.
+	// The step is logged before it is read, and a later process may be asked to read it without planning it.
+	Plan(ctx context.Context, request PlanRequest) (offsets.Step, error)
+	// Read cuts ranges into splits and hands them to yield, which blocks while the workers are busy.
+	// It may call yield from several goroutines, but yields the splits of one partition in order.
+	Read(ctx context.Context, ranges []offsets.Range, yield func(Split) error) error
+	// Committed says that output up to the end of the ranges is committed. It may run beside the other methods.
+	// Nothing depends on it, so it logs its failures.
+	Committed(ctx context.Context, ranges []offsets.Range)
+	Close() error
+}
+
+// Backlogger is a Reader that knows how much its last Plan left for later in partitions without a range.
+type Backlogger interface {
+	Backlog() int64
+}
+
+// PlanRequest bounds the next step.
+type PlanRequest struct {
+	// From is where the last epoch ended. It is read-only.
+	From offsets.Position
+	// Budget is the most offsets that a Paced source should plan, or 0 for no bound.
+	Budget int64
+	// Drain says to plan nothing beyond what was there at the first call with Drain set.
+	Drain bool
+	// Wait is how long Plan may block for data when there is none.
+	Wait time.Duration
+}
+
+// Split is a piece of one partition that one worker decodes: at best a few thousand rows.
+type Split interface {
+	Partition() string
+	// Decode hands the split's rows to out, in order, a few thousand at a time. It is called at most once.
+	// No two calls run at once with the same worker number, so that can index scratch space.
+	Decode(ctx context.Context, worker int, out Collector) error
+}
+
+// Collector takes what a Split decodes.
+type Collector interface {
+	Collect(rows arrow.Record) error
+	// Reject reports a record that was left out, or filled with NULLs, because it could not be read.
+	Reject(record BadRecord) error
+}
+
+// BadRecord is a record that could not be read.
+type BadRecord struct {
+	Raw       []byte
+	Partition string
+	Offset    int64 // in Kafka its offset, and in a file the byte at which it starts
+	Reason    string
+}

@@ -1,0 +1,69 @@
+// Package format has what the data formats in its sub-packages share.
+package format
+
+import (
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// MaxRecordSize bounds one record of any format.
+const MaxRecordSize = 64 << 20
+
+// MaxDepth bounds the nesting of arrays, maps and structs in one record.
+const MaxDepth = 500
+
+// Mode says what becomes of a record that cannot be read.
+type Mode string
+
+// Spark's parse modes.
+const (
+	FailFast      Mode = "FAILFAST"      // stop the query
+	Permissive    Mode = "PERMISSIVE"    // keep the row, with NULL for what could not be read
+	DropMalformed Mode = "DROPMALFORMED" // leave the row out
+)
+
+// Projection says which fields of its records a decoder reads.
+type Projection struct {
+	Fields  []types.Field // all that the table declares
+	Columns []int         // the places in Fields to decode, in rising order
+	Zone    *time.Location
+}
+
+// Types returns the types of the decoded columns.
+func (p Projection) Types() []*types.Type {
+	result := make([]*types.Type, len(p.Columns))
+	for i, column := range p.Columns {
+		result[i] = p.Fields[column].Type
+	}
+	return result
+}
+
+// RecordDecoder decodes records that come one by one, as Kafka's do. It serves one goroutine.
+type RecordDecoder interface {
+	// Decode appends one value to each of out, the vectors of the projection's columns, even when it returns
+	// a *RecordError: the row is then the one that Permissive keeps. Any other error stops the query.
+	Decode(record []byte, out []*vec.Vector) error
+}
+
+// RecordError says why one record could not be read. The source adds the place.
+type RecordError struct {
+	Field  string // the path of the field at fault, or "" for the record as a whole
+	Reason string
+	Hint   string // an option that would make it readable, if there is one, as a sentence
+}
+
+func (e *RecordError) Error() string {
+	if e.Field == "" {
+		return e.Reason
+	}
+	return "field " + e.Field + ": " + e.Reason
+}
+
+// FileEncoder writes batches as one file, to the io.Writer that it was made with.
+type FileEncoder interface {
+	Write(b *vec.Batch) error
+	// Close writes what is buffered and ends the file.
+	Close() error
+}

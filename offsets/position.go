@@ -1,0 +1,52 @@
+// Package offsets says how far a query has read its sources.
+package offsets
+
+// Position is the next offset to read in each partition of one source.
+// The source names its partitions: a Kafka partition is "topic:3", and a file is its path.
+type Position map[string]int64
+
+// Range is the part of one partition that an epoch reads: the offsets from From up to, but not including, To.
+type Range struct {
+	Partition string `json:"partition"`
+	From      int64  `json:"from"`
+	To        int64  `json:"to"`
+	// Lag is how many offsets past To could have been read when the range was planned.
+	// A partition with lag holds the watermark back to its own event time.
+	Lag int64 `json:"lag,omitempty"`
+}
+
+// Step is what an epoch does to the Position of one source.
+type Step struct {
+	// Ranges has each partition at most once. An empty range is not read, but still moves its partition to To.
+	Ranges []Range `json:"ranges,omitempty"`
+	// Forget lists partitions that no longer exist, so that a Position does not grow with a query's age.
+	Forget []string `json:"forget,omitempty"`
+}
+
+// Len returns the number of offsets that the step reads.
+func (s Step) Len() int64 {
+	var total int64
+	for _, r := range s.Ranges {
+		total += r.To - r.From
+	}
+	return total
+}
+
+// Lag returns the number of offsets that the step leaves unread in the partitions of its ranges.
+func (s Step) Lag() int64 {
+	var total int64
+	for _, r := range s.Ranges {
+		total += r.Lag
+	}
+	return total
+}
+
+// Apply moves p past the step.
+func (p Position) Apply(step Step) {
+	for _, partition := range step.Forget {
+		delete(p, partition)
+	}
+	for _, r := range step.Ranges {
+		p[r.Partition] = r.To
+	}
+}
