@@ -40,6 +40,12 @@ func (p Projection) Types() []*types.Type {
 	return result
 }
 
+// RecordFormat is a format with its options read. It is safe for concurrent use.
+type RecordFormat interface {
+	// NewDecoder returns a decoder for one worker, or says why the format cannot hold the projection's fields.
+	NewDecoder(p Projection) (RecordDecoder, error)
+}
+
 // RecordDecoder decodes records that come one by one, as Kafka's do. It serves one goroutine.
 type RecordDecoder interface {
 	// Decode appends one value to each of out, the vectors of the projection's columns, even when it returns

@@ -1,0 +1,25 @@
+// Package formats finds a data format by its name.
+package formats
+
+import (
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/options"
+)
+
+var recordFormats = []string{"json", "csv", "raw"}
+
+// Records reads the options of the named format, for records that come one by one.
+// Mistakes, an unknown name included, are left in set, and the result is only of use if set.Err is nil.
+func Records(set *options.Set, name string) format.RecordFormat {
+	switch strings.ToLower(name) {
+	case "raw":
+		return raw{}
+	default:
+		set.Fail("format", "%s", strings.TrimSpace("'"+name+"' is not one of "+strings.Join(recordFormats, ", ")+". "+
+			fault.DidYouMean(name, recordFormats)))
+		return nil
+	}
+}

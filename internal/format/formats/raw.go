@@ -1,0 +1,34 @@
+package formats
+
+import (
+	"unicode/utf8"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// raw puts each record, as it is, in the table's one column.
+type raw struct{}
+
+func (raw) NewDecoder(p format.Projection) (format.RecordDecoder, error) {
+	if len(p.Fields) > 1 || len(p.Fields) == 1 && !p.Fields[0].Type.IsBytes() {
+		return nil, fault.Script("", "the raw format fills one STRING or BINARY column, not %s", types.Struct(p.Fields...).SQL()).
+			WithHint("Declare one such column, and compute the others from it.")
+	}
+	return rawDecoder{}, nil
+}
+
+type rawDecoder struct{}
+
+func (rawDecoder) Decode(record []byte, out []*vec.Vector) error {
+	for _, column := range out {
+		if column.Type.Kind == types.KindString && !utf8.Valid(record) {
+			column.AppendNull()
+			return &format.RecordError{Reason: "it is not UTF-8 text", Hint: "Declare the column as BINARY to keep any bytes."}
+		}
+		column.AppendBytes(record)
+	}
+	return nil
+}
