@@ -102,7 +102,7 @@ func Locate(err error, pos Pos) error {
 	return located.At(pos)
 }
 
-// Recover, deferred, turns a panic into *err, so that users never see a stack trace.
+// Recover is deferred to turn a panic into *err, so that users never see a stack trace.
 func Recover(err *error, doing string) {
 	switch cause := recover().(type) {
 	case nil:

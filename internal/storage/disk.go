@@ -1,0 +1,98 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+)
+
+// Disk is the system calls under a local Store. Tests put one in its place that fails and loses unsynced writes.
+type Disk interface {
+	OpenFile(path string, flag int) (Handle, error)
+	ReadDir(path string) ([]Entry, error)
+	Mkdir(path string) error
+	SyncDir(path string) error
+	Rename(from, to string) error
+	Remove(path string) error
+	// TryLock locks a file, which it creates if need be, or gives ErrLocked.
+	TryLock(path string) (io.Closer, error)
+}
+
+// Handle is an open file of a Disk.
+type Handle interface {
+	io.Writer
+	io.ReaderAt
+	io.Closer
+	Sync() error
+	Size() (int64, error)
+}
+
+type diskKey struct{}
+
+// WithDisk returns a context under which Open uses disk for local paths.
+func WithDisk(ctx context.Context, disk Disk) context.Context {
+	return context.WithValue(ctx, diskKey{}, disk)
+}
+
+func diskOf(ctx context.Context) Disk {
+	if disk, ok := ctx.Value(diskKey{}).(Disk); ok {
+		return disk
+	}
+	return systemDisk{}
+}
+
+type systemDisk struct{}
+
+type systemFile struct{ *os.File }
+
+func (f systemFile) Size() (int64, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}
+
+func (systemDisk) OpenFile(path string, flag int) (Handle, error) {
+	file, err := os.OpenFile(path, flag, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	return systemFile{file}, nil
+}
+
+func (systemDisk) ReadDir(path string) ([]Entry, error) {
+	found, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]Entry, 0, len(found))
+	for _, entry := range found {
+		info, err := os.Stat(path + "/" + entry.Name()) // follows links
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, Entry{Name: entry.Name(), IsFolder: info.IsDir(), Size: info.Size(), Modified: info.ModTime()})
+	}
+	return entries, nil
+}
+
+func (systemDisk) Mkdir(path string) error      { return os.Mkdir(path, 0o777) }
+func (systemDisk) Rename(from, to string) error { return os.Rename(from, to) }
+func (systemDisk) Remove(path string) error     { return os.Remove(path) }
+
+func (systemDisk) TryLock(path string) (io.Closer, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	if err := tryLock(file); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
