@@ -6,6 +6,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/format/json"
 	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
@@ -15,6 +16,8 @@ var recordFormats = []string{"json", "csv", "raw"}
 // Mistakes, an unknown name included, are left in set, and the result is only of use if set.Err is nil.
 func Records(set *options.Set, name string) format.RecordFormat {
 	switch strings.ToLower(name) {
+	case "json":
+		return json.ReadFormat(set, false)
 	case "raw":
 		return raw{}
 	default:

@@ -1,0 +1,355 @@
+package json
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// Format is the options for reading JSON.
+type Format struct {
+	format.Text
+	dialect      dialect
+	allowMissing bool
+}
+
+// ReadFormat reads the options for reading JSON. See format.Text for strict.
+func ReadFormat(set *options.Set, strict bool) *Format {
+	return &Format{
+		Text:         format.ReadText(set, strict),
+		allowMissing: format.AllowMissing(set),
+		dialect: dialect{
+			singleQuotes: set.Bool("allowSingleQuotes", true),
+			nonNumeric:   set.Bool("allowNonNumericNumbers", true),
+			comments:     set.Bool("allowComments", false),
+			unquotedKeys: set.Bool("allowUnquotedFieldNames", false),
+			leadingZeros: set.Bool("allowNumericLeadingZeros", false),
+			anyEscape:    set.Bool("allowBackslashEscapingAnyCharacter", false),
+			controlChars: set.Bool("allowUnquotedControlChars", false),
+		},
+	}
+}
+
+// node is the plan for the values at one place in the schema.
+type node struct {
+	typ    *types.Type
+	parse  format.Parser // of a string
+	key    format.Parser // of a map
+	object *object       // of a struct
+	elem   *node         // of an array, or a map's values
+}
+
+// Decoder reads JSON texts of one type. It serves one goroutine.
+type Decoder struct {
+	*Format
+	lexer
+	root    *node
+	corrupt int    // the column that gets the text of a bad record, or unread
+	text    []byte // scratch space for one key or string
+
+	// A value that does not fit its type becomes NULL and decoding goes on.
+	bad     *format.RecordError // the first such value
+	spoiled bool                // the last value was one, which makes an array or map around it NULL too
+}
+
+// NewDecoder returns a decoder of records that are objects.
+func (f *Format) NewDecoder(p format.Projection) (format.RecordDecoder, error) {
+	if err := f.check(types.Struct(p.Fields...)); err != nil {
+		return nil, err
+	}
+	plan := func(t *types.Type) *node { return f.plan(t, p.Zone) }
+	return f.decoder(&node{object: newObject(p.Fields, p.Columns, plan)}), nil
+}
+
+// NewValueDecoder returns a decoder for DecodeValue. The type is a struct, an array or a map.
+func (f *Format) NewValueDecoder(t *types.Type, zone *time.Location) (*Decoder, error) {
+	if err := f.check(t); err != nil {
+		return nil, err
+	}
+	return f.decoder(f.plan(t, zone)), nil
+}
+
+func (f *Format) decoder(root *node) *Decoder {
+	d := &Decoder{Format: f, lexer: lexer{dialect: f.dialect}, root: root, corrupt: unread}
+	if o := root.object; o != nil {
+		if field := f.CorruptField(o.declared); field >= 0 {
+			d.corrupt = o.columns[field]
+		}
+	}
+	return d
+}
+
+func (f *Format) check(t *types.Type) error {
+	if t.Kind == types.KindMap && (t.Key.IsNested() || f.Strict && t.Key.Kind != types.KindString) {
+		return fault.Script("DATATYPE_MISMATCH.INVALID_JSON_MAP_KEY_TYPE", "JSON cannot hold a %s", t.SQL()).
+			WithHint("Declare the map's keys as STRING.")
+	}
+	for _, child := range t.Children() {
+		if err := f.check(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *Format) plan(t *types.Type, zone *time.Location) *node {
+	n := &node{typ: t, parse: f.Parser(t, zone)}
+	switch t.Kind {
+	case types.KindStruct:
+		n.object = newObject(t.Fields, format.All(t.Fields), func(t *types.Type) *node { return f.plan(t, zone) })
+	case types.KindMap:
+		n.elem, n.key = f.plan(t.Elem, zone), f.Parser(t.Key, zone)
+	case types.KindArray:
+		n.elem = f.plan(t.Elem, zone)
+	}
+	return n
+}
+
+// Decode implements format.RecordDecoder.
+func (d *Decoder) Decode(record []byte, out []*vec.Vector) error {
+	row := 0
+	if len(out) > 0 {
+		row = out[0].Len
+	}
+	if len(record) > format.MaxRecordSize {
+		d.syntax = format.TooLarge()
+	} else if d.readRecord(record, out, row); d.syntax == nil && d.bad == nil {
+		return nil
+	}
+	bad := d.bad
+	if d.syntax != nil {
+		bad = d.syntax
+		for _, column := range out {
+			column.Truncate(row)
+			column.AppendNull()
+		}
+	}
+	if d.corrupt != unread {
+		format.KeepCorrupt(out[d.corrupt], record)
+	}
+	return bad
+}
+
+func (d *Decoder) readRecord(record []byte, out []*vec.Vector, row int) {
+	d.reset(record)
+	d.bad = nil
+	i := d.space(0)
+	if d.data[i] != '{' && !d.Strict && bytes.HasPrefix(record, format.ByteOrderMark) {
+		i = d.space(len(format.ByteOrderMark))
+	}
+	if d.data[i] != '{' {
+		d.expected("an object in braces", i)
+		return
+	}
+	// Spark ignores what follows the object, which in a table could be a row.
+	if i = d.object(d.root.object, out, row, i); i != failed && i < d.size && !d.Strict {
+		if i = d.space(i); i < d.size {
+			d.expected("the end of the record", i)
+		}
+	}
+}
+
+// DecodeValue appends one value to v as Spark's from_json does, even when it returns a *format.RecordError.
+func (d *Decoder) DecodeValue(text []byte, v *vec.Vector) error {
+	if !slices.ContainsFunc(text, func(c byte) bool { return !isSpace(c) }) {
+		v.AppendNull()
+		return nil
+	}
+	if d.root.object != nil {
+		defer v.EndNested()
+		return d.Decode(text, v.Children)
+	}
+	d.reset(text)
+	d.bad = nil
+	row, i := v.Len, d.space(0)
+	if d.data[i] == '{' && v.Type.Kind == types.KindArray && d.root.elem.object != nil {
+		i = d.value(d.root.elem, v.Children[0], i)
+		v.EndNested()
+	} else {
+		i = d.value(d.root, v, i)
+	}
+	if i == failed {
+		v.Truncate(row)
+		v.AppendNull()
+		return d.syntax
+	}
+	if d.bad != nil {
+		return d.bad
+	}
+	return nil
+}
+
+// object reads the object at i into row of out. It is the hot loop, so the commonest values are read in place.
+func (d *Decoder) object(o *object, out []*vec.Vector, row, i int) int {
+	data, previous, filled := d.data, &o.start, 0
+	var near *key
+	if end := d.space(i + 1); data[end] == '}' {
+		i = end
+	}
+	for data[i] != '}' {
+		k := previous.next
+		if i++; k != nil && k.leads(data, i) {
+			i += len(k.lead)
+		} else if k, i = d.nextKey(o, previous, i); i == failed {
+			return failed
+		}
+		previous, k.seen = k, true
+		end := failed
+		if k.column == unread {
+			if k.match == format.Near {
+				near = k
+			}
+		} else if v := out[k.column]; v.Len == row {
+			filled++
+			switch k.kind {
+			case types.KindBigInt:
+				var n int64
+				if n, end = smallInteger(data, i); end != failed {
+					vec.Append(v, n)
+				}
+			case types.KindInt:
+				if n, after := smallInteger(data, i); after != failed && n == int64(int32(n)) {
+					vec.Append(v, int32(n))
+					end = after
+				}
+			case types.KindString:
+				if data[i] != '"' {
+					break
+				}
+				if quote := plainRun(data, i+1); data[quote] == '"' {
+					v.AppendBytes(data[i+1 : quote])
+					end = quote + 1
+				}
+			}
+		}
+		if end == failed {
+			if end = d.member(o, k, out, row, d.space(i)); end == failed {
+				return failed
+			}
+		}
+		if i = end; data[i] != ',' && data[i] != '}' {
+			if i = d.space(i); data[i] != ',' && data[i] != '}' {
+				return d.expected("a comma or }", i)
+			}
+		}
+	}
+	if filled < len(out) {
+		d.fillAbsent(o, near, out, row)
+	}
+	d.spoiled = false
+	return i + 1
+}
+
+// member reads the value of key k. Of keys that repeat, the last wins, but never over one that is spelt exactly.
+func (d *Decoder) member(o *object, k *key, out []*vec.Vector, row, i int) int {
+	if k.column == unread || k.match != format.Exact && out[k.column].Len > row {
+		end, _ := d.skip(i)
+		return end
+	}
+	v, clean := out[k.column], d.bad == nil
+	if v.Len > row {
+		v.Truncate(row)
+	}
+	end := d.value(o.nodes[k.column], v, i)
+	if clean && d.bad != nil {
+		d.within(o.declared[k.field].Name)
+	}
+	return end
+}
+
+func (d *Decoder) fillAbsent(o *object, near *key, out []*vec.Vector, row int) {
+	if near != nil && d.bad == nil {
+		if column := o.columns[near.field]; column != unread && out[column].Len == row {
+			d.bad = format.NearMiss(o.declared[near.field].Name, near.name)
+		}
+	}
+	for _, v := range out {
+		if v.Len == row {
+			v.AppendNull()
+		}
+	}
+}
+
+// within adds a step to the front of the path of the bad value.
+func (d *Decoder) within(step string) {
+	if d.bad.Field != "" && d.bad.Field[0] != '[' {
+		step += "."
+	}
+	d.bad.Field = step + d.bad.Field
+}
+
+// value appends the value at i to v.
+func (d *Decoder) value(n *node, v *vec.Vector, i int) int {
+	d.spoiled = false
+	switch c, kind := d.data[i], n.typ.Kind; {
+	case c == '{' && kind == types.KindStruct:
+		if i = d.object(n.object, v.Children, v.Len, i); i != failed {
+			v.EndNested()
+		}
+		return i
+	case c == '{' && kind == types.KindMap, c == '[' && kind == types.KindArray:
+		return d.collection(n, v, i)
+	}
+	end, bad := d.scalar(n, v, i)
+	if bad != nil && end != failed {
+		d.reject(v, bad)
+	}
+	return end
+}
+
+func (d *Decoder) reject(v *vec.Vector, bad *format.RecordError) {
+	v.AppendNull()
+	if d.spoiled = true; d.bad == nil {
+		d.bad = bad
+	}
+}
+
+// collection reads an array or a map.
+func (d *Decoder) collection(n *node, v *vec.Vector, i int) int {
+	closer, values := d.data[i]+2, v.Children[len(v.Children)-1]
+	first, spoiled, more := values.Len, false, false
+	for i, more = d.enter(i); more; i, more = d.advance(i, closer) {
+		clean := d.bad == nil
+		if closer == '}' {
+			if d.text, i = d.key(d.text[:0], i); i == failed {
+				return failed
+			}
+			if bad := mapKey(n, v.Children[0], d.text); bad != nil {
+				d.reject(v.Children[0], bad)
+				spoiled = true
+			}
+		}
+		i = d.value(n.elem, values, i)
+		spoiled = spoiled || d.spoiled
+		if clean && d.bad != nil && i != failed {
+			d.within(fmt.Sprintf("[%d]", values.Len-first-1))
+		}
+	}
+	if d.spoiled = spoiled; spoiled {
+		v.Truncate(v.Len)
+		v.AppendNull()
+	} else if i != failed {
+		v.EndNested()
+	}
+	return i
+}
+
+func mapKey(n *node, keys *vec.Vector, text []byte) *format.RecordError {
+	if keys.Type.IsBytes() {
+		keys.AppendBytes(text)
+		return nil
+	}
+	bad := n.key(keys, text)
+	if bad == nil && keys.IsNull(keys.Len-1) {
+		keys.Truncate(keys.Len - 1)
+		return format.Mismatch(text, keys.Type)
+	}
+	return bad
+}

@@ -1,0 +1,130 @@
+package json
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
+
+// Bounds on what an object remembers, for data whose keys never repeat.
+const (
+	maxKeys      = 2048
+	maxKeyLength = 256
+)
+
+// object is the plan for the objects at one place in the schema, with the keys that were met there.
+type object struct {
+	declared []types.Field
+	columns  []int   // for each declared field, its place among those decoded, or unread
+	nodes    []*node // by column
+	keys     map[string]*key
+	start    key // stands before the first key
+}
+
+const unread = -1
+
+// key is a key as the data spells it. Records mostly repeat their keys in order and with the same spacing,
+// so the bytes between two values are compared with a guess, not parsed.
+type key struct {
+	words, masks [2]uint64 // the first bytes of lead
+	lead         []byte    // from after the comma or brace up to the value
+	next, other  *key      // the last two keys that followed this one
+	column       int
+	kind         types.Kind // the column's
+	seen         bool
+
+	name  string
+	field int // the place in declared, or unread
+	match format.Match
+}
+
+func newObject(declared []types.Field, columns []int, plan func(*types.Type) *node) *object {
+	o := &object{declared: declared, columns: slices.Repeat([]int{unread}, len(declared)), keys: map[string]*key{}}
+	for column, field := range columns {
+		o.columns[field] = column
+		o.nodes = append(o.nodes, plan(declared[field].Type))
+	}
+	return o
+}
+
+func (k *key) leads(data []byte, i int) bool {
+	return (word(data, i)^k.words[0])&k.masks[0]|(word(data, i+8)^k.words[1])&k.masks[1] == 0 &&
+		(len(k.lead) <= 16 || bytes.HasPrefix(data[i:], k.lead))
+}
+
+func (k *key) learn(lead []byte) {
+	k.lead = append(k.lead[:0], lead...)
+	k.words, k.masks = [2]uint64{}, [2]uint64{}
+	for i, c := range lead[:min(len(lead), 16)] {
+		k.words[i/8] |= uint64(c) << (i % 8 * 8)
+		k.masks[i/8] |= 0xff << (i % 8 * 8)
+	}
+}
+
+// nextKey reads the key that follows previous when the first guess was wrong, and returns the start of its value.
+func (d *Decoder) nextKey(o *object, previous *key, i int) (*key, int) {
+	if k := previous.other; k != nil && k.leads(d.data, i) {
+		previous.next, previous.other = k, previous.next
+		return k, i + len(k.lead)
+	}
+	var value int
+	if d.text, value = d.key(d.text[:0], d.space(i)); value == failed {
+		return nil, failed
+	}
+	k := o.keys[string(d.text)]
+	if k == nil {
+		k = d.resolve(o, string(d.text))
+		if len(o.keys) >= maxKeys && k.field == unread || len(d.text) > maxKeyLength {
+			return k, value
+		}
+		o.keys[k.name] = k
+	}
+	// A guess must not match the padding, so it has no zero byte.
+	if lead := d.data[i:value]; len(lead) <= 2*maxKeyLength && bytes.IndexByte(lead, 0) < 0 && value < d.size {
+		k.learn(lead)
+		if previous.next != k {
+			previous.next, previous.other = k, previous.next
+		}
+	}
+	return k, value
+}
+
+func (d *Decoder) resolve(o *object, name string) *key {
+	k := &key{name: name, column: unread}
+	k.field, k.match = format.MatchName(o.declared, name)
+	if k.match == format.NoMatch || d.Strict && k.match != format.Exact || k.match == format.Near && d.allowMissing {
+		k.field, k.match = unread, format.NoMatch
+	}
+	if k.field != unread && k.match != format.Near {
+		k.column = o.columns[k.field]
+	}
+	if k.column != unread {
+		k.kind = o.declared[k.field].Type.Kind
+	}
+	return k
+}
+
+// Survey reports on the top-level keys of the records since the last call: the declared fields that none had,
+// and the keys that are no declared field.
+func (d *Decoder) Survey() (absent, undeclared []string) {
+	o := d.root.object
+	present := make([]bool, len(o.declared))
+	for _, k := range o.keys {
+		if k.seen && k.match >= format.Loose {
+			present[k.field] = true
+		} else if k.seen {
+			undeclared = append(undeclared, k.name)
+		}
+		k.seen = false
+	}
+	for i, field := range o.declared {
+		if !present[i] && !strings.EqualFold(field.Name, d.CorruptColumn) {
+			absent = append(absent, field.Name)
+		}
+	}
+	slices.Sort(undeclared)
+	return absent, undeclared
+}

@@ -1,0 +1,158 @@
+package format
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/decimal"
+	"github.com/mbatch-engine/mbatch/internal/text"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+const separatorHint = "Set 'decimalSeparator' to ',' or '.' to say which mark starts the fraction; " +
+	"the other may then group thousands."
+
+// Numbers with their thousands grouped, by decimal separator, and those that can be read without knowing it.
+var (
+	groupedNumbers = map[byte]*regexp.Regexp{
+		'.': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?$`),
+		',': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([. ']\d{3})+(,\d*)?$`),
+		0:   regexp.MustCompile(`^[-+]?[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,}|([ ']\d{3})+(\.\d+)?)$`),
+	}
+	punctuatedNumber = regexp.MustCompile(`^[-+]?\d[\d., ']*$`)
+	maybeThousands   = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}\.\d{3}$`)
+	typography       = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "\u2019", "'")
+)
+
+// plainNumber rewrites a number as a program would write it. The result is "" if the separators make no sense.
+func (t *Text) plainNumber(input []byte) string {
+	if t.decimalSeparator != ',' && isPlainNumber(input) || t.Strict {
+		return View(input)
+	}
+	s := typography.Replace(trim(input))
+	if groupedNumbers[t.decimalSeparator].MatchString(s) {
+		point := rune(cmp.Or(t.decimalSeparator, '.'))
+		s = strings.Map(func(r rune) rune {
+			if r != point && strings.ContainsRune(",. '", r) {
+				return -1
+			}
+			return r
+		}, s)
+	} else if t.decimalSeparator == ',' && strings.Contains(s, ".") {
+		return ""
+	}
+	if t.decimalSeparator == ',' {
+		return strings.Replace(s, ",", ".", 1)
+	}
+	return s
+}
+
+func isPlainNumber(input []byte) bool {
+	for _, c := range input {
+		if c < '-' || c > '9' {
+			return false
+		}
+	}
+	return true
+}
+
+func notNumber(input []byte, typ *types.Type) *RecordError {
+	bad := Mismatch(input, typ)
+	if s := typography.Replace(trim(input)); punctuatedNumber.MatchString(s) &&
+		(strings.Contains(s, ",") || strings.Count(s, ".") > 1 || maybeThousands.MatchString(s)) {
+		bad.Hint = separatorHint
+	}
+	return bad
+}
+
+func (t *Text) parseInteger(v *vec.Vector, input []byte) *RecordError {
+	s := t.plainNumber(input)
+	n, ok := text.ParseInt(s, 64)
+	if t.Strict {
+		ok = ok && len(trim(input)) == len(input)
+	} else if !ok && (t.decimalSeparator != 0 || !maybeThousands.MatchString(s)) {
+		n, ok = WholeNumber(s)
+	}
+	if !ok || !AppendInteger(v, n) {
+		return notNumber(input, v.Type)
+	}
+	return nil
+}
+
+// WholeNumber reads a number such as 12.0 or 1e3, if it has no fraction and 64 bits hold it.
+func WholeNumber(s string) (int64, bool) {
+	exact, err := decimal.TypeOf(s)
+	if err != nil {
+		return 0, false
+	}
+	n, err := decimal.Parse(s, exact)
+	floor, _ := decimal.Rescale(n, exact.Scale, 0, decimal.Floor)
+	if ceiling, _ := decimal.Rescale(n, exact.Scale, 0, decimal.Ceiling); err != nil || floor != ceiling {
+		return 0, false
+	}
+	return decimal.Int(floor)
+}
+
+// AppendInteger adds n to a vector of any integral type, if that holds it.
+func AppendInteger(v *vec.Vector, n int64) bool {
+	switch kind := v.Type.Kind; {
+	case kind == types.KindBigInt:
+		vec.Append(v, n)
+	case kind == types.KindInt && n == int64(int32(n)):
+		vec.Append(v, int32(n))
+	case kind == types.KindSmallInt && n == int64(int16(n)):
+		vec.Append(v, int16(n))
+	case kind == types.KindTinyInt && n == int64(int8(n)):
+		vec.Append(v, int8(n))
+	default:
+		return false
+	}
+	return true
+}
+
+// AppendFloat adds f to a FLOAT or DOUBLE vector.
+func AppendFloat(v *vec.Vector, f float64) {
+	if v.Type.Kind == types.KindFloat {
+		vec.Append(v, float32(f))
+	} else {
+		vec.Append(v, f)
+	}
+}
+
+func (t *Text) parseFloat(v *vec.Vector, input []byte) *RecordError {
+	s := t.plainNumber(input)
+	f, ok := text.ParseFloat(s, 8*v.Type.Width())
+	// Java reads 5d as 5, but in a table that is a number with its unit.
+	if !ok || !t.Strict && len(s) > 1 && s[len(s)-1] > '9' && s[len(s)-2] <= '9' {
+		return notNumber(input, v.Type)
+	}
+	AppendFloat(v, f)
+	return nil
+}
+
+func (t *Text) parseDecimal(v *vec.Vector, input []byte) *RecordError {
+	s := t.plainNumber(input)
+	if t.Strict {
+		s = strings.ReplaceAll(s, ",", "")
+	}
+	n, err := decimal.Parse(s, v.Type)
+	if errors.Is(err, decimal.ErrRange) {
+		return Mismatch(input, v.Type).WithHint("Declare a DECIMAL with more digits.")
+	} else if err != nil {
+		return notNumber(input, v.Type)
+	}
+	vec.Append(v, n)
+	return nil
+}
+
+func (t *Text) parseBoolean(v *vec.Vector, input []byte) *RecordError {
+	value, ok := text.ParseBool(trim(input))
+	if !ok || t.Strict && !strings.EqualFold(View(input), "true") && !strings.EqualFold(View(input), "false") {
+		return Mismatch(input, v.Type)
+	}
+	vec.Append(v, value)
+	return nil
+}
