@@ -1,0 +1,152 @@
+package sql
+
+func (p *parser) from() Relation {
+	left := p.joins()
+	for {
+		switch at := p.at(); {
+		case p.maybe("LATERAL", "VIEW"):
+			left = p.lateralView(at, left)
+		case p.accept(","):
+			if p.is("LATERAL") || p.is("UNNEST", "(") {
+				// It reads all that is to its left, and so do the joins after it.
+				left = p.joinsAfter(&Join{At: at, Kind: InnerJoin, Left: left, Lateral: p.maybe("LATERAL"), Right: p.tableTerm()})
+			} else {
+				left = &Join{At: at, Kind: InnerJoin, Left: left, Right: p.joins()}
+			}
+		default:
+			return left
+		}
+		p.grow()
+	}
+}
+
+func (p *parser) lateralView(at At, left Relation) Relation {
+	join := &Join{At: at, Kind: InnerJoin, Left: left, Lateral: true}
+	if p.accept("OUTER") {
+		join.Kind = LeftJoin
+	}
+	view := &Aliased{At: p.at(), Input: p.tableFunction()}
+	if p.atBareAlias() && !p.is("AS") {
+		view.Name = p.take().text
+	}
+	if p.accept("AS") || p.atBareAlias() {
+		view.Columns = list(p, p.columnName)
+	}
+	join.Right = view
+	return join
+}
+
+func (p *parser) joins() Relation {
+	defer p.nest()()
+	return p.joinsAfter(p.tableTerm())
+}
+
+func (p *parser) joinsAfter(left Relation) Relation {
+	for {
+		join := &Join{At: p.at(), Left: left, Natural: p.maybe("NATURAL")}
+		if join.Kind = p.joinKind(); join.Kind == "" && !join.Natural && !p.accept("JOIN") {
+			return left
+		} else if join.Kind != "" || join.Natural {
+			p.expect("JOIN")
+		}
+		if join.Kind == "" {
+			join.Kind = InnerJoin
+		}
+		join.Lateral, join.Right = p.maybe("LATERAL"), p.tableTerm()
+		if !join.Natural && p.accept("ON") {
+			join.On = p.expr()
+		} else if !join.Natural && p.accept("USING") {
+			join.Using = p.names()
+		}
+		left = join
+		p.grow()
+	}
+}
+
+// joinKind reads the keywords before JOIN, and returns "" if there are none.
+func (p *parser) joinKind() JoinKind {
+	switch {
+	case p.maybe("INNER") || p.maybe("CROSS"):
+		return InnerJoin
+	case p.maybe("SEMI") || p.maybe("LEFT", "SEMI"):
+		return SemiJoin
+	case p.maybe("ANTI") || p.maybe("LEFT", "ANTI"):
+		return AntiJoin
+	case p.isAny("LEFT", "RIGHT", "FULL"):
+		kind := JoinKind(p.take().upper)
+		p.accept("OUTER")
+		return kind
+	default:
+		return ""
+	}
+}
+
+func (p *parser) tableTerm() Relation {
+	var term Relation
+	switch at := p.at(); {
+	case p.opensQuery(p.next):
+		term = p.parenthesizedQuery()
+	case p.maybe("("):
+		term = p.joins()
+		p.expect(")")
+	case p.is("VALUES") && !p.endsExpr(1):
+		p.next++
+		term = p.values(at)
+	case p.maybe("TABLE", "("):
+		return p.tableOfFunction()
+	case p.startsClause():
+		p.unexpected("a table name")
+	case p.ahead(1).is("("):
+		term = p.tableFunction()
+	default:
+		table := &Table{At: at, Name: p.tableName()}
+		if p.maybe("FOR", "SYSTEM_TIME") {
+			p.expect("AS", "OF")
+			table.AsOf = p.value()
+		}
+		term = table
+	}
+	term = p.aliased(term)
+	if p.isAny("PIVOT", "UNPIVOT", "TABLESAMPLE") {
+		unsupported(p.at(), p.peek().upper)
+	}
+	return term
+}
+
+// tableOfFunction reads what follows `TABLE(`. Its alias is `AS t(x, y)`, or `t AS x, y` as in a LATERAL VIEW.
+func (p *parser) tableOfFunction() Relation {
+	function := p.tableFunction()
+	p.expect(")")
+	term := p.aliased(function)
+	if aliased, ok := term.(*Aliased); ok && aliased.Columns == nil && p.accept("AS") {
+		if p.is("(") {
+			aliased.Columns = p.names()
+			return term
+		}
+		aliased.Columns = []string{p.columnName()}
+		for p.is(",") && p.ahead(1).isName() && !p.ahead(1).is("LATERAL") && !p.ahead(2).is("(") {
+			p.next++
+			aliased.Columns = append(aliased.Columns, p.columnName())
+		}
+	}
+	return term
+}
+
+func (p *parser) tableFunction() Relation {
+	at := p.at()
+	if !p.peek().isName() || p.isAny("CAST", "TRY_CAST") {
+		p.unexpected("a table function")
+	}
+	return &TableFunction{At: at, Call: p.function().(*Call), Ordinality: p.maybe("WITH", "ORDINALITY")}
+}
+
+func (p *parser) aliased(input Relation) Relation {
+	if !p.maybe("AS") && !p.atBareAlias() {
+		return input
+	}
+	aliased := &Aliased{At: p.at(), Input: input, Name: p.name("an alias")}
+	if p.is("(") {
+		aliased.Columns = p.names()
+	}
+	return aliased
+}

@@ -1,0 +1,275 @@
+package sql
+
+import (
+	"slices"
+	"strings"
+)
+
+// clauseWords can follow a select item or a table, so they are aliases only after AS.
+var clauseWords = []string{
+	"FROM", "WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "SORT", "CLUSTER", "DISTRIBUTE", "LIMIT", "OFFSET",
+	"UNION", "INTERSECT", "EXCEPT", "MINUS", "SELECT", "INSERT", "CREATE", "LATERAL", "ON", "USING",
+	"JOIN", "INNER", "CROSS", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI", "NATURAL",
+	"PIVOT", "UNPIVOT", "TABLESAMPLE", "QUALIFY",
+}
+
+// startsQuery reports whether the token at index begins a query.
+func (p *parser) startsQuery(index int) bool {
+	first, second := p.token(index), p.token(index+1)
+	switch first.upper {
+	case "SELECT":
+		return true
+	case "WITH", "TABLE", "FROM":
+		return second.isName() || first.is("FROM") && second.is("(")
+	case "VALUES":
+		return second.is("(") || second.kind == numberToken || second.kind == stringToken
+	default:
+		return p.opensQuery(index)
+	}
+}
+
+// opensQuery reports whether the token at index is a parenthesis around a query,
+// as in ((SELECT 1) UNION (SELECT 2)) but not in ((SELECT 1) + 1).
+func (p *parser) opensQuery(index int) bool {
+	if !p.token(index).is("(") {
+		return false
+	}
+	if inner := p.token(index + 1); inner.is("(") {
+		continuations := []string{")", "UNION", "INTERSECT", "EXCEPT", "MINUS", "ORDER", "LIMIT", "OFFSET"}
+		if !slices.Contains(continuations, p.token(int(inner.closing)+1).upper) {
+			return false
+		}
+	}
+	return p.startsQuery(index + 1)
+}
+
+func (p *parser) query() *Query {
+	defer p.nest()()
+	return p.queryAfter(p.at(), p.with())
+}
+
+func (p *parser) parenthesizedQuery() *Query {
+	p.expect("(")
+	query := p.query()
+	p.expect(")")
+	return query
+}
+
+func (p *parser) with() []CTE {
+	if !p.accept("WITH") {
+		return nil
+	}
+	if p.is("RECURSIVE") && p.ahead(1).isName() && !p.ahead(1).is("AS") {
+		unsupported(p.at(), "WITH RECURSIVE")
+	}
+	seen := map[string]bool{}
+	return list(p, func() CTE {
+		cte := CTE{At: p.at(), Name: p.name("a name for the query")}
+		if seen[strings.ToLower(cte.Name)] {
+			fail(cte.At, "DUPLICATED_CTE_NAMES", "The WITH clause defines `%s` twice", cte.Name)
+		}
+		seen[strings.ToLower(cte.Name)] = true
+		if p.is("(") && !p.opensQuery(p.next) {
+			cte.Columns = p.names()
+		}
+		p.accept("AS")
+		cte.Query = p.parenthesizedQuery()
+		return cte
+	})
+}
+
+func (p *parser) queryAfter(at At, with []CTE) *Query {
+	query := &Query{At: at, With: with}
+	query.Body = p.setOperations(func() Relation { return p.setOperations(p.queryTerm, "INTERSECT") },
+		"UNION", "EXCEPT", "MINUS")
+	query.OrderBy = p.orderBy()
+	// All rows are in one partition as far as a query can tell, so these sort them all or do nothing.
+	if p.maybe("DISTRIBUTE", "BY") {
+		list(p, p.expr)
+	}
+	if query.OrderBy == nil && (p.maybe("SORT", "BY") || p.maybe("CLUSTER", "BY")) {
+		query.OrderBy = list(p, p.sortItem)
+	}
+	if p.accept("LIMIT") && !p.maybe("ALL") {
+		query.Limit = p.expr()
+	}
+	if p.maybe("OFFSET") {
+		query.Offset = p.expr()
+	}
+	if p.is("|>") {
+		unsupported(p.at(), "The pipe operator |>")
+	}
+	return query
+}
+
+// setOperations gathers a run of one operator in one node, so that a long UNION ALL is wide and not deep.
+func (p *parser) setOperations(operand func() Relation, operators ...string) Relation {
+	left := operand()
+	var run *SetOperation
+	for p.isAny(operators...) {
+		at, operator := p.at(), strings.Replace(p.take().upper, "MINUS", "EXCEPT", 1)
+		all := p.accept("ALL")
+		if !all {
+			p.accept("DISTINCT")
+		}
+		if run == nil || run.Operator != operator || run.All != all {
+			run = &SetOperation{At: at, Operator: operator, All: all, Inputs: []Relation{left}}
+			left = run
+			p.grow()
+		}
+		run.Inputs = append(run.Inputs, operand())
+	}
+	return left
+}
+
+func (p *parser) queryTerm() Relation {
+	defer p.nest()()
+	switch at := p.at(); {
+	case p.is("("):
+		return p.parenthesizedQuery()
+	case p.maybe("VALUES"):
+		return p.aliased(p.values(at))
+	case p.maybe("TABLE"):
+		return &Table{At: p.at(), Name: p.tableName()}
+	case p.maybe("FROM"):
+		from := p.from()
+		if p.accept("SELECT") {
+			return p.selectAfter(at, from)
+		}
+		return from
+	default:
+		p.expect("SELECT")
+		return p.selectAfter(at, nil)
+	}
+}
+
+func (p *parser) values(at At) Relation {
+	return &Values{At: at, Rows: list(p, func() []Expr {
+		enclosed := p.is("(")
+		row := p.expr()
+		if tuple, ok := row.(*Call); ok && tuple.Name == "struct" && enclosed {
+			return tuple.Args
+		}
+		return []Expr{row}
+	})}
+}
+
+func (p *parser) selectAfter(at At, from Relation) Relation {
+	s := &Select{At: at, From: from}
+	if p.maybe("DISTINCT", "ON") {
+		s.DistinctOn = parenthesized(p, p.expr)
+		s.WithinWatermark = p.accept("WITHIN", "WATERMARK")
+	} else if s.Distinct = p.maybe("DISTINCT"); p.is("ALL") && (p.ahead(1).is("*") || !p.endsExpr(1)) {
+		p.next++
+	}
+	s.Items = list(p, p.selectItem)
+	if from == nil && p.accept("FROM") {
+		s.From = p.from()
+	}
+	if p.accept("WHERE") {
+		s.Where = p.expr()
+	}
+	if p.accept("GROUP", "BY") {
+		s.GroupBy = p.groupBy()
+	}
+	if p.accept("HAVING") {
+		s.Having = p.expr()
+	}
+	if p.maybe("WINDOW") {
+		s.Windows = map[string]*Over{}
+		for more := true; more; more = p.accept(",") {
+			name := p.name("a window name")
+			p.expect("AS")
+			s.Windows[strings.ToLower(name)] = p.over()
+		}
+	}
+	if p.is("QUALIFY") {
+		unsupported(p.at(), "QUALIFY")
+	}
+	return s
+}
+
+func (p *parser) selectItem() Expr {
+	if p.next > 0 && p.is("FROM") && p.startsClause() && p.ahead(-1).is(",") {
+		fail(At{p.ahead(-1).pos}, "TRAILING_COMMA_IN_SELECT", "Remove the comma before FROM")
+	}
+	value := p.expr()
+	at := p.at()
+	explicit := p.maybe("AS")
+	switch {
+	case explicit && p.is("("):
+		return &Alias{At: at, Value: value, Names: p.names()}
+	case explicit || p.atBareAlias():
+		return &Alias{At: at, Value: value, Names: []string{p.name("an alias")}}
+	default:
+		return value
+	}
+}
+
+// atBareAlias reports whether the next token is an alias without AS. A clause's keyword is one if no clause follows.
+func (p *parser) atBareAlias() bool {
+	if !slices.Contains(clauseWords, p.peek().upper) {
+		return p.peek().isName()
+	}
+	return !p.is("FROM") && (p.ahead(1).is(",") || p.ahead(1).is("FROM"))
+}
+
+func (p *parser) orderBy() []SortItem {
+	if !p.accept("ORDER", "BY") {
+		return nil
+	}
+	return list(p, p.sortItem)
+}
+
+func (p *parser) sortItem() SortItem {
+	item := SortItem{Value: p.expr()}
+	item.Descending = !p.accept("ASC") && p.accept("DESC")
+	item.NullsFirst = !item.Descending
+	if p.accept("NULLS") {
+		item.NullsFirst = p.oneOf("FIRST", "LAST") == "FIRST"
+	}
+	return item
+}
+
+func (p *parser) groupBy() *GroupBy {
+	if next := p.ahead(1); p.is("ALL") && (next.kind != symbolToken || next.is(")") || next.is(";")) {
+		p.next++
+		return &GroupBy{All: true}
+	}
+	elements := list(p, func() Grouping { return p.grouping(false) })
+	switch {
+	case p.maybe("WITH", "ROLLUP"):
+		elements = []Grouping{{Kind: Rollup, Parts: elements}}
+	case p.maybe("WITH", "CUBE"):
+		elements = []Grouping{{Kind: Cube, Parts: elements}}
+	case p.is("GROUPING", "SETS"):
+		// The list before the sets names all the keys, though only the sets group by them.
+		sets := p.grouping(false)
+		for _, element := range elements {
+			sets.Keys = append(sets.Keys, element.Keys...)
+		}
+		elements = []Grouping{sets}
+	}
+	return &GroupBy{Elements: elements}
+}
+
+// grouping reads an element of GROUP BY. Inside another, (a, b) is two keys and not a struct.
+func (p *parser) grouping(inside bool) Grouping {
+	defer p.nest()()
+	part := func() Grouping { return p.grouping(true) }
+	switch {
+	case p.is("ROLLUP", "(") && p.maybe("ROLLUP"):
+		return Grouping{Kind: Rollup, Parts: parenthesized(p, part)}
+	case p.is("CUBE", "(") && p.maybe("CUBE"):
+		return Grouping{Kind: Cube, Parts: parenthesized(p, part)}
+	case p.maybe("GROUPING", "SETS"):
+		return Grouping{Kind: GroupingSets, Parts: parenthesized(p, part)}
+	case p.maybe("(", ")"):
+		return Grouping{}
+	}
+	enclosed, key := p.is("("), p.expr()
+	if tuple, ok := key.(*Call); ok && tuple.Name == "struct" && enclosed && inside {
+		return Grouping{Keys: tuple.Args}
+	}
+	return Grouping{Keys: []Expr{key}}
+}

@@ -1,0 +1,253 @@
+package sql
+
+import (
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+)
+
+// Statement is one step of a script: a *Query or one of the types below.
+type Statement interface {
+	Position() fault.Pos
+	isStatement()
+}
+
+// CreateTable declares a source or a sink.
+type CreateTable struct {
+	At
+	Name                   string
+	OrReplace, IfNotExists bool
+	Schema                 *Schema // nil without a column list
+	PartitionedBy          []string
+	Comment                string
+	Options                []Option
+}
+
+// Option is a key and its value, at the place of the key.
+type Option struct {
+	At
+	Key, Value string
+}
+
+// CreateView names a query.
+type CreateView struct {
+	At
+	Name                   string
+	OrReplace, IfNotExists bool
+	Columns                []string
+	Query                  *Query
+}
+
+// Drop forgets a table or a view.
+type Drop struct {
+	At
+	Name           string
+	View, IfExists bool
+}
+
+// Insert writes a query's rows to a table. Its place is that of the table's name.
+type Insert struct {
+	At
+	Table             string
+	Columns           []string
+	Overwrite, ByName bool
+	Query             *Query
+}
+
+// Set changes a setting of the session. SET TIME ZONE has the key "timeZone".
+type Set struct{ Option }
+
+// Show lists the tables and views, or the functions.
+type Show struct {
+	At
+	Functions bool
+	Pattern   string // of LIKE, or ""
+}
+
+// Describe lists the columns of a query. For a table or view, its Body is a *Table.
+type Describe struct {
+	At
+	Query *Query
+}
+
+// Explain shows the plan of a *Query or an *Insert.
+type Explain struct {
+	At
+	Statement Statement
+}
+
+func (*Query) isStatement()       {}
+func (*CreateTable) isStatement() {}
+func (*CreateView) isStatement()  {}
+func (*Drop) isStatement()        {}
+func (*Insert) isStatement()      {}
+func (*Set) isStatement()         {}
+func (*Show) isStatement()        {}
+func (*Describe) isStatement()    {}
+func (*Explain) isStatement()     {}
+
+func (p *parser) script() []Statement {
+	var statements []Statement
+	for p.peek().kind != endToken {
+		if p.maybe(";") {
+			continue
+		}
+		p.height = 0
+		statements = append(statements, p.statement())
+		if p.peek().kind != endToken {
+			p.expect(";")
+		}
+		p.secret = false
+	}
+	return statements
+}
+
+func (p *parser) statement() Statement {
+	at := p.at()
+	switch {
+	case p.accept("CREATE"):
+		return p.create(at)
+	case p.accept("DROP"):
+		drop := &Drop{View: p.oneOf("TABLE", "VIEW") == "VIEW", IfExists: p.accept("IF", "EXISTS")}
+		drop.At, drop.Name = p.at(), p.tableName()
+		return drop
+	case p.accept("SET"):
+		return p.set(at)
+	case p.accept("SHOW"):
+		show := &Show{At: at, Functions: p.oneOf("TABLES", "FUNCTIONS") == "FUNCTIONS"}
+		if p.accept("LIKE") || p.peek().kind == stringToken {
+			show.Pattern = p.text()
+		}
+		return show
+	case p.accept("DESCRIBE") || p.maybe("DESC"):
+		return p.describe(at)
+	case p.accept("EXPLAIN"):
+		p.skipAny("EXTENDED", "FORMATTED")
+		return &Explain{At: at, Statement: p.queryOrInsert()}
+	default:
+		return p.queryOrInsert()
+	}
+}
+
+func (p *parser) queryOrInsert() Statement {
+	at, with := p.at(), p.with()
+	if !p.accept("INSERT") {
+		return p.queryAfter(at, with)
+	}
+	insert := &Insert{Overwrite: p.oneOf("INTO", "OVERWRITE") == "OVERWRITE"}
+	p.maybe("TABLE")
+	insert.At, insert.Table = p.at(), p.tableName()
+	if p.is("(") && !p.opensQuery(p.next) {
+		insert.Columns = p.names()
+	} else {
+		insert.ByName = p.maybe("BY", "NAME")
+	}
+	insert.Query = p.query()
+	if with != nil {
+		insert.Query = &Query{At: at, With: with, Body: insert.Query}
+	}
+	return insert
+}
+
+func (p *parser) describe(at At) Statement {
+	if p.maybe("QUERY") || p.startsQuery(p.next) && !p.is("TABLE") {
+		return &Describe{At: at, Query: p.query()}
+	}
+	p.maybe("TABLE")
+	p.skipAny("EXTENDED", "FORMATTED")
+	return &Describe{At: at, Query: &Query{At: at, Body: &Table{At: p.at(), Name: p.tableName()}}}
+}
+
+func (p *parser) set(at At) Statement {
+	if p.maybe("TIME", "ZONE") {
+		return &Set{Option{At: at, Key: "timeZone", Value: p.text()}}
+	}
+	p.secret = true
+	set := &Set{Option{At: p.at(), Key: p.optionKey()}}
+	p.expect("=")
+	if p.peek().kind == stringToken {
+		set.Value = p.text()
+		return set
+	}
+	// As in Spark, a value without quotes is the rest of the statement, such as America/New_York.
+	var value strings.Builder
+	for line := p.peek().pos.Line; p.peek().kind != endToken && !p.is(";") && p.peek().pos.Line == line; {
+		value.WriteString(p.take().text)
+	}
+	if set.Value = value.String(); set.Value == "" {
+		p.unexpected("a value")
+	}
+	return set
+}
+
+func (p *parser) create(at At) Statement {
+	orReplace := p.accept("OR", "REPLACE")
+	p.skipAny("TEMP", "TEMPORARY")
+	isView := p.oneOf("TABLE", "VIEW") == "VIEW"
+	ifNotExists := p.accept("IF", "NOT", "EXISTS")
+	if orReplace && ifNotExists {
+		fail(at, syntaxError, "OR REPLACE and IF NOT EXISTS exclude each other")
+	}
+	at, name := p.at(), p.tableName()
+	if !isView {
+		return p.tableClauses(&CreateTable{At: at, Name: name, OrReplace: orReplace, IfNotExists: ifNotExists})
+	}
+	view := &CreateView{At: at, Name: name, OrReplace: orReplace, IfNotExists: ifNotExists}
+	if p.is("(") {
+		view.Columns = p.names()
+	}
+	if p.maybe("COMMENT") {
+		p.text()
+	}
+	p.expect("AS")
+	view.Query = p.query()
+	return view
+}
+
+func (p *parser) tableClauses(table *CreateTable) Statement {
+	if p.accept("(") {
+		table.Schema = p.schema()
+		p.expect(")")
+	}
+	for {
+		switch {
+		case table.Comment == "" && p.accept("COMMENT"):
+			table.Comment = p.text()
+		case table.PartitionedBy == nil && p.accept("PARTITIONED", "BY"):
+			table.PartitionedBy = p.names()
+		case table.Options == nil && p.accept("WITH"):
+			table.Options = p.options()
+		case table.Options == nil && p.isAny("USING", "AS"):
+			panic(p.syntaxFault().WithHint("Declare a table as CREATE TABLE name (columns) WITH ('connector' = ...), " +
+				"and fill it with INSERT INTO."))
+		default:
+			return table
+		}
+	}
+}
+
+func (p *parser) options() []Option {
+	p.secret = true
+	seen := map[string]bool{}
+	return parenthesized(p, func() Option {
+		option := Option{At: p.at(), Key: p.optionKey()}
+		p.expect("=")
+		if p.peek().kind == numberToken || p.isAny("TRUE", "FALSE") {
+			option.Value = p.take().text
+		} else {
+			option.Value = p.oneString()
+		}
+		if seen[strings.ToLower(option.Key)] {
+			fail(option.At, "DUPLICATE_KEY", "The option '%s' is given twice", option.Key)
+		}
+		seen[strings.ToLower(option.Key)] = true
+		return option
+	})
+}
+
+func (p *parser) optionKey() string {
+	if p.peek().kind == stringToken {
+		return p.oneString()
+	}
+	return strings.Join(p.dottedName("an option's name in quotes"), ".")
+}
