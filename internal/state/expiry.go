@@ -1,0 +1,146 @@
+package state
+
+import (
+	"container/heap"
+	"math"
+	"slices"
+)
+
+// Never is the expiry of an entry that has none.
+const Never = math.MaxInt64
+
+// bucketShift makes a bucket about an eighth of a second of microseconds.
+const bucketShift = 17
+
+// expiries finds the entries that are due without scanning the others. Ids are filed in buckets of time, and are
+// not taken out when their expiry changes: a bucket's ids are checked when it comes up.
+type expiries struct {
+	flipped []int64 // by id, the expiry XOR Never, so that 0 is none; only as long as it has to be
+	buckets map[int64]*bucket
+	order   bucketHeap
+	recent  *bucket // spares most look-ups in buckets
+	filed   int     // ids in all buckets
+}
+
+type bucket struct {
+	number int64
+	ids    []uint32
+}
+
+type bucketHeap []*bucket
+
+func (h bucketHeap) Len() int           { return len(h) }
+func (h bucketHeap) Less(i, j int) bool { return h[i].number < h[j].number }
+func (h bucketHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *bucketHeap) Push(b any)        { *h = append(*h, b.(*bucket)) }
+
+func (h *bucketHeap) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = slices.Delete(*h, len(*h)-1, len(*h))
+	return last
+}
+
+func (e *expiries) size() int { return 8*len(e.flipped) + 6*e.filed + 80*len(e.order) }
+
+func (e *expiries) of(id uint32) int64 {
+	if int(id) >= len(e.flipped) {
+		return Never
+	}
+	return e.flipped[id] ^ Never
+}
+
+func (e *expiries) clear(id uint32) {
+	if int(id) < len(e.flipped) {
+		e.flipped[id] = 0
+	}
+}
+
+func (e *expiries) file(id uint32, at int64) {
+	number := at >> bucketShift
+	if e.recent == nil || e.recent.number != number {
+		if e.recent = e.buckets[number]; e.recent == nil {
+			e.recent = &bucket{number: number}
+			if e.buckets == nil {
+				e.buckets = map[int64]*bucket{}
+			}
+			e.buckets[number] = e.recent
+			heap.Push(&e.order, e.recent)
+		}
+	}
+	e.recent.ids = append(e.recent.ids, id)
+	e.filed++
+}
+
+// refile drops the stale ids of all buckets.
+func (e *expiries) refile() {
+	*e = expiries{flipped: e.flipped}
+	for id, flipped := range e.flipped {
+		if flipped != 0 {
+			e.file(uint32(id), flipped^Never)
+		}
+	}
+}
+
+// takeDue returns the ids that expire at or before through, and clears their expiries.
+func (e *expiries) takeDue(through int64) (due []uint32) {
+	for len(e.order) > 0 && e.order[0].number <= through>>bucketShift {
+		b := e.order[0]
+		e.filed -= len(b.ids)
+		b.ids = slices.DeleteFunc(b.ids, func(id uint32) bool {
+			at := e.of(id)
+			if at <= through && at != Never {
+				due = append(due, id)
+				e.clear(id)
+			}
+			return at <= through || at>>bucketShift != b.number
+		})
+		if e.filed += len(b.ids); len(b.ids) > 0 {
+			break // only the bucket that holds through can keep ids
+		}
+		heap.Pop(&e.order)
+		delete(e.buckets, b.number)
+		e.recent = nil
+	}
+	return due
+}
+
+// Expiry returns when an entry is due, or Never.
+func (t *Table) Expiry(id uint32) int64 { return t.expiries.of(id) }
+
+// SetExpiry says when a touched entry is due, in microseconds, or that it is Never.
+func (t *Table) SetExpiry(id uint32, at int64) {
+	e := &t.expiries
+	old := e.of(id)
+	if at == old {
+		return
+	}
+	e.flipped = grown(e.flipped, len(t.entries))
+	e.flipped[id] = at ^ Never
+	if at == Never || old != Never && at>>bucketShift == old>>bucketShift {
+		return
+	}
+	if e.file(id, at); e.filed > 2*len(e.flipped) {
+		e.refile()
+	}
+}
+
+// VisitDue visits the entries that expire at or before through. They are touched, and have no expiry any more.
+func (t *Table) VisitDue(through int64, visitor Visitor) error {
+	due := t.expiries.takeDue(through)
+	return t.visit(len(due), func(i int) uint32 { t.Touch(due[i]); return due[i] }, visitor)
+}
+
+// Evict deletes the entries that expire at or before through, after showing them to visitor unless that is nil.
+func (t *Table) Evict(through int64, visitor Visitor) error {
+	return t.VisitDue(through, func(ids []uint32) error {
+		if visitor != nil {
+			if err := visitor(ids); err != nil {
+				return err
+			}
+		}
+		for _, id := range ids {
+			t.Delete(id)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,219 @@
+package state
+
+import (
+	"math"
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// Missing is the id of a key that is not in the table.
+const Missing = math.MaxUint32
+
+// maxBlob bounds one value of one key.
+const maxBlob = 1 << 30
+
+func entryTooLarge() *fault.Error {
+	return fault.Data("", "the state of one key needs more than %d MiB", maxBlob>>20).
+		WithHint("Group by a window, or by more columns, so that each key holds less.")
+}
+
+// Layout describes a table's entries. It is stored with them, and says whether a later query can use them.
+type Layout struct {
+	// Name tells the table from the others of its operator.
+	Name string `json:"name"`
+	// Key says what the keys mean. Entries are only restored under the same Key.
+	Key string `json:"key"`
+	// Columns say what each value means. Values are restored by this text, not by place.
+	Columns []string `json:"columns,omitempty"`
+}
+
+// Table maps keys to dense ids, under which its columns hold the values. It serves one goroutine.
+// An operator keeps no id from one chunk to the next.
+type Table struct {
+	layout  Layout
+	columns []Column
+
+	slots      []slot
+	prefetched slot // keeps prefetch's loads alive
+
+	keyWidth     int    // or -1
+	fixedKeys    []byte // by id, if keyWidth is not -1
+	variableKeys Blobs
+
+	entries []entry // by id
+	used    uint32  // ids below it have been handed out
+	free    []uint32
+	count   int
+
+	expiries expiries
+	changes  changes
+
+	ids   []uint32 // results, reused
+	added []int32
+}
+
+// entry is what the table knows of an id: two flags, the key group, and the size of its record in the checkpoint.
+type entry uint32
+
+const (
+	entryLive    entry = 1 << 31
+	entryTouched entry = 1 << 30 // the id is in changes.touched; this outlives a deletion
+	entryGroup         = 22
+	entrySize    entry = 1<<entryGroup - 1 // 0 if the checkpoint does not have the key; larger sizes saturate
+)
+
+func (e entry) group() uint8 { return uint8(e >> entryGroup) }
+
+// NewTable returns an empty table whose keys have the given KeyWidth, with one column for each of the layout's.
+func NewTable(layout Layout, keyWidth int, columns ...Column) *Table {
+	return &Table{layout: layout, keyWidth: keyWidth, columns: columns, slots: make([]slot, 16)}
+}
+
+// Layout returns what the table's entries mean.
+func (t *Table) Layout() Layout { return t.layout }
+
+// Len returns the number of entries.
+func (t *Table) Len() int { return t.count }
+
+// Size returns the bytes of memory that the table holds.
+func (t *Table) Size() int {
+	size := 8*len(t.slots) + len(t.fixedKeys) + t.variableKeys.Size() + 4*(len(t.entries)+cap(t.free)) +
+		t.expiries.size() + t.changes.size()
+	for _, column := range t.columns {
+		size += column.Size()
+	}
+	return size
+}
+
+// Key returns the key of an entry. It is valid until the table next changes.
+func (t *Table) Key(id uint32) []byte {
+	if t.keyWidth < 0 {
+		return t.variableKeys.Get(id)
+	}
+	return t.fixedKeys[int(id)*t.keyWidth:][:t.keyWidth]
+}
+
+// Hash returns the hash of an entry's key.
+func (t *Table) Hash(id uint32) uint64 { return hashIn(t.entries[id].group(), t.Key(id)) }
+
+// AppendKeys decodes the keys of entries into one vector for each of their leading columns.
+func (t *Table) AppendKeys(out []*vec.Vector, ids []uint32) {
+	for _, id := range ids {
+		key := t.Key(id)
+		for _, column := range out {
+			key = column.AppendEncoded(key)
+		}
+	}
+}
+
+// Find returns the id of each key, or Missing. The result is valid until the next Find or Intern.
+func (t *Table) Find(keys *Keys) []uint32 {
+	t.ids = slices.Grow(t.ids[:0], keys.Len())[:keys.Len()]
+	for i, hash := range keys.Hashes {
+		if i%probeBatch == 0 {
+			t.prefetch(keys.Hashes[i:])
+		}
+		_, t.ids[i] = t.probe(hash, keys.At(i))
+	}
+	return t.ids
+}
+
+// Intern is Find that gives each missing key an empty, touched entry. It also returns the places of those keys.
+func (t *Table) Intern(keys *Keys) (ids []uint32, added []int32) {
+	t.ids, t.added = slices.Grow(t.ids[:0], keys.Len())[:keys.Len()], t.added[:0]
+	for i, hash := range keys.Hashes {
+		if i%probeBatch == 0 {
+			t.reserveSlots(probeBatch)
+			t.prefetch(keys.Hashes[i:])
+		}
+		key := keys.At(i)
+		at, id := t.probe(hash, key)
+		if id == Missing {
+			id = t.add(at, hash, key)
+			t.Touch(id)
+			t.added = append(t.added, int32(i))
+		}
+		t.ids[i] = id
+	}
+	return t.ids, t.added
+}
+
+// add makes an entry at an empty place of the index.
+func (t *Table) add(at uint32, hash uint64, key []byte) uint32 {
+	id := t.used
+	if last := len(t.free) - 1; last >= 0 {
+		id, t.free = t.free[last], t.free[:last]
+	} else if t.used++; int(id) == len(t.entries) {
+		t.grow(max(16, len(t.entries)+len(t.entries)/2))
+	}
+	if t.keyWidth < 0 {
+		t.variableKeys.Set(id, key)
+	} else {
+		copy(t.Key(id), key)
+	}
+	t.entries[id] = t.entries[id]&entryTouched | entryLive | entry(hash>>groupShift)<<entryGroup
+	t.slots[at] = newSlot(hash, id)
+	t.count++
+	return id
+}
+
+func (t *Table) grow(n int) {
+	t.entries = grown(t.entries, n)
+	if t.keyWidth < 0 {
+		t.variableKeys.Grow(n)
+	} else {
+		t.fixedKeys = grown(t.fixedKeys, n*t.keyWidth)
+	}
+	for _, column := range t.columns {
+		column.Grow(n)
+	}
+}
+
+// Delete removes an entry.
+func (t *Table) Delete(id uint32) {
+	t.recordDeletion(id)
+	t.remove(id)
+}
+
+func (t *Table) remove(id uint32) {
+	at, _ := t.probe(t.Hash(id), t.Key(id))
+	t.vacate(at)
+	t.setStoredSize(id, 0)
+	t.entries[id] &= entryTouched
+	t.expiries.clear(id)
+	if t.keyWidth < 0 {
+		t.variableKeys.Clear(id)
+	}
+	for _, column := range t.columns {
+		column.Clear(id)
+	}
+	t.free = append(t.free, id)
+	t.count--
+}
+
+// Visitor is given entries a chunk at a time. It may change or delete those, but add none.
+type Visitor func(ids []uint32) error
+
+// visit hands the live entries among n candidates to visitor.
+func (t *Table) visit(n int, candidate func(i int) uint32, visitor Visitor) error {
+	chunk := make([]uint32, 0, min(n, vec.ChunkRows))
+	for i := range n {
+		if id := candidate(i); t.entries[id]&entryLive != 0 {
+			chunk = append(chunk, id)
+		}
+		if len(chunk) == cap(chunk) || i == n-1 && len(chunk) > 0 {
+			if err := visitor(chunk); err != nil {
+				return err
+			}
+			chunk = chunk[:0]
+		}
+	}
+	return nil
+}
+
+// VisitAll visits every entry.
+func (t *Table) VisitAll(visitor Visitor) error {
+	return t.visit(int(t.used), func(i int) uint32 { return uint32(i) }, visitor)
+}
