@@ -68,8 +68,8 @@ func Rescale(n Num, from, to int, mode Rounding) (Num, bool) {
 	if from == to {
 		return n, true
 	}
-	if _, small := Int(n); small && to > from && to-from < mostWordDigits {
-		return Mul(n, powers[to-from], 0)
+	if p, small := Int(n); small && to > from && to-from < mostWordDigits {
+		return product(p, int64(powers[to-from].LowBits())), true
 	}
 	w, negative := magnitude(n)
 	fits := w.shift(to-from, mode, negative)
@@ -95,6 +95,11 @@ func Add(a, b Num) (Num, bool) {
 func AddScaled(a Num, aScale int, b Num, bScale, scale int) (Num, bool) {
 	if aScale == scale && bScale == scale {
 		return Add(a, b)
+	}
+	p, pSmall := Int(a)
+	q, qSmall := Int(b)
+	if up, otherUp := uint(scale-aScale), uint(scale-bScale); pSmall && qSmall && max(up, otherUp) < mostWordDigits {
+		return Add(product(p, int64(powers[up].LowBits())), product(q, int64(powers[otherUp].LowBits())))
 	}
 	x, negative, y, yNegative := align(a, aScale, b, bScale)
 	if x.less(&y) {
@@ -123,9 +128,8 @@ func align(a Num, aScale int, b Num, bScale int) (x wide, xNegative bool, y wide
 func Mul(a, b Num, drop int) (Num, bool) {
 	p, pSmall := Int(a)
 	q, qSmall := Int(b)
-	if pSmall && qSmall && drop == 0 { // 2^126 has 38 digits
-		high, low := bits.Mul64(uint64(p), uint64(q))
-		return decimal128.New(int64(high)-(p>>63)&q-(q>>63)&p, low), true
+	if pSmall && qSmall && drop == 0 {
+		return product(p, q), true
 	}
 	x, xNegative := magnitude(a)
 	y, yNegative := magnitude(b)
@@ -135,6 +139,26 @@ func Mul(a, b Num, drop int) (Num, bool) {
 	x.add(&upper)
 	x.shift(-drop, HalfUp, false)
 	return x.signed(xNegative != yNegative)
+}
+
+// product is at most 2^126, which has 38 digits.
+func product(p, q int64) Num {
+	high, low := bits.Mul64(uint64(p), uint64(q))
+	return decimal128.New(int64(high)-(p>>63)&q-(q>>63)&p, low)
+}
+
+// MulAll multiplies pairs, and gives up with false at a factor that 64 bits do not hold.
+func MulAll(out, a, b []Num) bool {
+	a, b = a[:len(out)], b[:len(out)]
+	for i := range out {
+		p, pSmall := Int(a[i])
+		q, qSmall := Int(b[i])
+		if !pSmall || !qSmall {
+			return false
+		}
+		out[i] = product(p, q)
+	}
+	return true
 }
 
 // Div returns a * 10^shift / b, rounded HalfUp or Down. For a result of scale s, shift is s - aScale + bScale.

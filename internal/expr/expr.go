@@ -46,7 +46,11 @@ type Expr struct {
 	Params   []ColumnID // of a lambda
 	Volatile bool       // the value depends on more than the arguments, so the call is never folded, moved or shared
 	Pos      fault.Pos
-	kernel   Kernel
+
+	kernel Kernel
+	cheap  bool           // the kernel cannot fail and costs little, so it may run on rows that do not need it
+	folded bool           // the literal was computed, not written, which matters to the typing of decimals
+	lambda *unboundLambda // of a lambda whose function has not bound it yet
 }
 
 // Column returns a reference to a column.
@@ -72,6 +76,13 @@ func Literal(t *types.Type, value any) *Expr {
 // NewCall returns a call that kernel computes.
 func NewCall(name string, t *types.Type, args []*Expr, kernel Kernel) *Expr {
 	return &Expr{Op: OpCall, Type: t, Name: name, Args: args, kernel: kernel}
+}
+
+// At returns e with its place in the script, which the errors of its evaluation name.
+func (e *Expr) At(pos fault.Pos) *Expr {
+	placed := *e
+	placed.Pos = pos
+	return &placed
 }
 
 // Eval returns the value of e for each row. The result is read-only, and lives until the Context's next Reset.

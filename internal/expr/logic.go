@@ -1,0 +1,211 @@
+package expr
+
+import (
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+func init() {
+	register("operators", []function{
+		{"and", "a, b", "False if either is false, else NULL if either is NULL. b is not needed where a is false.", connective(false).bind},
+		{"or", "a, b", "True if either is true, else NULL if either is NULL. b is not needed where a is true.", connective(true).bind},
+		{"not !", "x", "The opposite of a boolean.", bindNot},
+		{"isnull", "x", "Whether x is NULL.", nullTest(true)},
+		{"isnotnull", "x", "Whether x is not NULL.", nullTest(false)},
+		{"istrue", "x", "Whether x is true, and so not NULL.", truthTest(true)},
+		{"isfalse", "x", "Whether x is false, and so not NULL.", truthTest(false)},
+		{"in", "x, candidate, ...", "Whether x equals a candidate; NULL if it does not and x or a candidate is NULL.", bindIn},
+	})
+}
+
+// connective is the value that decides an AND (false) or an OR (true).
+type connective bool
+
+func (decisive connective) bind(c *call) *Expr {
+	if a, b := c.args[0].Type, c.args[1].Type; a.Kind == types.KindString && b.Kind == types.KindString {
+		return c.mismatch("BINARY_OP_WRONG_TYPE", "needs booleans, not %s", a.SQL())
+	}
+	c.want(types.Boolean)
+	for i, arg := range c.args {
+		if value, ok := literal[bool](arg); ok && value == bool(decisive) {
+			return arg
+		} else if ok {
+			return c.args[1-i]
+		}
+	}
+	return cheap(c.returns(types.Boolean, decisive.eval))
+}
+
+func (decisive connective) eval(in *Rows, args []*Expr) (*vec.Vector, error) {
+	a, err := args[0].Eval(in)
+	if err != nil {
+		return nil, err
+	}
+	if args[1].isCheap() {
+		b, err := args[1].Eval(in)
+		if err != nil {
+			return nil, err
+		}
+		return decisive.combine(in, a, b), nil
+	}
+	open := decisive.undecided(in, a)
+	if len(open) == 0 {
+		return a, nil
+	}
+	b, err := evalPiece(in, args[1], open)
+	if err != nil {
+		return nil, err
+	}
+	if b.whole {
+		return decisive.combine(in, a, b.values), nil
+	}
+	spread := in.New(types.Boolean) // the rows that it leaves arbitrary are decided already
+	scatter[int8](spread, in.Len, []piece{b})
+	return decisive.combine(in, a, spread), nil
+}
+
+// undecided returns the rows of a that need the other operand.
+func (decisive connective) undecided(in *Rows, a *vec.Vector) []int32 {
+	rows, n := in.Rows(in.Len)[:in.Len], 0
+	for i, value := range vec.Values[bool](a) {
+		rows[n] = int32(i)
+		if value != bool(decisive) || a.IsNull(i) {
+			n++
+		}
+	}
+	return rows[:n]
+}
+
+func (decisive connective) combine(in *Rows, a, b *vec.Vector) *vec.Vector {
+	result := in.New(types.Boolean)
+	out := vec.Extend[int8](result, in.Len)
+	x, y := operands[int8](a, b, len(out))
+	if decisive {
+		for i := range out {
+			out[i] = (x[i] | y[i]) & 1
+		}
+	} else {
+		for i := range out {
+			out[i] = x[i] & y[i] & 1
+		}
+	}
+	if !a.HasNulls() && !b.HasNulls() {
+		return result
+	}
+	// A deciding value has decided its slot, whatever is under the other operand's NULL.
+	for i := range out {
+		aNull, bNull := a.IsNull(i), b.IsNull(i)
+		if (aNull || bNull) && (aNull || (x[i] != 0) != bool(decisive)) && (bNull || (y[i] != 0) != bool(decisive)) {
+			result.Nulls.Set(i)
+		}
+	}
+	return result
+}
+
+func bindNot(c *call) *Expr {
+	return cheap(c.want(types.Boolean).strict(types.Boolean, func(f *frame) error {
+		out := vec.Extend[int8](f.out, f.n)
+		for i, x := range vec.Values[int8](f.args[0]) {
+			out[i] = ^x & 1
+		}
+		return nil
+	}))
+}
+
+func nullTest(wanted bool) binder {
+	return func(c *call) *Expr {
+		return cheap(c.lenient(types.Boolean, func(f *frame) error {
+			out, nulls := vec.Extend[bool](f.out, f.n), f.args[0].Nulls
+			for i := range out {
+				out[i] = nulls.Get(i) == wanted
+			}
+			return nil
+		}))
+	}
+}
+
+func truthTest(wanted bool) binder {
+	return func(c *call) *Expr { return c.call("<=>", c.args[0], Literal(types.Boolean, wanted)) }
+}
+
+func bindIn(c *call) *Expr {
+	t := c.wantComparable()
+	if slices.ContainsFunc(c.args[1:], func(e *Expr) bool { return e.Op != OpLiteral }) {
+		return c.sharing(0, func(x *Expr) *Expr { return equalsAny(c, x, c.args[1:]) })
+	}
+	candidates, hasNull := vec.New(t), false
+	for _, arg := range c.args[1:] {
+		if arg.Value == nil {
+			hasNull = true
+		} else {
+			candidates.AppendBoxed(arg.Value)
+		}
+	}
+	probe := prober(candidates)
+	s := &site{result: types.Boolean, strict: true, loop: func(f *frame) error {
+		out := vec.Extend[bool](f.out, f.n)
+		probe(out, f.args[0])
+		for i := 0; hasNull && i < f.n; i++ {
+			if !out[i] {
+				f.out.Nulls.Set(i)
+			}
+		}
+		return nil
+	}}
+	return cheap(c.returns(types.Boolean, func(in *Rows, args []*Expr) (*vec.Vector, error) { return s.eval(in, args[:1]) }))
+}
+
+// equalsAny is a balanced OR, so that a long list does not make a deep tree.
+func equalsAny(c *call, x *Expr, candidates []*Expr) *Expr {
+	if len(candidates) == 1 {
+		return c.call("=", x, candidates[0])
+	}
+	half := len(candidates) / 2
+	return c.call("or", equalsAny(c, x, candidates[:half]), equalsAny(c, x, candidates[half:]))
+}
+
+// prober returns a function that finds which rows of a vector are among the candidates.
+func prober(candidates *vec.Vector) func(out []bool, v *vec.Vector) {
+	switch t := candidates.Type; {
+	case t.IsBytes():
+		return probeScalars[string](candidates)
+	case t.Width() > 0 && t.Width() <= 8 && !t.IsFloating():
+		return byWidth(t, probeScalars[int8], probeScalars[int16], probeScalars[int32], probeScalars[int64])(candidates)
+	}
+	set := make(map[string]bool, candidates.Len)
+	for i := range candidates.Len {
+		set[string(candidates.EncodeKey(nil, i))] = true
+	}
+	return func(out []bool, v *vec.Vector) {
+		var key []byte
+		for i := range out {
+			key = v.EncodeKey(key[:0], i)
+			out[i] = set[string(key)]
+		}
+	}
+}
+
+// mostScanned is the longest list for which a scan beats a hash table.
+const mostScanned = 8
+
+func probeScalars[T scalar](candidates *vec.Vector) func(out []bool, v *vec.Vector) {
+	list, set := make([]T, candidates.Len), make(map[T]bool, candidates.Len)
+	for i := range list {
+		list[i] = read[T](candidates).at(i)
+		set[list[i]] = true
+	}
+	return func(out []bool, v *vec.Vector) {
+		values := read[T](v)
+		if len(list) <= mostScanned {
+			for i := range out {
+				out[i] = slices.Contains(list, values.at(i))
+			}
+			return
+		}
+		for i := range out {
+			out[i] = set[values.at(i)]
+		}
+	}
+}
