@@ -99,9 +99,16 @@ func FromFloat(f float64, t *types.Type) (Num, bool) {
 	if math.IsNaN(f) || math.IsInf(f, 0) {
 		return Num{}, false
 	}
+	n, scale := Shortest(f)
+	return Convert(n, scale, t)
+}
+
+// Shortest returns the decimal with the fewest digits that reads back as the finite f. Its scale may be negative.
+func Shortest(f float64) (n Num, scale int) {
 	var buffer [32]byte
-	n, err := Parse(view(strconv.AppendFloat(buffer[:0], f, 'e', -1, 64)), t)
-	return n, err == nil
+	read, _ := scan(view(strconv.AppendFloat(buffer[:0], f, 'e', -1, 64)))
+	n, _ = read.digits.signed(read.negative)
+	return n, read.scale
 }
 
 func parseFloat(n Num, scale, bits int) float64 {

@@ -249,3 +249,21 @@ func allNull(f *frame) error {
 	f.out.AppendNulls(f.n)
 	return nil
 }
+
+// remembering returns what prepare makes of each row of a string vector, such as a compiled pattern. It prepares
+// again only when the text changes, so a constant costs one call a chunk.
+func remembering[T any](texts *vec.Vector, prepare func(string) (T, error)) func(i int) (T, error) {
+	var (
+		last     string
+		prepared T
+		err      error
+		started  bool
+	)
+	return func(i int) (T, error) {
+		if text := texts.Text(i); !started || text != last {
+			prepared, err = prepare(text)
+			last, started = text, true
+		}
+		return prepared, err
+	}
+}
