@@ -1,9 +1,18 @@
 // Package offsets says how far a query has read its sources.
 package offsets
 
+import "strings"
+
 // Position is the next offset to read in each partition of one source.
 // The source names its partitions: a Kafka partition is "topic:3", and a file is its path.
 type Position map[string]int64
+
+// NotePrefix starts the name of an entry of a Position that is not a partition, but a number that the source keeps
+// with its offsets, such as the identity of a Kafka topic. Empty ranges set it. It is stored, and never shown.
+const NotePrefix = "#note:"
+
+// IsNote reports whether name is that of a note, and not of a partition.
+func IsNote(name string) bool { return strings.HasPrefix(name, NotePrefix) }
 
 // Range is the part of one partition that an epoch reads: the offsets from From up to, but not including, To.
 type Range struct {
