@@ -1,0 +1,87 @@
+package kafka
+
+import (
+	"strings"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/format/formats"
+	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/sources/internal/kafka/connection"
+	"github.com/mbatch-engine/mbatch/sources/internal/kafka/wire"
+)
+
+// config is a source's options, checked.
+type config struct {
+	connection     connection.Settings
+	selection      selection
+	start, end     bound
+	startAtLatest  bool // where a starting time has no record after it
+	failOnDataLoss bool
+	isolation      wire.Isolation
+	group          string
+	metadataAge    time.Duration
+
+	maxOffsets, minOffsets int64 // 0 for no limit
+	maxDelay               time.Duration
+
+	mode       format.Mode
+	value, key format.RecordFormat
+	keyColumns []string
+}
+
+func readConfig(values map[string]string) (*config, error) {
+	set := options.New("the kafka source", values)
+	c := &config{
+		connection:     connection.Read(set),
+		selection:      readSelection(set),
+		start:          readBound(set, "starting"),
+		end:            readBound(set, "ending"),
+		startAtLatest:  set.Choice(strategyOption, "error", "error", "latest") == "latest",
+		failOnDataLoss: set.Bool("failOnDataLoss", true),
+		group:          set.String("kafka.group.id", ""),
+		metadataAge:    time.Duration(set.Int("kafka.metadata.max.age.ms", 1000, 0)) * time.Millisecond,
+		maxOffsets:     set.Int("maxOffsetsPerTrigger", 0, 1),
+		minOffsets:     set.Int("minOffsetsPerTrigger", 0, 0),
+		maxDelay:       set.Duration("maxTriggerDelay", 15*time.Minute),
+		mode:           format.ReadMode(set, format.FailFast),
+	}
+	if c.start.option == "" {
+		c.start = bound{option: "startingOffsets", text: "earliest", all: wire.Earliest}
+	}
+	if set.Choice("kafka.isolation.level", "read_committed", "read_committed", "read_uncommitted") == "read_committed" {
+		c.isolation = wire.ReadCommitted
+	}
+	if c.maxOffsets > 0 && c.minOffsets > c.maxOffsets {
+		set.Fail("minOffsetsPerTrigger", "%d is more than maxOffsetsPerTrigger, %d", c.minOffsets, c.maxOffsets)
+	}
+	set.Bool("includeHeaders", true) // Spark's; here headers are read if a column asks for them
+	c.readFormats(set)
+	return c, set.Err()
+}
+
+func (c *config) readFormats(set *options.Set) {
+	name := set.String("format", "json")
+	c.value = formats.Records(set, name)
+	c.keyColumns = splitList(set.String("keyColumns", ""))
+	keyName, given := set.Lookup("keyFormat")
+	switch {
+	case given && len(c.keyColumns) == 0:
+		set.Fail("keyFormat", "it needs 'keyColumns', the columns that the key holds")
+	case given:
+		c.key = formats.Records(set, set.Choice("keyFormat", keyName, formats.RecordNames()...))
+	default:
+		c.key = c.value
+	}
+}
+
+// splitList returns the items of a list with commas, without blanks around them.
+func splitList(text string) []string {
+	var items []string
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}

@@ -1,0 +1,44 @@
+package kafka
+
+import (
+	"fmt"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/sources/internal/kafka/wire"
+)
+
+// lose stops the query for data that is gone, or only warns of it if failOnDataLoss is false.
+func (r *reader) lose(what loss) error {
+	if !r.failOnDataLoss {
+		r.log.Warn("Kafka data was lost; going on, since failOnDataLoss is false", "loss", what.text)
+		return nil
+	}
+	return fault.Data("KAFKA_DATA_LOSS."+what.class, "%s", what.text).
+		WithHint("To accept the loss and go on with what is there, set 'failOnDataLoss' to 'false'.")
+}
+
+// loss describes data that is gone, with Spark's subclass of KAFKA_DATA_LOSS.
+type loss struct{ class, text string }
+
+func expired(p wire.Partition, from, to int64) loss {
+	return loss{"COULD_NOT_READ_OFFSET_RANGE", fmt.Sprintf(
+		"offsets %d to %d of partition %s were deleted, by retention or by request, before they were read", from, to-1, p)}
+}
+
+func truncated(p wire.Partition, expected, end int64) loss {
+	return loss{"PARTITION_OFFSET_CHANGED", fmt.Sprintf(
+		"partition %s ends at offset %d, before the expected %d: its log was cut or replaced", p, end, expected)}
+}
+
+// vanished says why the offsets of p, taken under the noted identity, no longer hold. It reports false if they do.
+func vanished(topics wire.Topics, p wire.Partition, noted int64) (loss, bool) {
+	topic, exists := topics[p.Topic]
+	switch {
+	case !exists:
+		return loss{"PARTITIONS_DELETED", fmt.Sprintf("the topic '%s' was deleted, with any records not yet read", p.Topic)}, true
+	case replaced(topic, noted) || !topics.Has(p):
+		return loss{"PARTITIONS_DELETED", fmt.Sprintf(
+			"the topic '%s' was deleted and made again, so records of the old one that were not yet read are gone", p.Topic)}, true
+	}
+	return loss{}, false
+}

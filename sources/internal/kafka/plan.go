@@ -1,0 +1,87 @@
+package kafka
+
+import (
+	"context"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/offsets"
+	"github.com/mbatch-engine/mbatch/ratecontrol"
+)
+
+func (r *reader) Plan(ctx context.Context, request connector.PlanRequest) (offsets.Step, error) {
+	r.mirror.begin(request.From, r.selection)
+	deadline := time.Now().Add(request.Wait)
+	if request.Drain && r.drainEnds == nil {
+		r.freshUntil = time.Time{}
+	}
+	for {
+		var s *survey
+		err := r.retry(ctx, "list offsets in Kafka", func() (err error) {
+			if s, err = r.survey(ctx, request); err == nil && len(s.losses) > 0 {
+				s, err = r.surveyAgain(ctx, request)
+			}
+			return err
+		})
+		if err != nil {
+			return offsets.Step{}, err
+		}
+		for _, what := range s.losses {
+			if err := r.lose(what); err != nil {
+				return offsets.Step{}, err
+			}
+		}
+		var step offsets.Step
+		if request.Drain || len(s.losses) > 0 || r.enough(s.lag()) {
+			step = r.cut(s, request)
+		}
+		if len(step.Ranges)+len(step.Forget) > 0 || request.Drain || !time.Now().Before(deadline) {
+			r.mirror.forget(step.Forget)
+			return step, nil
+		}
+		if err := r.watch.wait(ctx, r.topics, s.spans, time.Until(deadline)); err != nil {
+			return offsets.Step{}, err
+		}
+	}
+}
+
+// enough applies minOffsetsPerTrigger. As in Spark, a run's first step is never held back.
+func (r *reader) enough(lag int64) bool {
+	if lag < r.minOffsets && time.Since(r.lastBatch) < r.maxDelay {
+		return false
+	}
+	if lag > 0 {
+		r.lastBatch = time.Now()
+	}
+	return true
+}
+
+// cut shares the budget among the spans, and makes a step of them.
+func (r *reader) cut(s *survey, request connector.PlanRequest) offsets.Step {
+	lags := make([]int64, len(s.spans))
+	for i, span := range s.spans {
+		lags[i] = span.end - span.from
+	}
+	budget, shares := request.Budget, lags
+	if budget <= 0 || r.maxOffsets > 0 && r.maxOffsets < budget {
+		budget = r.maxOffsets
+	}
+	if budget > 0 {
+		shares = ratecontrol.Split(budget, lags)
+	}
+	step := offsets.Step{Forget: s.forget}
+	noted := ""
+	for i, span := range s.spans {
+		if lags[i] == 0 && !span.moved {
+			continue
+		}
+		step.Ranges = append(step.Ranges, offsets.Range{
+			Partition: span.String(), From: span.from, To: span.from + shares[i], Lag: lags[i] - shares[i],
+		})
+		if id := identity(r.topics[span.Topic]); span.Topic != noted && id != 0 {
+			noted = span.Topic
+			step.Ranges = append(step.Ranges, offsets.Range{Partition: identityNote(noted), From: id, To: id})
+		}
+	}
+	return step
+}

@@ -1,0 +1,177 @@
+package kafka
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/sources/internal/kafka/records"
+)
+
+// chunkBytes bounds the records of one chunk of rows, however well they were compressed.
+const chunkBytes = 4 << 20
+
+// rowBuilder turns records into rows for one worker.
+type rowBuilder struct {
+	schema     *arrow.Schema
+	rows       *vec.Batch
+	key, value part
+	metadata   []boundMetadata
+	policy     format.Policy
+
+	decoder       records.Decoder
+	record        records.Record
+	logAppendTime bool
+	split         *split
+	out           connector.Collector
+	bytes         int
+}
+
+// part decodes a record's key or its value into some of the columns.
+type part struct {
+	decoder format.RecordDecoder // nil if the table declares no column for it
+	columns []*vec.Vector
+}
+
+type boundMetadata struct {
+	column *vec.Vector
+	append func(*vec.Vector, *rowBuilder)
+}
+
+func newRowBuilder(c *config, spec connector.ReadSpec) (*rowBuilder, error) {
+	var declared []types.Field
+	if spec.Schema != nil {
+		var err error
+		if declared, err = types.FromArrow(spec.Schema.Fields()); err != nil {
+			return nil, err
+		}
+	}
+	keyPlaces, valuePlaces, err := placeColumns(declared, c.keyColumns)
+	if err != nil {
+		return nil, err
+	}
+	b := &rowBuilder{policy: format.Policy{Mode: c.mode, DeadLetter: spec.DeadLetter}}
+	var fields []types.Field
+	for _, place := range spec.Columns {
+		fields = append(fields, declared[place])
+	}
+	b.rows = vec.NewBatch(types.Of(fields))
+	for _, name := range spec.Metadata {
+		i := slices.IndexFunc(metadataColumns, func(column metadataColumn) bool { return column.Name == name })
+		if i < 0 {
+			return nil, fault.Script("", "the kafka source has no metadata '%s'", name)
+		}
+		column := vec.New(metadataColumns[i].Type)
+		fields, b.rows.Columns = append(fields, metadataColumns[i].Field), append(b.rows.Columns, column)
+		b.metadata = append(b.metadata, boundMetadata{column, metadataColumns[i].append})
+	}
+	b.schema = types.ArrowSchema(fields)
+	if b.key, err = b.newPart(c.key, declared, keyPlaces, spec); err != nil {
+		return nil, err
+	}
+	b.value, err = b.newPart(c.value, declared, valuePlaces, spec)
+	return b, err
+}
+
+// placeColumns returns the places among the declared columns of those in the key, and of the rest.
+func placeColumns(declared []types.Field, keyColumns []string) (key, value []int, err error) {
+	for _, name := range keyColumns {
+		place := types.IndexOf(declared, name)
+		if place < 0 || slices.Contains(key, place) {
+			mistake := fault.Script("", "option 'keyColumns': '%s' is not a column of the table's data, or is named twice", name)
+			mistake.Option, mistake.Hint = "keyColumns", fault.DidYouMean(name, types.Names(declared))
+			return nil, nil, mistake
+		}
+		key = append(key, place)
+	}
+	for place := range declared {
+		if !slices.Contains(key, place) {
+			value = append(value, place)
+		}
+	}
+	return key, value, nil
+}
+
+func (b *rowBuilder) newPart(f format.RecordFormat, declared []types.Field, places []int, spec connector.ReadSpec,
+) (p part, err error) {
+	if len(places) == 0 {
+		return part{}, nil
+	}
+	projection := format.Projection{Zone: cmp.Or(spec.Zone, time.UTC)}
+	for i, place := range places {
+		projection.Fields = append(projection.Fields, declared[place])
+		if column := slices.Index(spec.Columns, place); column >= 0 {
+			projection.Columns, p.columns = append(projection.Columns, i), append(p.columns, b.rows.Columns[column])
+		}
+	}
+	p.decoder, err = f.NewDecoder(projection)
+	return p, err
+}
+
+// decode gives NULLs for a null key or a tombstone, as Spark's from_json does.
+func (p *part) decode(data []byte) error {
+	if data != nil && p.decoder != nil {
+		return p.decoder.Decode(data, p.columns)
+	}
+	for _, column := range p.columns {
+		column.AppendNull()
+	}
+	return nil
+}
+
+func (b *rowBuilder) begin(s *split, out connector.Collector) {
+	b.split, b.out, b.bytes = s, out, 0
+	b.rows.Reset()
+}
+
+// add makes a row of b.record.
+func (b *rowBuilder) add() error {
+	keyErr, valueErr := b.key.decode(b.record.Key), b.value.decode(b.record.Value)
+	for _, m := range b.metadata {
+		m.append(m.column, b)
+	}
+	if keyErr == nil && valueErr == nil {
+		b.rows.Len++
+	} else if err := b.reject(keyErr, valueErr); err != nil {
+		return err
+	}
+	if b.bytes += b.record.Size(); b.rows.Len >= vec.ChunkRows || b.bytes >= chunkBytes {
+		return b.flush()
+	}
+	return nil
+}
+
+func (b *rowBuilder) reject(keyErr, valueErr error) error {
+	if bad, ok := errors.AsType[*format.RecordError](keyErr); ok {
+		keyErr = &format.RecordError{
+			Reason: fmt.Sprintf("its key '%s': %v", format.Excerpt(b.record.Key, 100), bad), Hint: bad.Hint,
+		}
+	}
+	cause := cmp.Or(keyErr, valueErr)
+	if _, ok := errors.AsType[*format.RecordError](valueErr); valueErr != nil && !ok {
+		cause = valueErr
+	}
+	p, offset := b.split.partition, b.record.Offset
+	_, err := b.policy.Handle(format.Failure{
+		Err: cause, Raw: b.record.Value, Partition: b.split.name, Offset: offset,
+		Place: func() string { return fmt.Sprintf("topic '%s', partition %d, offset %d", p.Topic, p.Index, offset) },
+	}, b.rows, b.out)
+	return err
+}
+
+func (b *rowBuilder) flush() error {
+	if b.bytes = 0; b.rows.Len == 0 {
+		return nil
+	}
+	defer b.rows.Reset()
+	return b.out.Collect(b.rows.Record(b.schema))
+}

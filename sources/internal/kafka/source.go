@@ -1,0 +1,31 @@
+// Package kafka is the Kafka source. docs/kafka.md describes its options.
+package kafka
+
+import (
+	"maps"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
+
+type source struct{ options map[string]string }
+
+// New returns the source that a table's options describe, less 'connector'. Describe reports any mistake in them.
+func New(options map[string]string) connector.Source { return source{maps.Clone(options)} }
+
+func (s source) Describe() (connector.SourceInfo, error) {
+	c, err := readConfig(s.options)
+	if err != nil {
+		return connector.SourceInfo{}, err
+	}
+	var metadata []arrow.Field
+	for _, column := range metadataColumns {
+		metadata = append(metadata, types.ArrowSchema([]types.Field{column.Field}).Field(0))
+	}
+	return connector.SourceInfo{
+		Description: "kafka[" + c.selection.String() + "]", Kind: "kafka", Metadata: metadata,
+		Paced: true, Seekable: true, Start: c.start.String(),
+	}, nil
+}

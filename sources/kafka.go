@@ -1,0 +1,66 @@
+package sources
+
+import (
+	"context"
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/sources/internal/kafka"
+)
+
+// Kafka reads Kafka topics. Each field stands for the table option in its comment, and a zero field is left out.
+type Kafka struct {
+	// Brokers are the first brokers to ask, as host:port (kafka.bootstrap.servers).
+	Brokers []string
+	// Topics are the topics to read, with all their partitions (subscribe).
+	Topics []string
+	// Format is that of the records' values. The default is "json" (format).
+	Format string
+	// StartingOffsets is where a new query begins: "earliest", the default, "latest", or Spark's JSON (startingOffsets).
+	StartingOffsets string
+	// MaxOffsetsPerTrigger bounds a batch, beside rate control (maxOffsetsPerTrigger).
+	MaxOffsetsPerTrigger int64
+	// Options holds any other option of a kafka table or its format, under the name that a script uses.
+	Options map[string]string
+}
+
+// Describe implements connector.Source.
+func (k Kafka) Describe() (connector.SourceInfo, error) {
+	source, err := k.source()
+	if err != nil {
+		return connector.SourceInfo{}, err
+	}
+	return source.Describe()
+}
+
+// Open implements connector.Source.
+func (k Kafka) Open(ctx context.Context, spec connector.ReadSpec) (connector.Reader, error) {
+	source, err := k.source()
+	if err != nil {
+		return nil, err
+	}
+	return source.Open(ctx, spec)
+}
+
+func (k Kafka) source() (connector.Source, error) {
+	options := map[string]string{
+		"kafka.bootstrap.servers": strings.Join(k.Brokers, ","),
+		"subscribe":               strings.Join(k.Topics, ","),
+		"format":                  k.Format,
+		"startingOffsets":         k.StartingOffsets,
+	}
+	maps.DeleteFunc(options, func(_, value string) bool { return value == "" })
+	if k.MaxOffsetsPerTrigger != 0 {
+		options["maxOffsetsPerTrigger"] = strconv.FormatInt(k.MaxOffsetsPerTrigger, 10)
+	}
+	for name, value := range k.Options {
+		if _, given := options[name]; given {
+			return nil, fault.Script("", "option '%s' of sources.Kafka is given both as a field and in Options", name)
+		}
+		options[name] = value
+	}
+	return kafka.New(options), nil
+}
