@@ -61,9 +61,12 @@ func (b *Blobs) Get(id uint32) []byte {
 
 // Set replaces an entry.
 func (b *Blobs) Set(id uint32, value []byte) {
-	b.spans[id].length = 0
+	b.Truncate(id, 0)
 	b.Append(id, value)
 }
+
+// Truncate cuts an entry to its first n bytes.
+func (b *Blobs) Truncate(id uint32, n int) { b.spans[id].length = uint32(n) }
 
 // Append adds to an entry, at a cost that follows the length of value.
 func (b *Blobs) Append(id uint32, value []byte) {
