@@ -1,0 +1,199 @@
+package operator
+
+import (
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/expr/agg"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// Emit says which groups an aggregation emits in an epoch.
+type Emit int
+
+// The choices of Emit.
+const (
+	EmitClosed  Emit = iota // those that the watermark has passed
+	EmitTouched             // those that got a row
+	EmitAll
+)
+
+// AggregateSpec describes an aggregation. Its output is the keys and then the calls.
+type AggregateSpec struct {
+	Keys  []*types.Type
+	Calls []*agg.Call
+	Emit  Emit
+	// EventTime is the place in the input of the key by which groups close, or NoEventTime.
+	EventTime int
+	// Layout has one column for each call.
+	Layout state.Layout
+}
+
+type aggregate struct {
+	timed
+	AggregateSpec
+	groups       *state.Table
+	accumulators []agg.Accumulator
+	seen         []*state.Table // for each DISTINCT call, the groups' arguments so far
+
+	arguments state.Keys
+	encoded   []byte
+	selected  []uint32
+}
+
+// NewAggregate returns an operator that groups rows by their keys.
+func NewAggregate(env Env, spec AggregateSpec) Keyed {
+	o := &aggregate{timed: newTimed(env, spec.EventTime), AggregateSpec: spec, seen: make([]*state.Table, len(spec.Calls))}
+	var columns []state.Column
+	for i, call := range spec.Calls {
+		o.accumulators = append(o.accumulators, call.New())
+		columns = append(columns, o.accumulators[i])
+		if call.Distinct {
+			o.seen[i] = state.NewTable(state.Layout{Name: spec.Layout.Columns[i], Key: spec.Layout.Key}, -1)
+		}
+	}
+	o.groups = state.NewTable(spec.Layout, state.KeyWidth(spec.Keys), columns...)
+	return o
+}
+
+func (o *aggregate) Tables() []*state.Table {
+	tables := []*state.Table{o.groups}
+	for _, table := range o.seen {
+		if table != nil {
+			tables = append(tables, table)
+		}
+	}
+	return tables
+}
+
+func (o *aggregate) Process(b *vec.Batch, keys *state.Keys) error {
+	b, keys, err := o.dropLate(b, keys)
+	if err != nil || b.Len == 0 {
+		return err
+	}
+	ids, added := o.groups.Intern(keys)
+	for _, id := range ids {
+		o.groups.Touch(id)
+	}
+	if o.EventTime != NoEventTime {
+		expireAfter(o.groups, ids, added, b.Columns[o.EventTime], 0)
+	}
+	in := o.begin(b)
+	for i, call := range o.Calls {
+		groups, args, err := callInput(call, in, ids, &o.selected)
+		if err != nil {
+			return err
+		}
+		if call.Distinct {
+			groups, args = o.keepUnseen(o.seen[i], groups, args)
+		}
+		if err := o.accumulators[i].Update(groups, args); err != nil {
+			return fault.Locate(err, call.Pos)
+		}
+	}
+	return nil
+}
+
+// callInput returns the groups and arguments of the rows that pass a call's filter.
+// The arguments of other rows are never computed, since they might fail.
+func callInput(call *agg.Call, in *expr.Rows, ids []uint32, scratch *[]uint32) ([]uint32, []*vec.Vector, error) {
+	if call.Filter != nil {
+		var rows []int32
+		var err error
+		if in, rows, err = where(in, call.Filter); err != nil {
+			return nil, nil, err
+		}
+		ids = pick(scratch, ids, rows)
+	}
+	args, err := evalAll(call.Args, in)
+	return ids, args, err
+}
+
+// pick returns the ids at the given rising places, in scratch, which ids may be.
+func pick(scratch *[]uint32, ids []uint32, rows []int32) []uint32 {
+	picked := (*scratch)[:0]
+	for _, row := range rows {
+		picked = append(picked, ids[row])
+	}
+	*scratch = picked
+	return picked
+}
+
+func (o *aggregate) keepUnseen(seen *state.Table, groups []uint32, args []*vec.Vector) ([]uint32, []*vec.Vector) {
+	o.arguments.Reset()
+	for row, group := range groups {
+		o.encoded = append(o.encoded[:0], o.groups.Key(group)...)
+		for _, arg := range args {
+			o.encoded = arg.EncodeKey(o.encoded, row)
+		}
+		o.arguments.AppendUnder(o.groups.Hash(group), o.encoded)
+	}
+	ids, added := seen.Intern(&o.arguments)
+	for _, row := range added {
+		seen.SetExpiry(ids[row], o.groups.Expiry(groups[row]))
+	}
+	return pick(&o.selected, groups, added), gather(&o.context.Pool, args, added)
+}
+
+func (o *aggregate) Advance(watermark int64) (int64, error) {
+	o.watermark = watermark
+	if o.Emit == EmitClosed {
+		return watermark, o.evict(o.emitGroups)
+	}
+	return watermark, nil
+}
+
+func (o *aggregate) Flush() error {
+	if len(o.Keys) == 0 { // a global aggregate has its one row in every epoch
+		o.keys.Encode(nil, 1)
+		ids, _ := o.groups.Intern(&o.keys)
+		o.groups.Touch(ids[0])
+	}
+	switch o.Emit {
+	case EmitAll:
+		return o.groups.VisitAll(o.emitGroups)
+	case EmitTouched:
+		if err := o.groups.VisitTouched(o.emitGroups); err != nil {
+			return err
+		}
+		return o.evict(nil)
+	default:
+		return nil
+	}
+}
+
+func (o *aggregate) evict(visitor state.Visitor) error {
+	for _, table := range o.Tables() {
+		if err := table.Evict(o.watermark, visitor); err != nil {
+			return err
+		}
+		visitor = nil // only the groups are emitted
+	}
+	return nil
+}
+
+func (o *aggregate) emitGroups(ids []uint32) error {
+	o.context.Reset()
+	columns := newVectors(&o.context.Pool, o.Keys)
+	o.groups.AppendKeys(columns, ids)
+	columns, err := appendResults(&o.context.Pool, columns, o.Calls, o.accumulators, ids)
+	if err != nil {
+		return err
+	}
+	return o.emit(columns, len(ids), false)
+}
+
+// appendResults adds a column with each call's values for the given groups.
+func appendResults(
+	pool *vec.Pool, columns []*vec.Vector, calls []*agg.Call, accumulators []agg.Accumulator, groups []uint32,
+) ([]*vec.Vector, error) {
+	for i, call := range calls {
+		result := pool.New(call.Type)
+		if err := accumulators[i].Result(result, groups); err != nil {
+			return nil, fault.Locate(err, call.Pos)
+		}
+		columns = append(columns, result)
+	}
+	return columns, nil
+}

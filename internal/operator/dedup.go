@@ -1,0 +1,54 @@
+package operator
+
+import (
+	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// DeduplicateSpec describes a deduplication.
+type DeduplicateSpec struct {
+	Keys []*types.Type
+	// EventTime is the place in the input of the column by which rows are late, or NoEventTime.
+	EventTime int
+	// Expires says that a key is forgotten when the watermark reaches its first row's event time plus Delay.
+	Expires bool
+	Delay   int64
+	Layout  state.Layout
+}
+
+type deduplicate struct {
+	timed
+	DeduplicateSpec
+	seen *state.Table
+}
+
+// NewDeduplicate returns an operator that keeps the first row of each key.
+func NewDeduplicate(env Env, spec DeduplicateSpec) Keyed {
+	return &deduplicate{newTimed(env, spec.EventTime), spec, state.NewTable(spec.Layout, state.KeyWidth(spec.Keys))}
+}
+
+func (o *deduplicate) Process(b *vec.Batch, keys *state.Keys) error {
+	b, keys, err := o.dropLate(b, keys)
+	if err != nil {
+		return err
+	}
+	ids, added := o.seen.Intern(keys)
+	if o.Expires {
+		expireAfter(o.seen, ids, added, b.Columns[o.EventTime], o.Delay)
+	}
+	columns := b.Columns
+	if len(added) < b.Len {
+		o.context.Reset()
+		columns = gather(&o.context.Pool, columns, added)
+	}
+	return o.emit(columns, len(added), false)
+}
+
+func (o *deduplicate) Advance(watermark int64) (int64, error) {
+	o.watermark = watermark
+	return watermark, o.seen.Evict(watermark, nil)
+}
+
+func (o *deduplicate) Flush() error           { return nil }
+func (o *deduplicate) Tables() []*state.Table { return []*state.Table{o.seen} }

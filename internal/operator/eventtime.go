@@ -1,0 +1,116 @@
+package operator
+
+import (
+	"math"
+
+	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// NoEventTime is the place of the event-time column in an input that has none.
+const NoEventTime = -1
+
+// TimeStats sums up event times, in microseconds. Min and Max mean nothing while Count is 0.
+type TimeStats struct {
+	Count    int64
+	Min, Max int64
+	Sum      float64
+}
+
+// Add adds other to s.
+func (s *TimeStats) Add(other TimeStats) {
+	switch {
+	case other.Count == 0:
+	case s.Count == 0:
+		*s = other
+	default:
+		*s = TimeStats{s.Count + other.Count, min(s.Min, other.Min), max(s.Max, other.Max), s.Sum + other.Sum}
+	}
+}
+
+type observeTime struct {
+	out     Output
+	column  int
+	observe func(TimeStats)
+}
+
+// NewObserveTime returns an operator that passes its input on, and reports the event times in the given column.
+func NewObserveTime(env Env, column int, observe func(TimeStats)) Output {
+	return &observeTime{env.Out, column, observe}
+}
+
+func (o *observeTime) Push(b *vec.Batch) error {
+	times, stats := eventTimes(b.Columns[o.column]), TimeStats{Min: math.MaxInt64, Max: math.MinInt64}
+	hasNulls := times.HasNulls()
+	for row, at := range vec.Values[int64](times) {
+		if !hasNulls || !times.IsNull(row) {
+			stats = TimeStats{stats.Count + 1, min(stats.Min, at), max(stats.Max, at), stats.Sum + float64(at)}
+		}
+	}
+	if stats.Count > 0 {
+		o.observe(stats)
+	}
+	return o.out.Push(b)
+}
+
+// eventTimes returns the timestamps of an event-time column: for windows, their ends.
+func eventTimes(column *vec.Vector) *vec.Vector {
+	if column.Type.Kind == types.KindStruct {
+		return column.Field(1)
+	}
+	return column
+}
+
+// timed is the base of a Keyed operator that drops late rows.
+type timed struct {
+	base
+	eventTime int // the place of that column in the input, or NoEventTime
+	watermark int64
+
+	timely vec.Batch
+	keys   state.Keys
+	pool   vec.Pool
+}
+
+func newTimed(env Env, eventTime int) timed { return timed{base: newBase(env), eventTime: eventTime} }
+
+// dropLate returns the rows whose event time is after the watermark or NULL, and their keys.
+func (o *timed) dropLate(b *vec.Batch, keys *state.Keys) (*vec.Batch, *state.Keys, error) {
+	if o.eventTime == NoEventTime {
+		return b, keys, nil
+	}
+	times, earliest := eventTimes(b.Columns[o.eventTime]), int64(math.MaxInt64)
+	for _, at := range vec.Values[int64](times) {
+		earliest = min(earliest, at)
+	}
+	if earliest > o.watermark {
+		return b, keys, nil
+	}
+	o.pool.Reset()
+	timely, late := o.pool.Rows(b.Len), o.pool.Rows(b.Len)
+	for row, at := range vec.Values[int64](times) {
+		if at > o.watermark || times.IsNull(row) {
+			timely = append(timely, int32(row))
+		} else {
+			late = append(late, int32(row))
+		}
+	}
+	if len(late) == 0 {
+		return b, keys, nil
+	}
+	o.timely = vec.Batch{Columns: gather(&o.pool, b.Columns, timely), Len: len(timely), Deletes: b.Deletes}
+	o.keys.Gather(keys, timely)
+	return &o.timely, &o.keys, o.Late(b, late)
+}
+
+// expireAfter makes the entries ids[row] of the given rows expire a delay after their event times, unless those are NULL.
+func expireAfter(table *state.Table, ids []uint32, rows []int32, column *vec.Vector, delay int64) {
+	times := eventTimes(column)
+	values := vec.Values[int64](times)
+	for _, row := range rows {
+		if at := values[row]; !times.IsNull(int(row)) && at < state.Never-delay {
+			table.SetExpiry(ids[row], at+delay)
+		}
+	}
+}
