@@ -1,0 +1,226 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/storage"
+)
+
+const (
+	queryFile     = "query"
+	lockFile      = "lock"
+	planFolder    = "offsets"
+	commitsFolder = "commits"
+	doneFolder    = "done"
+	stateFolder   = "state"
+)
+
+// ownName matches the names of the files in those folders. No other file is ever read or removed.
+var ownName = regexp.MustCompile(`^(\d{10,})(-\w+)*$`)
+
+func epochFile(folder string, epoch int64) string { return fmt.Sprintf("%s/%010d", folder, epoch) }
+
+func attemptFile(folder string, epoch int64, attempt string) string {
+	return epochFile(folder, epoch) + "-" + attempt
+}
+
+// Log is a checkpoint folder, and what it held when it was read.
+type Log struct {
+	store        storage.Store
+	queryVersion storage.Version
+	doneVersion  storage.Version
+
+	Query    *Query    // nil in a new checkpoint
+	Last     *Commit   // the last epoch that is done, or nil
+	Prepared []*Commit // attempts at the epoch after Last, of which one may have committed
+}
+
+// Lock keeps other processes from using the checkpoint in store.
+func Lock(ctx context.Context, store storage.Store) (io.Closer, error) {
+	lock, err := store.Lock(ctx, lockFile)
+	if errors.Is(err, storage.ErrLocked) {
+		return nil, fault.Outage("the checkpoint %s is in use: %w", store.Path(""), storage.ErrLocked).
+			WithHint("Stop the query that uses it, or give this one a checkpoint of its own.")
+	}
+	return lock, err
+}
+
+// Read reads a checkpoint, and changes nothing.
+func Read(ctx context.Context, store storage.Store) (*Log, error) {
+	l := &Log{store: store}
+	finished, err := l.list(ctx, doneFolder)
+	if err != nil {
+		return nil, err
+	}
+	l.queryVersion, err = queryFormat.Get(ctx, store, queryFile, &l.Query)
+	if errors.Is(err, fs.ErrNotExist) {
+		return l, l.checkNew(ctx, finished)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(finished) > 0 {
+		if err := l.readLast(ctx, finished[len(finished)-1]); err != nil {
+			return nil, err
+		}
+	}
+	commits, err := l.list(ctx, commitsFolder)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range commits {
+		if file.epoch < l.NextEpoch() {
+			continue
+		}
+		prepared := &Commit{}
+		if _, err := commitFormat.Get(ctx, store, file.name, prepared); err != nil {
+			return nil, err
+		}
+		l.Prepared = append(l.Prepared, prepared)
+	}
+	return l, nil
+}
+
+func (l *Log) checkNew(ctx context.Context, finished []file) error {
+	if len(finished) > 0 {
+		return storage.Damaged(l.store.Path(queryFile), "it is missing")
+	}
+	if _, _, err := l.store.Get(ctx, "metadata"); err == nil {
+		return fault.Script("", "%s looks like a checkpoint of Apache Spark, which mbatch cannot resume", l.store.Path("")).
+			WithHint("Choose another folder, and set 'startingOffsets' to where Spark stopped.")
+	}
+	return nil
+}
+
+func (l *Log) readLast(ctx context.Context, last file) (err error) {
+	var record done
+	if l.doneVersion, err = doneFormat.Get(ctx, l.store, last.name, &record); err != nil {
+		return err
+	}
+	name := attemptFile(commitsFolder, last.epoch, record.Attempt)
+	if _, err = commitFormat.Get(ctx, l.store, name, &l.Last); errors.Is(err, fs.ErrNotExist) {
+		return storage.Damaged(l.store.Path(name), "it is missing")
+	}
+	return err
+}
+
+type file struct {
+	name  string
+	epoch int64
+}
+
+// list returns the checkpoint's files in a folder, oldest first.
+func (l *Log) list(ctx context.Context, folder string) ([]file, error) {
+	entries, err := l.store.List(ctx, folder)
+	var files []file
+	for _, entry := range entries {
+		if match := ownName.FindStringSubmatch(entry.Name); match != nil {
+			epoch, _ := strconv.ParseInt(match[1], 10, 64)
+			files = append(files, file{path.Join(folder, entry.Name), epoch})
+		}
+	}
+	slices.SortStableFunc(files, func(a, b file) int { return int(a.epoch - b.epoch) })
+	return files, err
+}
+
+// Path names the checkpoint, for messages.
+func (l *Log) Path() string { return l.store.Path("") }
+
+// NextEpoch returns the epoch after the last that is done.
+func (l *Log) NextEpoch() int64 {
+	if l.Last == nil {
+		return 0
+	}
+	return l.Last.Epoch + 1
+}
+
+// SaveQuery replaces the query's record.
+func (l *Log) SaveQuery(ctx context.Context, query *Query) (err error) {
+	l.Query = query
+	l.queryVersion, err = queryFormat.Swap(ctx, l.store, queryFile, l.queryVersion, query)
+	return err
+}
+
+// SavePlan logs the plan of an epoch that has none.
+func (l *Log) SavePlan(ctx context.Context, plan *Plan) error {
+	_, err := planFormat.Swap(ctx, l.store, epochFile(planFolder, plan.Epoch), storage.Absent, plan)
+	return err
+}
+
+// Plan returns the logged plan of an epoch, or nil.
+func (l *Log) Plan(ctx context.Context, epoch int64) (plan *Plan, err error) {
+	if _, err = planFormat.Get(ctx, l.store, epochFile(planFolder, epoch), &plan); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return plan, err
+}
+
+// DropPlan forgets the plan of an epoch, which is then planned anew.
+func (l *Log) DropPlan(ctx context.Context, epoch int64) error {
+	return l.store.Remove(ctx, epochFile(planFolder, epoch))
+}
+
+// Prepare makes an attempt durable. Its state files must be finished.
+func (l *Log) Prepare(ctx context.Context, commit *Commit) error {
+	_, err := commitFormat.Swap(ctx, l.store, attemptFile(commitsFolder, commit.Epoch, commit.Attempt), storage.Absent, commit)
+	return err
+}
+
+// Finish marks a prepared attempt as done, and removes what only the epoch before it needed.
+func (l *Log) Finish(ctx context.Context, commit *Commit) (err error) {
+	l.doneVersion, err = doneFormat.Swap(ctx, l.store, epochFile(doneFolder, commit.Epoch), storage.Absent, done{commit.Attempt})
+	if err != nil {
+		return err
+	}
+	kept := commit.files()
+	obsolete := slices.DeleteFunc(l.Last.files(), func(name string) bool { return slices.Contains(kept, name) })
+	l.Last, l.Prepared = commit, nil
+	return l.store.Remove(ctx, obsolete...)
+}
+
+// files returns the names of all that belongs to a commit that is done.
+func (c *Commit) files() []string {
+	if c == nil {
+		return nil
+	}
+	names := []string{epochFile(doneFolder, c.Epoch), attemptFile(commitsFolder, c.Epoch, c.Attempt), epochFile(planFolder, c.Epoch)}
+	for _, file := range c.StateFiles {
+		names = append(names, file.Name)
+	}
+	return names
+}
+
+// Sweep removes what crashes left behind, once no epoch is in doubt. Plans that are yet to be replayed stay.
+func (l *Log) Sweep(ctx context.Context) error {
+	kept := l.Last.files()
+	var leftovers []string
+	for _, folder := range []string{doneFolder, commitsFolder, planFolder, stateFolder} {
+		files, err := l.list(ctx, folder)
+		if err != nil {
+			return err
+		}
+		for _, file := range files {
+			if !slices.Contains(kept, file.name) && (folder != planFolder || file.epoch < l.NextEpoch()) {
+				leftovers = append(leftovers, file.name)
+			}
+		}
+	}
+	if l.Last != nil && len(leftovers) > 0 {
+		// The process that wrote the done record may have died before it was durable.
+		name := epochFile(doneFolder, l.Last.Epoch)
+		if _, err := doneFormat.Swap(ctx, l.store, name, l.doneVersion, done{l.Last.Attempt}); err != nil {
+			return err
+		}
+	}
+	l.Prepared = nil
+	return l.store.Remove(ctx, leftovers...)
+}

@@ -1,0 +1,102 @@
+// Package checkpoint is a query's durable record: what it planned, what it committed, and its state.
+//
+//	query                    the query's id, and where each source began
+//	offsets/EPOCH            the plan of an epoch, written before it runs
+//	commits/EPOCH-ATTEMPT    all that is needed to finish and to resume from an attempt, written before it commits
+//	done/EPOCH               the attempt that every sink has committed
+//	state/EPOCH-ATTEMPT      the state that an attempt changed
+package checkpoint
+
+import (
+	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/internal/storage"
+	"github.com/mbatch-engine/mbatch/offsets"
+)
+
+var (
+	queryFormat  = storage.Format{Name: "query", Version: 1}
+	planFormat   = storage.Format{Name: "plan", Version: 1}
+	commitFormat = storage.Format{Name: "commit", Version: 1}
+	doneFormat   = storage.Format{Name: "done", Version: 1}
+	stateFormat  = storage.Format{Name: "state", Version: 1}
+)
+
+// Query is what stays the same from epoch to epoch.
+type Query struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Sources has every source that the query ever read, so that one that comes back goes on where it was.
+	Sources map[string]Source `json:"sources"`
+}
+
+// Source is where the query began to read a source.
+type Source struct {
+	Kind         string           `json:"kind"`
+	Description  string           `json:"description"`
+	StartOptions string           `json:"startOptions,omitempty"`
+	Start        offsets.Position `json:"start,omitempty"`
+}
+
+// Plan is all that decides what an epoch computes. Times are in microseconds since 1970.
+type Plan struct {
+	Epoch      int64                   `json:"epoch"`
+	Time       int64                   `json:"time"`
+	Seed       uint64                  `json:"seed"`
+	Steps      map[string]offsets.Step `json:"steps"`
+	Watermarks map[string]int64        `json:"watermarks,omitempty"` // by the name of the INSERT
+}
+
+// Commit is the query as an attempt at an epoch leaves it.
+type Commit struct {
+	Epoch   int64  `json:"epoch"`
+	Attempt string `json:"attempt"`
+	Time    int64  `json:"time"`
+	// Staged has the transactional sinks. The first is the commit sink: its commit is the epoch's.
+	Staged []Staged `json:"staged,omitempty"`
+	// Positions has the Seekable sources. The others may have very many partitions, so theirs are among the Tables.
+	Positions  map[string]offsets.Position `json:"positions,omitempty"`
+	Watermarks map[string]Watermark        `json:"watermarks,omitempty"` // by the name of the INSERT
+	EventTimes map[string]EventTimes       `json:"eventTimes,omitempty"` // by the name of the watermarked column
+	Tables     []Table                     `json:"tables,omitempty"`     // state files know a table by its place here
+	StateFiles []StateFile                 `json:"stateFiles,omitempty"` // in the order in which they apply
+}
+
+// Staged is what one sink needs to commit an epoch.
+type Staged struct {
+	Sink string `json:"sink"`
+	Data []byte `json:"data,omitempty"`
+}
+
+// Watermark is the watermark of an epoch and of the one after it.
+type Watermark struct {
+	Current int64 `json:"current"`
+	Next    int64 `json:"next"`
+}
+
+// EventTimes is the largest event times seen in one column.
+type EventTimes struct {
+	Max int64 `json:"max"`
+	// Partitions has the largest of each partition that can lag, by source.
+	Partitions map[string]map[string]int64 `json:"partitions,omitempty"`
+}
+
+// Table describes one table of state.
+type Table struct {
+	// Owner names the operator or source.
+	Owner  string       `json:"owner"`
+	Layout state.Layout `json:"layout"`
+	// Watermark is the last that the operator got.
+	Watermark int64 `json:"watermark,omitempty"`
+	Entries   int64 `json:"entries"`
+	Bytes     int64 `json:"bytes"`
+}
+
+// StateFile is a finished file of state.
+type StateFile struct {
+	Name string `json:"name"`
+	Size int64  `json:"size"`
+}
+
+type done struct {
+	Attempt string `json:"attempt"`
+}
