@@ -3,7 +3,6 @@
 package decimal
 
 import (
-	"math"
 	"math/bits"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
@@ -183,14 +182,3 @@ func Rem(a Num, aScale int, b Num, bScale int) Num {
 	n, _ := remainder.signed(negative) // it is no larger than either operand, and one of them kept its scale
 	return n
 }
-
-// Float returns the double nearest to n.
-func Float(n Num, scale int) float64 {
-	if small, ok := Int(n); ok && -1<<53 < small && small < 1<<53 && scale <= 22 {
-		return float64(small) / math.Pow10(scale) // both are exact, so the quotient is rounded once
-	}
-	return parseFloat(n, scale, 64)
-}
-
-// Float32 returns the float nearest to n.
-func Float32(n Num, scale int) float32 { return float32(parseFloat(n, scale, 32)) }

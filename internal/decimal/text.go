@@ -2,9 +2,7 @@ package decimal
 
 import (
 	"errors"
-	"math"
 	"strconv"
-	"unsafe"
 
 	"github.com/mbatch-engine/mbatch/internal/types"
 )
@@ -93,31 +91,6 @@ func TypeOf(s string) (*types.Type, error) {
 	}
 	return types.Decimal(precision, scale), nil
 }
-
-// FromFloat returns the shortest decimal that reads back as f, as a value of type t.
-func FromFloat(f float64, t *types.Type) (Num, bool) {
-	if math.IsNaN(f) || math.IsInf(f, 0) {
-		return Num{}, false
-	}
-	n, scale := Shortest(f)
-	return Convert(n, scale, t)
-}
-
-// Shortest returns the decimal with the fewest digits that reads back as the finite f. Its scale may be negative.
-func Shortest(f float64) (n Num, scale int) {
-	var buffer [32]byte
-	read, _ := scan(view(strconv.AppendFloat(buffer[:0], f, 'e', -1, 64)))
-	n, _ = read.digits.signed(read.negative)
-	return n, read.scale
-}
-
-func parseFloat(n Num, scale, bits int) float64 {
-	var buffer [48]byte
-	f, _ := strconv.ParseFloat(view(Append(buffer[:0], n, scale)), bits)
-	return f
-}
-
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // Append writes n with all the digits of its scale, and no exponent.
 func Append(dst []byte, n Num, scale int) []byte {

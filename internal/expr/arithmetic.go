@@ -26,11 +26,11 @@ func init() {
 		{"positive", "x", "x, as a number or an interval.", bindPositive},
 	})
 	register("conditional", []function{
-		{"try_add", "a, b", "a + b, or NULL on overflow.", trying(opAdd.bind)},
-		{"try_subtract", "a, b", "a - b, or NULL on overflow.", trying(opSubtract.bind)},
-		{"try_multiply", "a, b", "a * b, or NULL on overflow.", trying(opMultiply.bind)},
-		{"try_divide", "a, b", "a / b, or NULL if b is zero or on overflow.", trying(opDivide.bind)},
-		{"try_mod", "a, b", "a % b, or NULL if b is zero.", trying(opRemainder.bind)},
+		{"try_add", "a, b", "a + b, or NULL on overflow.", opAdd.bindTry},
+		{"try_subtract", "a, b", "a - b, or NULL on overflow.", opSubtract.bindTry},
+		{"try_multiply", "a, b", "a * b, or NULL on overflow.", opMultiply.bindTry},
+		{"try_divide", "a, b", "a / b, or NULL if b is zero or on overflow.", opDivide.bindTry},
+		{"try_mod", "a, b", "a % b, or NULL if b is zero.", opRemainder.bindTry},
 	})
 }
 
@@ -60,6 +60,9 @@ func (op arithmetic) bind(c *call) *Expr {
 	if e := op.bindTemporal(c); e != nil {
 		return e
 	}
+	if op == opDivide && c.args[0].Type.Kind == types.KindNull {
+		c.wantAt(0, types.Double)
+	}
 	c.narrowLiterals()
 	if a, b := c.args[0].Type, c.args[1].Type; isExact(a) && isExact(b) && max(a.Kind, b.Kind) == types.KindDecimal {
 		return op.bindDecimal(c)
@@ -87,6 +90,16 @@ func (op arithmetic) bind(c *call) *Expr {
 	}
 	tooLarge := byWidth(t, errSmallOverflow, errSmallOverflow, errOverflow, errOverflow)
 	return c.strict(t, integerLoop(t, op, tooLarge))
+}
+
+// bindTry also gives NULL for text that is not a number.
+func (op arithmetic) bindTry(c *call) *Expr {
+	for i, arg := range c.args {
+		if other := c.args[1-i].Type; arg.Type.Kind == types.KindString && other.IsNumeric() {
+			c.args[i] = c.check(c.env.TryCast(arg, widerThanText(other)))
+		}
+	}
+	return trying(op.bind)(c)
 }
 
 func isExact(t *types.Type) bool { return t.IsIntegral() || t.Kind == types.KindDecimal }

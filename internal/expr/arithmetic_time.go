@@ -35,6 +35,12 @@ func (op arithmetic) bindTemporal(c *call) *Expr {
 		return c.strict(types.BigInt, byWidth[loop](a, nil, nil, intervalQuotient[int32](), intervalQuotient[int64]()))
 	case op > opSubtract:
 		return nil
+	case op == opAdd && isDatetime(a) && b.Kind == types.KindNull, op == opAdd && a.Kind == types.KindNull && isDatetime(b):
+		t, _ := CommonType(a, b)
+		if t.Kind == types.KindDate {
+			t = types.Timestamp
+		}
+		return null(t)
 	case a.IsInterval() || b.IsInterval() && a.Kind == types.KindNull:
 		t := c.unify()
 		if !t.IsInterval() {
@@ -45,7 +51,7 @@ func (op arithmetic) bindTemporal(c *call) *Expr {
 		return op.bindMovedTime(c)
 	case op == opSubtract && (a.IsTimestamp() || b.IsTimestamp()):
 		return bindTimestampDifference(c)
-	case op == opSubtract && (b.Kind == types.KindDate || b.Kind == types.KindString):
+	case op == opSubtract && (b.Kind == types.KindDate || b.Kind == types.KindString || b.Kind == types.KindNull):
 		return c.want(types.Date).strict(types.Interval(types.Day, types.Day), try2(func(end, start int32) (int64, error) {
 			micros, ok := multiplyExact(int64(end)-int64(start), datetime.Day)
 			return micros, unless(ok, errOverflow)

@@ -61,6 +61,11 @@ func (c *call) wrongType(i int, wanted string) *Expr {
 		wanted, i+1, shorten(c.args[i].String()), c.args[i].Type.SQL())
 }
 
+// notConstant fails in a function to which Spark gives an error class of its own for that.
+func (c *call) notConstant(class, wanted string) *Expr {
+	return c.fail(fault.Script(class, "%s needs %s that is a constant", c, wanted))
+}
+
 func (c *call) wrongCount(wanted string) *Expr {
 	return c.fail(fault.Script("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s takes %s arguments, not %d",
 		c.name, wanted, len(c.args)).WithHint("Write %s.", signature(c.name, registry[c.name].params)))
@@ -114,6 +119,15 @@ func (c *call) wantAt(i int, choices ...*types.Type) *types.Type {
 	return choices[0]
 }
 
+// wantExactly fails unless argument i has the type t, or is a NULL.
+func (c *call) wantExactly(i int, t *types.Type) *call {
+	if given := c.args[i].Type; given.Kind != types.KindNull && !given.Equal(t) {
+		c.wrongType(i, t.SQL())
+	}
+	c.wantAt(i, t)
+	return c
+}
+
 // wantNumber lets argument i keep any numeric type, and reads text as a DOUBLE.
 func (c *call) wantNumber(i int) *types.Type {
 	if t := c.args[i].Type; t.IsNumeric() {
@@ -138,7 +152,7 @@ func (c *call) unify(places ...int) *types.Type {
 			subclass = "BINARY_OP_DIFF_TYPES"
 		}
 		c.mismatch(subclass, "mixes types that have no common type: %s", strings.Join(slices.Compact(names), ", "))
-		return types.Null
+		common = types.Null
 	}
 	for _, i := range places {
 		c.args[i] = c.cast(c.args[i], common)

@@ -74,6 +74,11 @@ func (k caster) bind(e *Expr, to *types.Type) (*Expr, error) {
 		}
 		return e, nil
 	}
+	if word, ok := literal[string](e); ok && isDatetime(to) {
+		if special := (Env{k.zone}).specialDatetime(to, word); special != nil {
+			return special, nil
+		}
+	}
 	convert := k.converter(e.Type, to)
 	if convert == nil {
 		return nil, impossibleCast(e, to)

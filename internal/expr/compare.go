@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"slices"
+
 	"github.com/mbatch-engine/mbatch/internal/decimal"
 	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/internal/vec"
@@ -34,14 +36,38 @@ func (c *call) wantComparable() *types.Type {
 	return t
 }
 
-func (how comparison) bind(c *call) *Expr {
+// wantOperands is wantComparable for an operator, which casts less inside nested values than IN does.
+func (c *call) wantOperands() *types.Type {
 	c.narrowLiterals()
-	return cheap(c.strict(types.Boolean, how.loop(c.wantComparable())))
+	if a, b := c.args[0].Type, c.args[1].Type; a.IsNested() && !namedLike(b, a).Equal(a) && !widensSimply(a, b) {
+		c.mismatch("BINARY_OP_DIFF_TYPES", "cannot compare %s with %s", a.SQL(), b.SQL())
+	}
+	return c.wantComparable()
+}
+
+// widensSimply reports whether two types meet without reading text or making a new decimal type.
+func widensSimply(a, b *types.Type) bool {
+	common := wider(a, b)
+	switch {
+	case common == nil:
+		return false
+	case a.Kind == types.KindNull || b.Kind == types.KindNull || a.Equal(b):
+		return true
+	case a.IsNested():
+		return slices.EqualFunc(a.Children(), b.Children(), widensSimply)
+	case a.Kind == types.KindDecimal || b.Kind == types.KindDecimal:
+		return a.IsIntegral() && common.Equal(b) || b.IsIntegral() && common.Equal(a)
+	default:
+		return a.Kind != types.KindString && b.Kind != types.KindString
+	}
+}
+
+func (how comparison) bind(c *call) *Expr {
+	return cheap(c.strict(types.Boolean, how.loop(c.wantOperands())))
 }
 
 func bindNullSafeEqual(c *call) *Expr {
-	c.narrowLiterals()
-	equal := comparison{equality: true}.loop(c.wantComparable())
+	equal := comparison{equality: true}.loop(c.wantOperands())
 	return cheap(c.lenient(types.Boolean, func(f *frame) error {
 		err := equal(f)
 		if a, b := f.args[0], f.args[1]; a.HasNulls() || b.HasNulls() {

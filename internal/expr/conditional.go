@@ -25,17 +25,15 @@ func init() {
 }
 
 func bindIf(c *call) *Expr {
-	c.wantAt(0, types.Boolean)
-	return bindCase(c)
+	return bindCase(c.wantExactly(0, types.Boolean))
 }
 
 func bindCase(c *call) *Expr {
 	values := everyNth(1, 2, len(c.args))
 	for _, i := range values {
-		if c.args[i-1].Type.Kind > types.KindBoolean {
+		if c.args[i-1].Type.Kind != types.KindBoolean {
 			return c.wrongType(i-1, "BOOLEAN")
 		}
-		c.wantAt(i-1, types.Boolean)
 	}
 	if len(c.args)%2 == 1 {
 		values = append(values, len(c.args)-1)

@@ -110,13 +110,13 @@ func repeatedKey(keys *vec.Vector, from, to int) int {
 func bindStruct(c *call) *Expr {
 	names := make([]string, len(c.args))
 	for i, arg := range c.args {
-		switch {
-		case arg.Op == OpColumn:
+		names[i] = "col" + strconv.Itoa(i+1)
+		if arg.Op == OpColumn {
 			names[i] = arg.Name
-		case arg.Op == OpCall && arg.Name == ".":
-			names[i], _ = literal[string](arg.Args[1])
-		default:
-			names[i] = "col" + strconv.Itoa(i+1)
+		} else if arg.Name == "." || arg.Name == "[]" {
+			if key, ok := literal[string](arg.Args[1]); ok {
+				names[i] = key
+			}
 		}
 	}
 	return Struct(names, c.args)

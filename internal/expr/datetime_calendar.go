@@ -156,7 +156,7 @@ func bindDateTrunc(c *call) *Expr {
 // wantPeriod reads the unit that is the first argument.
 func (c *call) wantPeriod() period {
 	name, _ := literal[string](c.args[0])
-	if name = strings.ToUpper(name); name == "DAYOFYEAR" {
+	if name = strings.ToUpper(name); name == "DAYOFYEAR" && c.name == "timestampadd" {
 		name = "DAY"
 	}
 	p, ok := periods[name]
@@ -177,8 +177,10 @@ func bindTimestampAdd(c *call) *Expr {
 			return 0, errDatetimeOverflow
 		case p.months > 0:
 			return addMonths(at, amount, zone)
-		default:
+		case p.micros >= datetime.Day:
 			return addDayTime(at, amount, zone)
+		default:
+			return addDayTime(at, amount, time.UTC)
 		}
 	}))
 }

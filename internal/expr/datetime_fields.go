@@ -112,8 +112,10 @@ func bySpelling[T any](table map[string]T) map[string]T {
 var secondsType = types.Decimal(8, microsScale)
 
 func bindExtractField(c *call) *Expr {
-	c.wantAt(0, types.String)
-	name, ok := constant[string](c, 0)
+	if c.want(types.String, nil).args[0].Op != OpLiteral {
+		return c.notConstant("NON_FOLDABLE_ARGUMENT", "a field")
+	}
+	name, ok := literal[string](c.args[0])
 	if !ok {
 		return null(types.Double)
 	}

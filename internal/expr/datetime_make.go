@@ -19,7 +19,9 @@ func init() {
 		{"unix_seconds", "timestamp", "The whole seconds since 1970.", sinceEpoch(datetime.Second)},
 		{"unix_millis", "timestamp", "The whole milliseconds since 1970.", sinceEpoch(datetime.Milli)},
 		{"unix_micros", "timestamp", "The microseconds since 1970.", sinceEpoch(1)},
-		{"unix_date", "date", "The days since 1970.", typed(types.Int, convertAll[int32, int32], types.Date)},
+		{"unix_date", "date", "The days since 1970.", func(c *call) *Expr {
+			return c.wantExactly(0, types.Date).strict(types.Int, convertAll[int32, int32])
+		}},
 		{"date_from_unix_date", "days", "The date so many days after 1970-01-01.", typed(types.Date, convertAll[int32, int32], types.Int)},
 		{"timestamp_seconds", "seconds", "The timestamp so many seconds after 1970, with any fraction.", bindTimestampSeconds},
 		{"timestamp_millis", "milliseconds", "The timestamp so many milliseconds after 1970.", fromEpoch(datetime.Milli)},
@@ -53,10 +55,8 @@ func (c *call) zoneLiteral() *Expr { return textLiteral(c.env.zone().String()) }
 
 func sinceEpoch(unit int64) binder {
 	return func(c *call) *Expr {
-		if c.args[0].Type.Kind == types.KindTimestampNTZ {
-			return c.wrongType(0, "TIMESTAMP")
-		}
-		return c.want(types.Timestamp).strict(types.BigInt, map1(func(at int64) int64 { return datetime.FloorDiv(at, unit) }))
+		return c.wantExactly(0, types.Timestamp).
+			strict(types.BigInt, map1(func(at int64) int64 { return datetime.FloorDiv(at, unit) }))
 	}
 }
 
@@ -75,8 +75,10 @@ func fromEpoch(unit int64) binder {
 var errFinerThanMicros = &problem{"ARITHMETIC_OVERFLOW", "a timestamp holds only whole microseconds"}
 
 func bindTimestampSeconds(c *call) *Expr {
-	switch t := c.wantNumber(0); {
-	case t.IsIntegral():
+	switch t := c.args[0].Type; {
+	case !t.IsNumeric() && t.Kind != types.KindNull:
+		return c.wrongType(0, "a number")
+	case t.IsIntegral() || t.Kind == types.KindNull:
 		return fromEpoch(datetime.Second)(c)
 	case t.IsFloating():
 		return c.want(types.Double).strict(types.Timestamp, try1(func(seconds float64) (int64, error) {

@@ -53,10 +53,9 @@ func bindDateFormat(c *call) *Expr {
 
 func parser(t *types.Type) binder {
 	return func(c *call) *Expr {
-		if len(c.args) == 2 && !isDatetime(c.args[0].Type) {
-			if t.Kind == types.KindDate {
-				return c.cast(fold(parseByPattern(c, types.Timestamp)), t)
-			}
+		if len(c.args) == 2 && t.Kind == types.KindDate {
+			return c.cast(fold(parseByPattern(c, types.Timestamp)), t)
+		} else if len(c.args) == 2 {
 			return parseByPattern(c, t)
 		}
 		if t.Kind != types.KindTimestamp || !c.args[0].Type.IsNumeric() {
@@ -70,6 +69,13 @@ func parser(t *types.Type) binder {
 }
 
 func parseByPattern(c *call, t *types.Type) *Expr {
+	switch given := c.args[0]; {
+	case given.Type.Kind == types.KindDate || given.Type.Equal(t):
+		return c.cast(given, t)
+	case given.Type.IsTimestamp(): // Spark keeps the stored number, as if the zone were UTC
+		c.args = c.args[:1]
+		return c.strict(t, convertAll[int64, int64])
+	}
 	zone := c.env.zone()
 	parse := func(p *datetime.Pattern, s string) (int64, bool) { return p.ParseTimestamp(s, zone) }
 	if t.Kind == types.KindTimestampNTZ {
@@ -93,12 +99,9 @@ func bindUnixTimestamp(c *call) *Expr {
 	if len(c.args) == 0 {
 		c.args = []*Expr{c.call("now")}
 	}
-	c.optional(2, defaultPattern)
-	switch c.wantAt(0, types.String, types.Date, types.Timestamp, types.TimestampNTZ).Kind {
-	case types.KindTimestampNTZ: // Spark reads it as if in UTC
-		c.args = c.args[:1]
-	default:
-		c.args = []*Expr{c.call("to_timestamp", c.args...)}
+	if t := c.args[0].Type; !isDatetime(t) && t.Kind != types.KindString && t.Kind != types.KindNull {
+		return c.wrongType(0, "text, a date or a timestamp")
 	}
+	c.args = []*Expr{c.call("to_timestamp", c.optional(2, defaultPattern).args...)}
 	return c.strict(types.BigInt, map1(func(at int64) int64 { return at / datetime.Second }))
 }

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"slices"
 	"time"
 	"unsafe"
 
@@ -33,6 +34,9 @@ type frame struct {
 
 // strict makes the node of a call whose result is NULL where an argument is.
 func (c *call) strict(t *types.Type, l loop) *Expr {
+	if slices.ContainsFunc(c.args, func(arg *Expr) bool { return arg.Op == OpLiteral && arg.Value == nil }) {
+		return null(t)
+	}
 	return c.returns(t, (&site{c.name, t, c.env.zone(), l, true, c.try}).eval)
 }
 

@@ -63,9 +63,7 @@ func (env Env) TypedLiteral(keyword, spelled string) (*Expr, error) {
 	case "TIMESTAMP", "TIMESTAMP_LTZ":
 		e = env.datetimeLiteral(types.Timestamp, spelled)
 	case "TIMESTAMP_NTZ":
-		if !datetime.NamesZone(spelled) {
-			e = env.datetimeLiteral(types.TimestampNTZ, spelled)
-		}
+		e = env.datetimeLiteral(types.TimestampNTZ, spelled)
 	case "X":
 		if value, err := hex.DecodeString(strings.Repeat("0", len(spelled)%2) + spelled); err == nil {
 			e = Literal(types.Binary, value)
@@ -73,6 +71,10 @@ func (env Env) TypedLiteral(keyword, spelled string) (*Expr, error) {
 	case "INTERVAL":
 		if span, ok := datetime.ParseSpan(spelled); ok {
 			return spanLiteral(span, spelled)
+		}
+		if strings.ContainsAny(spelled, "0123456789") {
+			return nil, fault.Script("INVALID_INTERVAL_FORMAT", "%s is not a valid INTERVAL", shorten(quote(spelled))).
+				WithHint("Write whole numbers and units, as in INTERVAL 1 DAY 12 HOURS. Only seconds may have a fraction.")
 		}
 	default:
 		return nil, fault.Script("UNSUPPORTED_TYPED_LITERAL", "there are no literals of type %s", keyword).
@@ -86,10 +88,7 @@ func (env Env) TypedLiteral(keyword, spelled string) (*Expr, error) {
 
 // datetimeLiteral returns nil if the text is not valid.
 func (env Env) datetimeLiteral(t *types.Type, spelled string) *Expr {
-	if special := env.specialDatetime(t, spelled); special != nil {
-		return special
-	}
-	if e, _ := env.Cast(textLiteral(spelled), t); e.Op == OpLiteral {
+	if e, _ := env.Cast(textLiteral(spelled), t); e.Op == OpLiteral || e.IsVolatile() {
 		return e
 	}
 	return nil

@@ -165,10 +165,11 @@ func leadingNumber(digits string, base uint64) (n uint64, ok bool) {
 }
 
 func bindWidthBucket(c *call) *Expr {
-	if c.args[0].Type.IsInterval() {
-		widest := byWidth(c.unify(0, 1, 2), nil, nil, types.YearMonth, types.DayTime)
+	if t := c.args[0].Type; t.IsInterval() {
+		widest := byWidth(t, nil, nil, types.YearMonth, types.DayTime)
 		for i := range 3 {
-			c.args[i] = c.cast(c.cast(c.args[i], widest), types.Decimal(types.MaxPrecision, microsScale))
+			c.wantAt(i, widest)
+			c.args[i] = c.cast(c.args[i], types.Decimal(types.MaxPrecision, microsScale))
 		}
 	}
 	return c.want(types.Double, types.Double, types.Double, types.BigInt).strict(types.BigInt, func(f *frame) error {

@@ -2,7 +2,7 @@ package expr
 
 import "math"
 
-// Go's functions are less exact than the JVM's in places that users notice, such as log10(1000) and pow(10, -5).
+// Go's functions are less exact than the JVM's in places that users notice, such as log10(1000) and pow(1.1, 10).
 // These correct them with a pair of doubles, which has about 106 bits.
 
 // pair is the unrounded sum of two doubles, of which low is at most half a unit in the last place of high.

@@ -45,8 +45,8 @@ func bindUUID(c *call) *Expr {
 
 func random(draw func(*rand.Rand) float64) binder {
 	return func(c *call) *Expr {
-		if len(c.want(types.BigInt).args) == 1 {
-			constant[int64](c, 0)
+		if len(c.args) == 1 && c.want(types.BigInt).args[0].Op != OpLiteral {
+			return c.notConstant("SEED_EXPRESSION_IS_UNFOLDABLE", "a seed")
 		}
 		return volatile(c.lenient(types.Double, func(f *frame) error {
 			out := vec.Extend[float64](f.out, f.n)

@@ -2,8 +2,6 @@ package expr
 
 import (
 	"math"
-	"strconv"
-	"unsafe"
 
 	"github.com/mbatch-engine/mbatch/internal/decimal"
 	"github.com/mbatch-engine/mbatch/internal/types"
@@ -62,7 +60,7 @@ func directed(mode decimal.Rounding, round func(float64) float64) binder {
 		case len(c.args) == 2:
 			scale, ok := literal[int32](c.args[1])
 			if !ok || c.args[1].Type.Kind != types.KindInt {
-				return c.mismatch("NON_FOLDABLE_INPUT", "needs a constant INT as its scale")
+				return c.notConstant("NON_FOLDABLE_ARGUMENT", "an INT scale")
 			}
 			c.wantAt(0, decimalFor(t))
 			return roundDecimals(c, int(max(scale, -mostPlaces)), mode)
@@ -113,13 +111,13 @@ func roundFloat(x float64, scale int, mode decimal.Rounding, bits int) float64 {
 			}
 		}
 	}
-	digits, ownScale := decimal.Shortest(x)
+	digits, ownScale := decimal.Digits(x, 64)
 	if ownScale <= scale {
 		return x + 0
 	}
 	digits, _ = decimal.Rescale(digits, ownScale, scale, mode)
-	var buffer [48]byte
-	spelled := strconv.AppendInt(append(decimal.Append(buffer[:0], digits, 0), 'e'), int64(-scale), 10)
-	rounded, _ := strconv.ParseFloat(unsafe.String(&spelled[0], len(spelled)), bits)
-	return rounded
+	if bits == 32 {
+		return float64(decimal.Float32(digits, scale))
+	}
+	return decimal.Float(digits, scale)
 }

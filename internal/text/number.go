@@ -28,16 +28,17 @@ func AppendFloat(dst []byte, f float64, bits int) []byte {
 		}
 		return dst
 	}
-	var buffer [32]byte
-	digits := strconv.AppendFloat(buffer[:0], f, 'E', -1, bits)
-	if bytes.IndexByte(digits, '.') < 0 { // Java writes the nearest two digits
-		digits = strconv.AppendFloat(buffer[:0], f, 'E', 1, bits)
-	}
-	sign := bytes.IndexByte(digits, 'E') + 1
-	if dst = append(dst, digits[:sign]...); digits[sign] == '-' {
+	if f < 0 {
 		dst = append(dst, '-')
 	}
-	return append(dst, bytes.TrimLeft(digits[sign+1:], "0")...)
+	n, scale := decimal.Digits(math.Abs(f), bits)
+	var buffer [20]byte
+	digits := strconv.AppendUint(buffer[:0], n.LowBits(), 10)
+	fraction := bytes.TrimRight(digits[1:], "0")
+	if dst = append(append(dst, digits[0], '.'), fraction...); len(fraction) == 0 {
+		dst = append(dst, '0')
+	}
+	return strconv.AppendInt(append(dst, 'E'), int64(len(digits)-1-scale), 10)
 }
 
 // ParseInt reads a whole number that fits in the given number of bits. Space may surround it.

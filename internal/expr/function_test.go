@@ -1,0 +1,219 @@
+package expr
+
+import (
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/mbatch-engine/mbatch/internal/decimal"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// testTable builds a batch and calls on its columns.
+type testTable struct {
+	testing.TB
+	ids   []ColumnID
+	batch vec.Batch
+	ctx   Context
+}
+
+func newTestTable(t testing.TB, rows int) *testTable {
+	return &testTable{TB: t, batch: vec.Batch{Len: rows}, ctx: Context{Clock: &Clock{Random: rand.New(rand.NewPCG(1, 2))}}}
+}
+
+func (t *testTable) column(name string, kind *types.Type, value func(row int) any) *Expr {
+	v, id := vec.New(kind), NewColumnID()
+	for row := range t.batch.Len {
+		v.AppendBoxed(value(row))
+	}
+	t.ids, t.batch.Columns = append(t.ids, id), append(t.batch.Columns, v)
+	return Column(id, name, kind)
+}
+
+func (t *testTable) call(name string, args ...*Expr) *Expr {
+	t.Helper()
+	e, err := Env{}.Call(name, args...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return e
+}
+
+func (t *testTable) eval(e *Expr) (*vec.Vector, error) {
+	t.ctx.Reset()
+	return e.Eval(t.ctx.Over(t.ids, &t.batch))
+}
+
+func TestArityComesFromTheSignature(t *testing.T) {
+	for params, want := range map[string][2]int{
+		"": {0, 0}, "x[, scale]": {1, 2}, "[a, ]b": {1, 2}, "[time[, pattern]]": {0, 2}, "map, (k, v) -> x": {2, 2},
+		"a, b, ...": {2, math.MaxInt}, "[x, ...]": {0, math.MaxInt},
+	} {
+		if fewest, most := arity(params); [2]int{fewest, most} != want {
+			t.Errorf("%q takes %d to %d arguments, want %v", params, fewest, most, want)
+		}
+	}
+}
+
+func TestRowErrorsShowTheValueThePlaceAndTheRemedy(t *testing.T) {
+	table := newTestTable(t, 2)
+	cast, _ := Env{}.Cast(table.column("s", types.String, func(row int) any { return []string{"1", "1.5"}[row] }), types.Int)
+	_, err := table.eval(table.call("abs", cast.At(fault.Pos{Line: 2, Column: 5})).At(fault.Pos{Line: 2, Column: 1}))
+	want := "[CAST_INVALID_INPUT] CAST('1.5' AS INT): the value is malformed for that type (line 2, column 5)\n" +
+		"Use try_cast to get NULL for such a row."
+	if fault.KindOf(err) != fault.KindData || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
+func TestFolding(t *testing.T) {
+	table, one := newTestTable(t, 1), intLiteral(1)
+	for want, e := range map[string]*Expr{
+		"2":                   table.call("+", one, one),
+		"(1 DIV 0)":           table.call("div", one, intLiteral(0)),
+		"(rand() * 2.0)":      table.call("*", table.call("rand"), table.call("+", one, one)),
+		"DATE '1970-01-02'":   table.call("date_add", textLiteral("1970-01-01"), one),
+		"(x IN (1, 1))":       table.call("in", Column(1, "x", types.Int), one, one),
+		"concat(s, '\\'', s)": table.call("||", table.call("||", Column(1, "s", types.String), textLiteral("'")), Column(1, "s", types.String)),
+	} {
+		if e.String() != want {
+			t.Errorf("got %s, want %s", e, want)
+		}
+	}
+}
+
+func TestSharedOperandsAreComputedOnce(t *testing.T) {
+	table := newTestTable(t, 1000)
+	half := Literal(types.Double, 0.5)
+	v, err := table.eval(table.call("between", table.call("rand"), half, half))
+	if err != nil || len(table.ctx.TrueRows(v)) > 0 {
+		t.Errorf("two draws were compared: %v", err)
+	}
+	nested := table.column("x", types.Int, func(row int) any { return int32(row) })
+	for i := range 50 {
+		nested = table.call("nullif", nested, intLiteral(int32(i)))
+	}
+	if v, err = table.eval(nested); err != nil || v.Nulls.Count() != 50 {
+		t.Errorf("got %v, %v", v, err)
+	}
+}
+
+// TestNoArgumentsCausePanic calls every function with odd mixes of types and extreme values.
+func TestNoArgumentsCausePanic(t *testing.T) {
+	table, r := newTestTable(t, 3), rand.New(rand.NewPCG(5, 6))
+	var pool []*Expr
+	for _, c := range []struct {
+		t      *types.Type
+		values [2]any
+	}{
+		{types.Null, [2]any{}}, {types.Boolean, [2]any{true, false}}, {types.TinyInt, [2]any{int8(-128), int8(2)}},
+		{types.Int, [2]any{int32(0), int32(math.MinInt32)}}, {types.BigInt, [2]any{int64(-1), int64(math.MinInt64)}},
+		{types.Float, [2]any{float32(-1.5), float32(math.Inf(-1))}}, {types.Double, [2]any{1e-300, math.NaN()}},
+		{types.Decimal(38, 38), [2]any{decimal.FromInt(-7), decimal.Num{}}}, {types.String, [2]any{"day", ""}},
+		{types.String, [2]any{"1", "\xff'"}}, {types.Binary, [2]any{[]byte{0}, []byte{}}},
+		{types.Date, [2]any{int32(0), int32(math.MinInt32)}}, {types.Timestamp, [2]any{int64(0), int64(math.MinInt64)}},
+		{types.TimestampNTZ, [2]any{int64(-1), int64(math.MaxInt64)}}, {types.YearMonth, [2]any{int32(1), int32(math.MinInt32)}},
+		{types.DayTime, [2]any{int64(0), int64(math.MinInt64)}}, {types.Array(types.Int), [2]any{[]any{nil, int32(1)}, []any{}}},
+		{types.Map(types.String, types.Int), [2]any{vec.Map{Keys: []any{"day"}, Values: []any{nil}}, vec.Map{}}},
+		{types.Struct(types.Field{Name: "day", Type: types.Int}), [2]any{[]any{int32(1)}, []any{nil}}},
+	} {
+		rows := []any{c.values[0], nil, c.values[1]}
+		pool = append(pool, table.column(c.t.String(), c.t, func(row int) any { return rows[row] }),
+			Literal(c.t, c.values[0]), Literal(c.t, c.values[1]))
+	}
+	for _, name := range Names() {
+		for range 200 {
+			f := registry[name]
+			args := make([]*Expr, min(f.fewest+r.IntN(3), f.most))
+			for i := range args {
+				args[i] = pool[r.IntN(len(pool))]
+			}
+			if err := callAndEval(table, name, args); err != nil && fault.As(err) == nil {
+				t.Fatalf("%s%v: %v", name, args, err)
+			}
+		}
+	}
+}
+
+func callAndEval(table *testTable, name string, args []*Expr) (err error) {
+	defer fault.Recover(&err, "testing")
+	e, err := Env{}.Call(name, args...)
+	if err != nil {
+		return err
+	}
+	v, err := table.eval(e)
+	if err == nil && (len(v.Boxed()) != table.batch.Len || !v.Type.Equal(e.Type)) {
+		panic("the result of " + e.String() + " has another length or type")
+	}
+	return err
+}
+
+func TestEveryFunctionIsDescribed(t *testing.T) {
+	for _, f := range Functions() {
+		if !Has(strings.ToUpper(f.Name)) || f.Signature == "" || !strings.HasSuffix(f.Description, ".") {
+			t.Errorf("%+v", f)
+		}
+	}
+}
+
+// commonCalls are what pipelines mostly compute, over a full chunk.
+func commonCalls(t *testTable) map[string]*Expr {
+	r := rand.New(rand.NewPCG(3, 4))
+	n := t.column("n", types.BigInt, func(int) any { return r.Int64N(100000) })
+	sparse := t.column("sparse", types.BigInt, func(int) any { return []any{nil, int64(1), int64(2)}[r.IntN(3)] })
+	s := t.column("s", types.String, func(int) any { return []string{"Google", "Apple", "Rubber duck"}[r.IntN(3)] })
+	ts := t.column("ts", types.Timestamp, func(row int) any { return 1709251200000000 + int64(row)*1000 })
+	rate, large := Literal(types.Decimal(3, 3), decimal.FromInt(908)), t.call(">", n, intLiteral(50000))
+	return map[string]*Expr{
+		"add":         t.call("+", n, sparse),
+		"multiply":    t.call("*", n, n),
+		"decimal":     t.call("*", rate, n),
+		"divide":      t.call("/", t.call("*", rate, n), intLiteral(7)),
+		"round":       t.call("round", t.call("/", n, intLiteral(7)), intLiteral(2)),
+		"remainder":   t.call("=", t.call("%", n, intLiteral(123)), intLiteral(0)),
+		"and":         t.call("and", large, t.call("=", s, textLiteral("Apple"))),
+		"guarded":     t.call("and", large, t.call(">", t.call("div", sparse, n), n)),
+		"case":        t.call("case", large, t.call("+", n, n), n),
+		"case_text":   t.call("case", large, textLiteral("large"), s),
+		"coalesce":    t.call("coalesce", sparse, n),
+		"in":          t.call("in", s, textLiteral("Apple"), textLiteral("Pear")),
+		"like":        t.call("like", s, textLiteral("%Rubber%")),
+		"lower":       t.call("lower", s),
+		"concat":      t.call("concat", s, textLiteral("-"), n),
+		"try_cast":    t.call("try_add", s, n),
+		"hour":        t.call("hour", ts),
+		"date_trunc":  t.call("date_trunc", textLiteral("minute"), ts),
+		"date_format": t.call("date_format", ts, textLiteral("yyyy-MM-dd HH:mm")),
+	}
+}
+
+func TestCommonCallsDoNotAllocatePerRow(t *testing.T) {
+	table := newTestTable(t, vec.ChunkRows)
+	for name, e := range commonCalls(table) {
+		allocations := testing.AllocsPerRun(3, func() {
+			if _, err := table.eval(e); err != nil {
+				t.Fatal(err)
+			}
+		})
+		if allocations > 64 {
+			t.Errorf("%s allocates %v times a chunk", name, allocations)
+		}
+	}
+}
+
+func BenchmarkCommonCalls(b *testing.B) {
+	table := newTestTable(b, vec.ChunkRows)
+	for name, e := range commonCalls(table) {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if _, err := table.eval(e); err != nil {
+					b.Fatal(err)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*vec.ChunkRows), "ns/row")
+		})
+	}
+}
