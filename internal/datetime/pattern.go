@@ -9,9 +9,12 @@ import (
 
 // Pattern is a compiled datetime pattern of Spark, such as yyyy-MM-dd'T'HH:mm:ss[.SSS]XXX. Workers may share one.
 type Pattern struct {
-	steps  []step
-	hasEra bool
+	steps               []step
+	hasEra, hasFraction bool
 }
+
+// HasFraction reports whether the pattern shows anything finer than a second.
+func (p *Pattern) HasFraction() bool { return p.hasFraction }
 
 // step is a run of one pattern letter, literal text (letter 0), or the bracket of an optional section.
 type step struct {
@@ -44,7 +47,7 @@ func compile(pattern, refused string) (*Pattern, error) {
 				c == 'V' && next.count != 2 || c == 'O' && next.count%3 != 1 {
 				return nil, badPattern(pattern, rest[:next.count])
 			}
-			p.hasEra = p.hasEra || c == 'G'
+			p.hasEra, p.hasFraction = p.hasEra || c == 'G', p.hasFraction || c == 'S'
 		case c == '\'':
 			if next = quoted(rest); next.count == 0 {
 				return nil, badPattern(pattern, "'")

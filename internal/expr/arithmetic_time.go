@@ -35,7 +35,7 @@ func (op arithmetic) bindTemporal(c *call) *Expr {
 		return c.strict(types.BigInt, byWidth[loop](a, nil, nil, intervalQuotient[int32](), intervalQuotient[int64]()))
 	case op > opSubtract:
 		return nil
-	case op == opAdd && isDatetime(a) && b.Kind == types.KindNull, op == opAdd && a.Kind == types.KindNull && isDatetime(b):
+	case op == opAdd && min(a.Kind, b.Kind) == types.KindNull && !a.IsInterval():
 		t, _ := CommonType(a, b)
 		if t.Kind == types.KindDate {
 			t = types.Timestamp
@@ -72,7 +72,9 @@ func (op arithmetic) bindMovedDate(c *call) *Expr {
 		return c.wrongType(1, "INT, SMALLINT or TINYINT")
 	}
 	sign := int32(op.sign())
-	return cheap(c.want(types.Date, types.Int).strict(types.Date, map2(func(date, days int32) int32 { return date + sign*days })))
+	return cheap(c.want(types.Date, types.Int).strict(types.Date, map2(func(date, days int32) int32 {
+		return date + sign*days
+	})))
 }
 
 // bindMovedTime adds or subtracts an interval.
@@ -80,16 +82,22 @@ func (op arithmetic) bindMovedTime(c *call) *Expr {
 	moved, interval, sign := c.args[0].Type, c.args[1].Type, op.sign()
 	switch {
 	case moved.Kind == types.KindDate && interval.Kind == types.KindYearMonth:
-		return c.strict(moved, try2(func(date, months int32) (int32, error) { return addMonthsToDate(date, sign*int64(months)) }))
+		return c.strict(moved, try2(func(date, months int32) (int32, error) {
+			return addMonthsToDate(date, sign*int64(months))
+		}))
 	case moved.Kind == types.KindDate && interval.To == types.Day:
-		return c.strict(moved, map2(func(date int32, micros int64) int32 { return date + int32(sign*(micros/datetime.Day)) }))
+		return c.strict(moved, map2(func(date int32, micros int64) int32 {
+			return date + int32(sign*(micros/datetime.Day))
+		}))
 	case !moved.IsTimestamp() && interval.Kind == types.KindYearMonth:
 		return c.mismatch("BINARY_OP_DIFF_TYPES", "cannot move a %s by months", moved.SQL())
 	}
 	t := c.wantAt(0, types.Timestamp, types.TimestampNTZ)
 	zone := zoneOf(t, c.env.zone())
 	if interval.Kind == types.KindYearMonth {
-		return c.strict(t, try2(func(at int64, months int32) (int64, error) { return addMonths(at, sign*int64(months), zone) }))
+		return c.strict(t, try2(func(at int64, months int32) (int64, error) {
+			return addMonths(at, sign*int64(months), zone)
+		}))
 	}
 	l := integerLoop(t, op, errDatetimeOverflow)
 	if zone != time.UTC {
@@ -128,9 +136,9 @@ func addDayTime(at, micros int64, zone *time.Location) (int64, error) {
 
 // bindTimestampDifference subtracts on the wall clock.
 func bindTimestampDifference(c *call) *Expr {
-	t := c.args[0].Type
-	if other := c.args[1].Type; !t.IsTimestamp() || other.IsTimestamp() && !other.Equal(t) && t.Kind != types.KindTimestampNTZ {
-		t = other
+	t := types.Timestamp
+	if c.args[0].Type.Kind == types.KindTimestampNTZ || c.args[1].Type.Kind == types.KindTimestampNTZ {
+		t = types.TimestampNTZ
 	}
 	zone := zoneOf(t, c.env.zone())
 	if c.want(t); zone == time.UTC {

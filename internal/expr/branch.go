@@ -56,9 +56,7 @@ func splitTrue(ctx *Context, p piece) (yes, no []int32) {
 	for k, row := range p.rows {
 		slot := p.slot(k)
 		yes[taken], no[k-taken] = row, row
-		if !p.values.IsNull(slot) {
-			taken += int(p.values.Data[slot] & 1)
-		}
+		taken += int(p.values.Data[slot]&1) &^ bitAt(p.values.Nulls, slot)
 	}
 	return yes[:taken], no[:n-taken]
 }
@@ -68,15 +66,21 @@ func splitNulls(ctx *Context, p piece) (nulls, others []int32) {
 	if !p.values.HasNulls() {
 		return nil, p.rows
 	}
-	nulls, others = ctx.Rows(len(p.rows)), ctx.Rows(len(p.rows))
+	n, found := len(p.rows), 0
+	nulls, others = ctx.Rows(n)[:n], ctx.Rows(n)[:n]
 	for k, row := range p.rows {
-		if p.values.IsNull(p.slot(k)) {
-			nulls = append(nulls, row)
-		} else {
-			others = append(others, row)
-		}
+		nulls[found], others[k-found] = row, row
+		found += bitAt(p.values.Nulls, p.slot(k))
 	}
-	return nulls, others
+	return nulls[:found], others[:n-found]
+}
+
+// bitAt is Bitmap.Get as a number, so that NULLs in no order cost no mispredicted branches.
+func bitAt(b vec.Bitmap, i int) int {
+	if i>>6 >= len(b) {
+		return 0
+	}
+	return int(b[i>>6] >> (i & 63) & 1)
 }
 
 // merge joins pieces that cover every row. Where two have a row, the later one wins.
@@ -109,6 +113,11 @@ func merge(in *Rows, t *types.Type, pieces []piece) *vec.Vector {
 func scatter[T vec.Fixed](out *vec.Vector, n int, pieces []piece) {
 	slots := vec.Extend[T](out, n)
 	for _, p := range pieces {
+		if p.values != nil && len(p.rows) == n { // the first argument of a coalesce
+			copy(slots, vec.Values[T](p.values))
+			out.Nulls = append(out.Nulls[:0], p.values.Nulls...)
+			continue
+		}
 		if p.values != nil {
 			values := vec.Values[T](p.values)
 			for k, row := range p.rows {

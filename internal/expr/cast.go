@@ -90,8 +90,17 @@ func (k caster) bind(e *Expr, to *types.Type) (*Expr, error) {
 		}
 		return convert(in.Context, v)
 	})
-	cast.cheap = e.Type.IsNumeric() && e.Type.Kind < to.Kind && to.Kind <= types.KindDouble
+	cast.cheap = isWidening(e.Type, to)
 	return fold(cast), nil
+}
+
+// isWidening reports whether a numeric type has the range and the scale for every value of another.
+func isWidening(from, to *types.Type) bool {
+	if isExact(from) && to.Kind == types.KindDecimal {
+		from = asDecimal(from)
+		return to.Scale >= from.Scale && to.Precision-to.Scale >= from.Precision-from.Scale
+	}
+	return from.IsNumeric() && from.Kind < to.Kind && to.Kind <= types.KindDouble
 }
 
 func impossibleCast(e *Expr, to *types.Type) error {
@@ -114,7 +123,7 @@ func (k caster) converter(from, to *types.Type) converter {
 	switch {
 	case from.Equal(to):
 		return func(_ *Context, v *vec.Vector) (*vec.Vector, error) { return v, nil }
-	case from.IsBytes() && to.IsBytes():
+	case from.IsBytes() && to.IsBytes(), from.Kind == types.KindDecimal && from.Scale == to.Scale && isWidening(from, to):
 		return func(_ *Context, v *vec.Vector) (*vec.Vector, error) { return retyped(v, to), nil }
 	case from.IsNested() && from.Kind == to.Kind:
 		return k.nested(from, to)
@@ -234,14 +243,14 @@ func (k caster) nested(from, to *types.Type) converter {
 
 // alwaysCasts reports whether a cast is sure to give a value, as that of a map's keys has to.
 func alwaysCasts(from, to *types.Type) bool {
-	common := wider(from, to)
-	return from.Equal(to) || to.Kind == types.KindString || from.Kind != types.KindString && common != nil && common.Equal(to)
+	return from.Equal(to) || from.Kind == types.KindNull || to.Kind == types.KindString || isWidening(from, to)
 }
 
 // compacted returns the rows of a nested vector with nothing in its children but what they hold:
 // a NULL array or map is empty, the offsets span the children, and the fields of a NULL struct are NULL.
 func compacted(ctx *Context, v *vec.Vector) *vec.Vector {
-	if !v.HasNulls() && (v.Type.Kind == types.KindStruct || v.Offsets[0] == 0 && int(v.Offsets[v.Len]) == v.Children[0].Len) {
+	spans := v.Type.Kind == types.KindStruct || v.Offsets[0] == 0 && int(v.Offsets[v.Len]) == v.Children[0].Len
+	if spans && !v.HasNulls() {
 		return v
 	}
 	out := ctx.New(v.Type)
@@ -256,13 +265,4 @@ func compacted(ctx *Context, v *vec.Vector) *vec.Vector {
 		from = to + 1
 	}
 	return out
-}
-
-// one casts a single text.
-func (convert converter) one(text string) (any, error) {
-	v, err := convert(new(Context), vec.Of(types.String, text))
-	if err != nil {
-		return nil, err
-	}
-	return v.Get(0), nil
 }

@@ -71,8 +71,14 @@ func castFromInteger[A integer](from, to *types.Type) loop {
 		return byWidth[loop](to, convertAll[A, int8], convertAll[A, int16], convertAll[A, int32], convertAll[A, int64])
 	case to.IsIntegral():
 		return intoInteger(to, errCastOverflow, func(a A) (int64, error) { return int64(a), nil })
-	case to.Kind == types.KindDecimal && to.Scale == 0 && from.IsIntegral() && to.Precision >= asDecimal(from).Precision:
-		return map1(func(a A) decimal.Num { return decimal.FromInt(int64(a)) })
+	case to.Kind == types.KindDecimal && to.Scale == 0 && isWidening(from, to):
+		return func(f *frame) error {
+			out := vec.Extend[decimal.Num](f.out, f.n)
+			for i, a := range vec.Values[A](f.args[0]) {
+				out[i] = decimal.FromInt(int64(a))
+			}
+			return nil
+		}
 	case to.Kind == types.KindDecimal:
 		return try1(func(a A) (decimal.Num, error) { return toDecimal(decimal.FromInt(int64(a)), 0, to) })
 	case to.Kind == types.KindTimestamp:
@@ -221,7 +227,9 @@ func (k caster) fromDatetime(from, to *types.Type) loop {
 	case from.Kind != types.KindTimestamp:
 		return nil
 	case to.IsIntegral():
-		return intoInteger(to, errCastOverflow, func(t int64) (int64, error) { return datetime.FloorDiv(t, datetime.Second), nil })
+		return intoInteger(to, errCastOverflow, func(t int64) (int64, error) {
+			return datetime.FloorDiv(t, datetime.Second), nil
+		})
 	case to.Kind == types.KindFloat:
 		return map1(func(t int64) float32 { return float32(float64(t) / 1e6) })
 	case to.Kind == types.KindDouble:

@@ -127,7 +127,7 @@ func asDecimal(t *types.Type) *types.Type {
 // narrowLiterals gives an integer that is written beside a decimal just the digits that it has, as Spark's operators do.
 func (c *call) narrowLiterals() {
 	for i, arg := range c.args {
-		if c.args[1-i].Type.Kind != types.KindDecimal || arg.Op != OpLiteral || arg.folded || arg.Type.Kind == types.KindTinyInt {
+		if c.args[1-i].Type.Kind != types.KindDecimal || arg.folded || arg.Type.Kind == types.KindTinyInt {
 			continue
 		}
 		if n, ok := integerValue(arg); ok {

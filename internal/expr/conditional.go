@@ -1,13 +1,16 @@
 package expr
 
 import (
+	"slices"
+
 	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 func init() {
 	register("conditional", []function{
-		{"case when", "condition, value, ...", "The value of the first true condition, or else otherwise, or else NULL.", bindCase},
+		{"case when", "condition, value, ...",
+			"The value of the first true condition, or else otherwise, or else NULL.", bindCase},
 		{"if", "condition, a, b", "a if the condition is true, or else b.", bindIf},
 		{"coalesce", "x, ...", "The first argument that is not NULL.", bindCoalesce},
 		{"nvl ifnull", "a, b", "a, or b if a is NULL.", func(c *call) *Expr { return c.call("coalesce", c.args...) }},
@@ -15,8 +18,10 @@ func init() {
 			return c.call("if", c.call("isnotnull", c.args[0]), c.args[1], c.args[2])
 		}},
 		{"nullif", "a, b", "NULL if a = b, or else a.", bindNullIf},
-		{"nullifzero", "x", "NULL if x is 0, or else x.", func(c *call) *Expr { return c.call("nullif", c.args[0], intLiteral(0)) }},
-		{"zeroifnull", "x", "0 if x is NULL, or else x.", func(c *call) *Expr { return c.call("coalesce", c.args[0], intLiteral(0)) }},
+		{"nullifzero", "x", "NULL if x is 0, or else x.",
+			func(c *call) *Expr { return c.call("nullif", c.args[0], intLiteral(0)) }},
+		{"zeroifnull", "x", "0 if x is NULL, or else x.",
+			func(c *call) *Expr { return c.call("coalesce", c.args[0], intLiteral(0)) }},
 		{"isnan", "x", "Whether x is NaN. It is false for NULL.", bindIsNaN},
 		{"nanvl", "a, b", "a, or b if a is NaN.", bindNaNValue},
 		{"greatest", "a, b, ...", "The largest argument that is not NULL.", extreme(">")},
@@ -104,14 +109,11 @@ func bindNaNValue(c *call) *Expr {
 // extreme binds greatest or least, in which a later argument wins if it compares so with the best before it.
 func extreme(operator string) binder {
 	return func(c *call) *Expr {
-		for _, arg := range c.args {
-			for _, other := range c.args {
-				if arg.Type.Kind == types.KindString && other.Type.Kind != types.KindString && other.Type.Kind != types.KindNull {
-					return c.mismatch("DATA_DIFF_TYPES", "mixes STRING with %s", other.Type.SQL())
-				}
-			}
-		}
+		hasText := slices.ContainsFunc(c.args, func(arg *Expr) bool { return arg.Type.Kind == types.KindString })
 		t := c.unify()
+		if hasText && t.Kind != types.KindString {
+			return c.mismatch("DATA_DIFF_TYPES", "mixes STRING with another type")
+		}
 		c.wantOrdered(t)
 		less := comparerOf(t, false)
 		return cheap(c.returns(t, func(in *Rows, args []*Expr) (*vec.Vector, error) {

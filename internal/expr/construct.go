@@ -12,7 +12,8 @@ func init() {
 	register("collections", []function{
 		{"array", "[x, ...]", "An array of the arguments.", bindArray},
 		{"map", "[key, value, ...]", "A map of the pairs. A NULL or repeated key is an error.", bindMap},
-		{"struct", "[x, ...]", "A struct of the arguments, named after their columns or else col1, col2 and so on.", bindStruct},
+		{"struct", "[x, ...]", "A struct of the arguments, named after their columns or else col1, col2 and so on.",
+			bindStruct},
 		{"named_struct", "[name, x, ...]", "A struct with the given field names.", bindNamedStruct},
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/datetime"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 func init() {
@@ -17,20 +18,24 @@ func init() {
 			withUnit("timestampadd", opAdd.bindMovedDate)},
 		{"date_sub", "date, days", "The date so many days earlier.", opSubtract.bindMovedDate},
 		{"datediff date_diff", "[unit, ]end, start", "The days from start to end. With a unit it is timestampdiff.",
-			withUnit("timestampdiff", typed(types.Int, map2(func(end, start int32) int32 { return end - start }), types.Date))},
+			withUnit("timestampdiff", typed(types.Int, map2(daysBetween), types.Date))},
 		{"add_months", "date, months", "The date so many months later, or the last day of a month that is too short.",
 			typed(types.Date, try2(func(date, months int32) (int32, error) { return addMonthsToDate(date, int64(months)) }),
 				types.Date, types.Int)},
-		{"months_between", "end, start[, round]", "The months from start to end, a part of one counted in 31sts.", bindMonthsBetween},
+		{"months_between", "end, start[, round]", "The months from start to end, a part of one counted in 31sts.",
+			bindMonthsBetween},
 		{"last_day", "date", "The last day of the date's month.", typed(types.Date, map1(lastDay), types.Date)},
 		{"next_day", "date, weekday", "The first later date that is such a day, as in 'MO', 'Tue' or 'friday'.",
 			typed(types.Date, try2(nextDay), types.Date, types.String)},
-		{"trunc", "date, unit", "The first day of the date's 'YEAR', 'QUARTER', 'MONTH' or 'WEEK'; NULL for other units.", bindTrunc},
-		{"date_trunc", "unit, timestamp", "The start of the timestamp's unit, from 'YEAR' to 'MICROSECOND'; NULL for others.",
+		{"trunc", "date, unit", "The first day of the date's 'YEAR', 'QUARTER', 'MONTH' or 'WEEK'; NULL for other units.",
+			bindTrunc},
+		{"date_trunc", "unit, timestamp",
+			"The start of the timestamp's unit, from 'YEAR' to 'MICROSECOND'; NULL for others.",
 			bindDateTrunc},
 		{"timestampadd", "unit, n, timestamp", "The timestamp n units later. The unit is a word from YEAR to MICROSECOND.",
 			bindTimestampAdd},
-		{"timestampdiff timediff", "unit, start, end", "The whole units from start to end, on the wall clock.", bindTimestampDiff},
+		{"timestampdiff timediff", "unit, start, end", "The whole units from start to end, on the wall clock.",
+			bindTimestampDiff},
 	})
 }
 
@@ -42,6 +47,8 @@ func withUnit(other string, bind binder) binder {
 		return bind(c)
 	}
 }
+
+func daysBetween(end, start int32) int32 { return end - start }
 
 func lastDay(date int32) int32 {
 	year, month, day := datetime.Civil(int64(date))
@@ -138,7 +145,20 @@ func bindTrunc(c *call) *Expr {
 
 func bindDateTrunc(c *call) *Expr {
 	zone := c.env.zone()
-	return c.want(types.String, types.Timestamp).strict(types.Timestamp, func(f *frame) error {
+	unit, _ := literal[string](c.want(types.String, types.Timestamp).args[0])
+	if p, _ := truncationPeriod(unit); zone == time.UTC && p.micros > 0 && p.micros <= datetime.Day {
+		return cheap(c.strict(types.Timestamp, func(f *frame) error {
+			out, start := vec.Extend[int64](f.out, f.n), int64(0)
+			for i, at := range vec.Values[int64](f.args[1]) {
+				if uint64(at-start) >= uint64(p.micros) { // neighbours mostly share their period
+					start = at - datetime.FloorMod(at, p.micros)
+				}
+				out[i] = start
+			}
+			return nil
+		}))
+	}
+	return c.strict(types.Timestamp, func(f *frame) error {
 		times, units := read[int64](f.args[1]), remembering(f.args[0], func(name string) (period, error) {
 			p, ok := truncationPeriod(name)
 			return p, unless(ok, errNull)
@@ -161,7 +181,7 @@ func (c *call) wantPeriod() period {
 	}
 	p, ok := periods[name]
 	if !ok {
-		c.fail(fault.Script("INVALID_PARAMETER_VALUE.DATETIME_UNIT", "%s has no unit %s", c.name, shorten(c.args[0].String())).
+		c.fail(fault.Script("INVALID_PARAMETER_VALUE.DATETIME_UNIT", "%s has no such unit", c).
 			WithHint("Use YEAR, QUARTER, MONTH, WEEK, DAY, HOUR, MINUTE, SECOND, MILLISECOND or MICROSECOND."))
 	}
 	return p

@@ -21,7 +21,8 @@ func init() {
 		{"dayofyear", "date", "The day of the year, from 1.", dateField(datetime.DayOfYear)},
 		{"weekofyear", "date", "The ISO 8601 week.", dateField(weekOf)},
 		{"dayname", "date", "Mon, Tue and so on.", dateName(datetime.DayNames, datetime.Weekday)},
-		{"monthname", "date", "Jan, Feb and so on.", dateName(datetime.MonthNames, func(days int64) int { return monthOf(days) - 1 })},
+		{"monthname", "date", "Jan, Feb and so on.",
+			dateName(datetime.MonthNames, func(days int64) int { return monthOf(days) - 1 })},
 		{"hour", "timestamp", "The hour, from 0 to 23.", timeField(func(local int64) int32 {
 			return int32(datetime.FloorMod(local, datetime.Day) / datetime.Hour)
 		})},
@@ -32,7 +33,8 @@ func init() {
 			return int32(datetime.FloorMod(local, datetime.Minute) / datetime.Second)
 		})},
 		{"extract date_part datepart", "field, source",
-			"A field of a date, timestamp or interval, such as 'YEAR' or 'DOW'. Also extract(YEAR FROM source).", bindExtractField},
+			"A field of a date, timestamp or interval, such as 'YEAR' or 'DOW'. Also extract(YEAR FROM source).",
+			bindExtractField},
 	})
 }
 
@@ -90,7 +92,8 @@ func timeField(field func(local int64) int32) binder {
 // unitsByName has the spellings that extract takes for the fields that intervals have too.
 var unitsByName = bySpelling(map[string]types.Unit{
 	"YEAR Y YEARS YR YRS": types.Year, "MONTH MON MONS MONTHS": types.Month, "DAY D DAYS": types.Day,
-	"HOUR H HOURS HR HRS": types.Hour, "MINUTE M MIN MINS MINUTES": types.Minute, "SECOND S SEC SECONDS SECS": types.Second,
+	"HOUR H HOURS HR HRS": types.Hour, "MINUTE M MIN MINS MINUTES": types.Minute,
+	"SECOND S SEC SECONDS SECS": types.Second,
 })
 
 var calendarFields = bySpelling(map[string]func(int64) int{
@@ -149,7 +152,9 @@ func intervalField(c *call, unit types.Unit) *Expr {
 	case types.Day:
 		return c.strict(types.Int, map1(func(micros int64) int32 { return int32(micros / datetime.Day) }))
 	case types.Second:
-		return c.strict(secondsType, map1(func(micros int64) decimal.Num { return decimal.FromInt(micros % datetime.Minute) }))
+		return c.strict(secondsType, map1(func(micros int64) decimal.Num {
+			return decimal.FromInt(micros % datetime.Minute)
+		}))
 	default:
 		size, larger := datetime.UnitSize(unit), datetime.UnitSize(unit-1)
 		return c.strict(types.TinyInt, map1(func(micros int64) int8 { return int8(micros % larger / size) }))

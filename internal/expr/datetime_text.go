@@ -7,16 +7,20 @@ import (
 
 func init() {
 	register("datetime", []function{
-		{"date_format", "timestamp, pattern", "The timestamp as text, in a pattern such as 'yyyy-MM-dd HH:mm:ss'.", bindDateFormat},
+		{"date_format", "timestamp, pattern", "The timestamp as text, in a pattern such as 'yyyy-MM-dd HH:mm:ss'.",
+			bindDateFormat},
 		{"from_unixtime", "seconds[, pattern]", "The seconds since 1970 as text.", func(c *call) *Expr {
 			c.optional(2, defaultPattern).want(types.BigInt, types.String)
 			return c.call("date_format", c.call("timestamp_seconds", c.args[0]), c.args[1])
 		}},
 		{"to_date", "text[, pattern]", "The text as a DATE, read by the pattern or else as CAST does.", parser(types.Date)},
 		{"try_to_date", "text[, pattern]", "to_date, or NULL for malformed text.", trying(parser(types.Date))},
-		{"to_timestamp to_timestamp_ltz", "text[, pattern]", "The text as a TIMESTAMP, read as by to_date.", parser(types.Timestamp)},
-		{"try_to_timestamp", "text[, pattern]", "to_timestamp, or NULL for malformed text.", trying(parser(types.Timestamp))},
-		{"to_timestamp_ntz", "text[, pattern]", "The text as a TIMESTAMP_NTZ, read as by to_date.", parser(types.TimestampNTZ)},
+		{"to_timestamp to_timestamp_ltz", "text[, pattern]", "The text as a TIMESTAMP, read as by to_date.",
+			parser(types.Timestamp)},
+		{"try_to_timestamp", "text[, pattern]", "to_timestamp, or NULL for malformed text.",
+			trying(parser(types.Timestamp))},
+		{"to_timestamp_ntz", "text[, pattern]", "The text as a TIMESTAMP_NTZ, read as by to_date.",
+			parser(types.TimestampNTZ)},
 		{"unix_timestamp to_unix_timestamp", "[time[, pattern]]",
 			"The seconds since 1970 of a date, a timestamp, text in the pattern, or by default now.", bindUnixTimestamp},
 	})
@@ -41,12 +45,23 @@ func bindDateFormat(c *call) *Expr {
 	c.want(types.Timestamp, types.String).checkPattern(datetime.CompileFormat)
 	return c.strict(types.String, func(f *frame) error {
 		times, patterns := read[int64](f.args[0]), remembering(f.args[1], datetime.CompileFormat)
+		var last struct { // neighbours in a stream mostly share their second, and so their text
+			pattern *datetime.Pattern
+			second  int64
+			text    []byte
+		}
 		return fillText(f, func(dst []byte, i int) ([]byte, error) {
 			pattern, err := patterns(i)
 			if err != nil {
 				return nil, err
 			}
-			return pattern.Append(dst, times.at(i), zone), nil
+			second, start := datetime.FloorDiv(times.at(i), datetime.Second), len(dst)
+			if pattern == last.pattern && second == last.second && !pattern.HasFraction() {
+				return append(dst, last.text...), nil
+			}
+			dst = pattern.Append(dst, times.at(i), zone)
+			last.pattern, last.second, last.text = pattern, second, dst[start:]
+			return dst, nil
 		})
 	})
 }

@@ -90,8 +90,7 @@ func arity(params string) (fewest, most int) {
 //	"&", "|", "^", "<<", ">>", ">>>"; "~"      two; one
 //	"=", "==", "!=", "<>", "<", "<=", ">", ">=", "<=>"
 //	"and", "or"; "not", "!"                    two; one
-//	"isnull", "isnotnull"                      x. IS DISTINCT FROM is not(a <=> b)
-//	"istrue", "isfalse"                        x. IS NOT TRUE is not(istrue(x))
+//	"isnull", "isnotnull"                      x. IS TRUE and IS DISTINCT FROM are written with <=>
 //	"in"                                       x, candidate, ...
 //	"between"                                  x, low, high
 //	"like", "ilike"                            text, pattern[, escape]

@@ -11,7 +11,8 @@ import (
 
 func init() {
 	register("operators", []function{
-		{"like", "text, pattern[, escape]", "Whether the pattern matches: % is any text, _ is one character, and \\ escapes.", bindLike},
+		{"like", "text, pattern[, escape]", "Whether the pattern matches: % is any text, _ is one character, and \\ escapes.",
+			bindLike},
 		{"ilike", "text, pattern[, escape]", "LIKE in any letter case.", func(c *call) *Expr {
 			c.want(types.String)
 			c.args[0], c.args[1] = c.call("lower", c.args[0]), c.call("lower", c.args[1])

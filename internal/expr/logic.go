@@ -9,14 +9,15 @@ import (
 
 func init() {
 	register("operators", []function{
-		{"and", "a, b", "False if either is false, else NULL if either is NULL. b is not needed where a is false.", connective(false).bind},
-		{"or", "a, b", "True if either is true, else NULL if either is NULL. b is not needed where a is true.", connective(true).bind},
+		{"and", "a, b", "False if either is false, else NULL if either is NULL. b is not needed where a is false.",
+			connective(false).bind},
+		{"or", "a, b", "True if either is true, else NULL if either is NULL. b is not needed where a is true.",
+			connective(true).bind},
 		{"not !", "x", "The opposite of a boolean.", bindNot},
 		{"isnull", "x", "Whether x is NULL.", nullTest(true)},
 		{"isnotnull", "x", "Whether x is not NULL.", nullTest(false)},
-		{"istrue", "x", "Whether x is true, and so not NULL.", truthTest(true)},
-		{"isfalse", "x", "Whether x is false, and so not NULL.", truthTest(false)},
-		{"in", "x, candidate, ...", "Whether x equals a candidate; NULL if it does not and x or a candidate is NULL.", bindIn},
+		{"in", "x, candidate, ...",
+			"Whether x equals a candidate; NULL if it does not and x or a candidate is NULL.", bindIn},
 	})
 }
 
@@ -69,11 +70,13 @@ func (decisive connective) eval(in *Rows, args []*Expr) (*vec.Vector, error) {
 // undecided returns the rows of a that need the other operand.
 func (decisive connective) undecided(in *Rows, a *vec.Vector) []int32 {
 	rows, n := in.Rows(in.Len)[:in.Len], 0
-	for i, value := range vec.Values[bool](a) {
+	var decided byte
+	if decisive {
+		decided = 1
+	}
+	for i, value := range a.Data[:in.Len] {
 		rows[n] = int32(i)
-		if value != bool(decisive) || a.IsNull(i) {
-			n++
-		}
+		n += int((value^decided)&1) | bitAt(a.Nulls, i)
 	}
 	return rows[:n]
 }
@@ -126,10 +129,6 @@ func nullTest(wanted bool) binder {
 	}
 }
 
-func truthTest(wanted bool) binder {
-	return func(c *call) *Expr { return c.call("<=>", c.args[0], Literal(types.Boolean, wanted)) }
-}
-
 func bindIn(c *call) *Expr {
 	t := c.wantComparable()
 	if slices.ContainsFunc(c.args[1:], func(e *Expr) bool { return e.Op != OpLiteral }) {
@@ -154,7 +153,9 @@ func bindIn(c *call) *Expr {
 		}
 		return nil
 	}}
-	return cheap(c.returns(types.Boolean, func(in *Rows, args []*Expr) (*vec.Vector, error) { return s.eval(in, args[:1]) }))
+	return cheap(c.returns(types.Boolean, func(in *Rows, args []*Expr) (*vec.Vector, error) {
+		return s.eval(in, args[:1])
+	}))
 }
 
 // equalsAny is a balanced OR, so that a long list does not make a deep tree.

@@ -173,7 +173,8 @@ func bindWidthBucket(c *call) *Expr {
 		}
 	}
 	return c.want(types.Double, types.Double, types.Double, types.BigInt).strict(types.BigInt, func(f *frame) error {
-		x, low, high, n := read[float64](f.args[0]), read[float64](f.args[1]), read[float64](f.args[2]), read[int64](f.args[3])
+		x, low, high := read[float64](f.args[0]), read[float64](f.args[1]), read[float64](f.args[2])
+		n := read[int64](f.args[3])
 		return fill(f, func(i int) (int64, error) { return widthBucket(x.at(i), low.at(i), high.at(i), n.at(i)) })
 	})
 }

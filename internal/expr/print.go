@@ -17,9 +17,7 @@ var infix = map[string]bool{
 	"and": true, "or": true, "like": true, "ilike": true, "rlike": true,
 }
 
-var postfix = map[string]string{
-	"isnull": "IS NULL", "isnotnull": "IS NOT NULL", "istrue": "IS TRUE", "isfalse": "IS FALSE",
-}
+var postfix = map[string]string{"isnull": "IS NULL", "isnotnull": "IS NOT NULL"}
 
 // String spells e as SQL, for plans and messages. Timestamps are in UTC.
 func (e *Expr) String() string {
@@ -97,18 +95,17 @@ func spellCase(args []string) string {
 
 // signature spells a function or an operator with its parameters.
 func signature(name, params string) string {
-	if name == "case" {
+	switch name {
+	case "case":
 		return "CASE WHEN condition THEN value ... [ELSE otherwise] END"
-	}
-	if name == "+" || name == "-" {
+	case "+", "-":
 		return "[a] " + name + " b"
+	case "like", "ilike":
+		return "text " + strings.ToUpper(name) + " pattern [ESCAPE character]"
 	}
 	spelled := spellCall(name, nil, strings.Split(params, ", "))
-	if spelled[0] == '(' && !strings.Contains(params, "[") {
-		return spelled[1 : len(spelled)-1]
-	}
 	if spelled[0] == '(' {
-		return name + "(" + params + ")"
+		return spelled[1 : len(spelled)-1]
 	}
 	return spelled
 }

@@ -9,7 +9,8 @@ import (
 
 func init() {
 	register("math", []function{
-		{"round", "x[, scale]", "x rounded to scale decimal places, 0 by default, with ties away from zero.", rounder(decimal.HalfUp)},
+		{"round", "x[, scale]", "x rounded to scale decimal places, 0 by default, with ties away from zero.",
+			rounder(decimal.HalfUp)},
 		{"bround", "x[, scale]", "round, with ties to even.", rounder(decimal.HalfEven)},
 		{"ceil ceiling", "x[, scale]", "x rounded up: a BIGINT, or a decimal if x is one or a scale is given.",
 			directed(decimal.Ceiling, math.Ceil)},
@@ -81,7 +82,9 @@ func roundDecimals(c *call, scale int, mode decimal.Rounding) *Expr {
 	scale = min(scale, from.Scale)
 	whole := max(from.Precision-from.Scale, -scale) + 1 // rounding 9.9 adds a digit
 	to := types.Decimal(min(whole+max(scale, 0), types.MaxPrecision), max(scale, 0))
-	return c.strict(to, try1(func(x decimal.Num) (decimal.Num, error) { return inRange(roundDecimal(x, from.Scale, scale, mode)) }))
+	return c.strict(to, try1(func(x decimal.Num) (decimal.Num, error) {
+		return inRange(roundDecimal(x, from.Scale, scale, mode))
+	}))
 }
 
 // roundDecimal returns x at the scale to, or at 0 if that is negative.
