@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -79,7 +80,8 @@ func newCursors(ranges []offsets.Range) ([]*cursor, error) {
 }
 
 func (r *reader) newPass() *pass {
-	fetchBytes := min(max(r.memory/8, smallestFetch), largestFetch)
+	// Buffers come in powers of two.
+	fetchBytes := int64(1) << (bits.Len64(uint64(min(max(r.memory/8, smallestFetch), largestFetch))) - 1)
 	leaders := map[string]bool{}
 	for _, p := range r.partitions {
 		leaders[r.topics[p.Topic].Leaders[p.Index]] = true

@@ -106,6 +106,9 @@ func (c *Client) outage(doing string, err error) error {
 
 func (c *Client) remedy(err error) string {
 	protocol := "Check that 'kafka.security.protocol', now " + c.settings.Protocol + ", matches the broker's listener."
+	if c.sasl != nil { // some brokers refuse a login by hanging up
+		protocol += " Check the SASL user name and password too."
+	}
 	failure, unreachable := errors.AsType[*brokerError](err)
 	network, _ := errors.AsType[*net.OpError](err)
 	switch {
