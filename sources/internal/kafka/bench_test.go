@@ -41,7 +41,8 @@ func benchmarkRead(b *testing.B, start func(testing.TB) *cluster) {
 			producer := c.client(kgo.ProducerBatchCompression(test.codec), kgo.ProducerBatchMaxBytes(64<<10))
 			for n := range total {
 				producer.Produce(b.Context(), &kgo.Record{Partition: int32(n % 4), Value: fmt.Appendf(nil,
-					`{"id":%d,"product":"p%d","amount":%d,"ts":"2026-01-01T00:%02d:%02dZ"}`, n, n%997, n%101, n/60%60, n%60)}, nil)
+					`{"id":%d,"product":"p%d","amount":%d,"ts":"2026-01-01T00:%02d:%02dZ"}`,
+					n, n%997, n%101, n/60%60, n%60)}, nil)
 			}
 			c.check(producer.Flush(b.Context()))
 			q := c.openWith(opts{"kafka.metadata.max.age.ms": "1000"}, spec, nil)

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -118,11 +119,16 @@ func (b bound) check(partitions []wire.Partition) error {
 	if b.each == nil || slices.Equal(named, partitions) {
 		return nil
 	}
-	err := fault.Script("KAFKA_START_OFFSET_DOES_NOT_MATCH_ASSIGNED", "option '%s' names the partitions %s, but the source reads %s",
-		b.option, listOf(named), listOf(partitions)).WithHint("Name each partition that is read, and no other.")
+	class := "KAFKA_START_OFFSET_DOES_NOT_MATCH_ASSIGNED"
 	if b.byTime {
-		err.Class = "KAFKA_TIMESTAMP_OFFSET_DOES_NOT_MATCH_ASSIGNED"
+		class = "KAFKA_TIMESTAMP_OFFSET_DOES_NOT_MATCH_ASSIGNED"
 	}
+	return b.mistake(class, "it names the partitions %s, but the source reads %s", listOf(named), listOf(partitions)).
+		WithHint("Name each partition that is read, and no other.")
+}
+
+func (b bound) mistake(class, format string, args ...any) *fault.Error {
+	err := fault.Script(class, "option '%s': %s", b.option, fmt.Sprintf(format, args...))
 	err.Option = b.option
 	return err
 }
@@ -158,8 +164,8 @@ func (r *reader) Start(ctx context.Context) (position offsets.Position, err erro
 }
 
 func (r *reader) tryStart(ctx context.Context) (offsets.Position, error) {
-	if err := errors.Join(r.start.check(r.partitions), r.end.check(r.partitions)); err != nil {
-		return nil, fault.As(err)
+	if err := cmp.Or(r.start.check(r.partitions), r.end.check(r.partitions)); err != nil {
+		return nil, err
 	}
 	// The ends come first, so that a record written between the two requests is not passed over.
 	latest, err := r.list(ctx, wire.Each(r.partitions, wire.Latest))
@@ -170,23 +176,34 @@ func (r *reader) tryStart(ctx context.Context) (offsets.Position, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := r.findEnds(ctx); err != nil {
+		return nil, err
+	}
 	position := offsets.Position{}
 	for _, p := range r.partitions {
-		if starts[p] < 0 && !r.startAtLatest {
-			err := fault.Script("", "option '%s': partition %s has no record at or after that time", r.start.option, p).
-				WithHint("Set '%s' to 'latest' to start such a partition at its end.", strategyOption)
-			err.Option = r.start.option
+		if position[p.String()], err = r.startOf(p, starts[p], latest[p]); err != nil {
 			return nil, err
 		}
-		if starts[p] < 0 {
-			starts[p] = latest[p]
-		}
-		position[p.String()] = starts[p]
 		if id := identity(r.topics[p.Topic]); id != 0 {
 			position[identityNote(p.Topic)] = id
 		}
 	}
 	return position, nil
+}
+
+func (r *reader) startOf(p wire.Partition, resolved, latest int64) (int64, error) {
+	if resolved < 0 && !r.startAtLatest {
+		return 0, r.start.mistake("", "partition %s has no record at or after that time", p).
+			WithHint("Set '%s' to 'latest' to start such a partition at its end.", strategyOption)
+	}
+	if resolved < 0 {
+		return latest, nil
+	}
+	if end, bounded := r.ends[p]; bounded && end < resolved {
+		return 0, r.end.mistake("RESOLVED_START_OFFSET_GREATER_THAN_END_OFFSET",
+			"partition %s would end at offset %d, before its start at %d", p, end, resolved)
+	}
+	return resolved, nil
 }
 
 // findEnds fills in r.ends for the partitions that lack one. One whose ending time has not come goes without.

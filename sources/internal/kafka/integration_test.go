@@ -90,6 +90,12 @@ func TestRealLogAppendTime(t *testing.T) {
 	}
 }
 
+func TestRealThousandPartitions(t *testing.T) {
+	c := realCluster(t).createThousand()
+	defer c.deleteTopic()
+	c.open(opts{"maxOffsetsPerTrigger": "500"}).expectUnordered(numbers(0, 3000)...)
+}
+
 func TestRealCompaction(t *testing.T) {
 	c := realCluster(t).create(1, "cleanup.policy", "compact", "segment.ms", "1", "min.cleanable.dirty.ratio", "0")
 	records := numbered(0, 0, 1000)

@@ -38,7 +38,7 @@ func vanished(topics wire.Topics, p wire.Partition, noted int64) (loss, bool) {
 		return loss{"PARTITIONS_DELETED", fmt.Sprintf("the topic '%s' was deleted, with any records not yet read", p.Topic)}, true
 	case replaced(topic, noted) || !topics.Has(p):
 		return loss{"PARTITIONS_DELETED", fmt.Sprintf(
-			"the topic '%s' was deleted and made again, so records of the old one that were not yet read are gone", p.Topic)}, true
+			"the topic '%s' was deleted, with any records not yet read, and made again", p.Topic)}, true
 	}
 	return loss{}, false
 }

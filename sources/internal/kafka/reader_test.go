@@ -48,14 +48,19 @@ func TestKeyColumns(t *testing.T) {
 	wantFault(t, err, fault.KindScript, "Did you mean 'id'?")
 }
 
-func TestThousandPartitionsAndMovingLeaders(t *testing.T) {
-	t.Parallel()
-	c := fakeCluster(t).create(1000)
+// createThousand makes 1,000 partitions that hold the numbers up to 3,000.
+func (c *cluster) createThousand() *cluster {
 	var records []*kgo.Record
 	for p := range 1000 {
 		records = append(records, numbered(int32(p), 3*p, 3*p+3)...)
 	}
-	c.send(c.producer, records...)
+	c.create(1000).send(c.producer, records...)
+	return c
+}
+
+func TestThousandPartitionsAndMovingLeaders(t *testing.T) {
+	t.Parallel()
+	c := fakeCluster(t).createThousand()
 	q := c.open(opts{"kafka.metadata.max.age.ms": "3600000"})
 	step := q.plan(connector.PlanRequest{Budget: 500})
 	if got := len(partitionRanges(step)); got != 1000 {

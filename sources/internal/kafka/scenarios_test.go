@@ -139,8 +139,9 @@ func starting(c *cluster) {
 	c.open(opts{"assign": `{"` + c.topic + `":[0]}`, "startingOffsetsByTimestamp": `{"` + c.topic + `":{"0":4000}}`}).
 		expect("3", "4")
 	for want, extra := range map[string]opts{
-		strategyOption:  {"startingTimestamp": "2001"},
-		c.topic + ":1]": {"startingOffsets": `{"` + c.topic + `":{"0":3}}`},
+		strategyOption:     {"startingTimestamp": "2001"},
+		"before its start": {"startingOffsets": "latest", "endingTimestamp": "2000"},
+		c.topic + ":1]":    {"startingOffsets": `{"` + c.topic + `":{"0":3}}`},
 	} {
 		_, err := c.openWith(extra, specOf(nil), offsets.Position{}).Start(c.Context())
 		wantFault(c, err, fault.KindScript, want)

@@ -26,7 +26,7 @@ type selection struct {
 
 func readSelection(set *options.Set) selection {
 	s := selection{
-		topics:   options.Parse(set, "subscribe", nil, func(text string) ([]string, error) { return checkTopics(splitList(text)) }),
+		topics:   options.Parse(set, "subscribe", nil, parseTopics),
 		pattern:  options.Parse(set, "subscribePattern", nil, parsePattern),
 		assigned: options.Parse(set, "assign", nil, parseAssignment),
 	}
@@ -48,6 +48,8 @@ func readSelection(set *options.Set) selection {
 }
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+
+func parseTopics(text string) ([]string, error) { return checkTopics(splitList(text)) }
 
 func checkTopics(topics []string) ([]string, error) {
 	if len(topics) == 0 {

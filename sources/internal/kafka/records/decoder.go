@@ -32,7 +32,7 @@ func (d *Decoder) Open(batch Batch) {
 	if d.err = batch.verify(); d.err != nil {
 		return
 	}
-	if d.rest, d.err = d.inflate(batch[attributesAt+1]&codecBits, batch[headerSize:]); d.err != nil {
+	if d.rest, d.err = d.inflate(batch[attributesAt+1]&codecBits, batch[headerSize:], maxInflated); d.err != nil {
 		return
 	}
 	d.left, d.base, d.time = batch.Count(), batch.Base(), batch.int64(firstTimestampAt)

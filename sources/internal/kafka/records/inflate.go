@@ -33,6 +33,7 @@ const (
 
 // inflater decompresses batches into one buffer, with decoders that it makes when first needed.
 type inflater struct {
+	limit int // the same in every call
 	out   []byte
 	input bytes.Reader
 	gzip  *gzip.Reader
@@ -40,8 +41,8 @@ type inflater struct {
 	zstd  *zstd.Decoder
 }
 
-func (f *inflater) inflate(codec byte, data []byte) ([]byte, error) {
-	if f.out = f.out[:0]; cap(f.out) > keptBuffer {
+func (f *inflater) inflate(codec byte, data []byte, limit int) ([]byte, error) {
+	if f.out, f.limit = f.out[:0], limit; cap(f.out) > keptBuffer {
 		f.out = nil
 	}
 	var err error
@@ -87,11 +88,13 @@ func (f *inflater) inflateLZ4(data []byte) error {
 
 func (f *inflater) readAll(r io.Reader) error {
 	for {
-		f.out = slices.Grow(f.out, 64<<10)
+		if size := len(f.out); size == cap(f.out) {
+			f.out = append(make([]byte, 0, min(max(2*size, 64<<10), f.limit+1)), f.out...)
+		}
 		n, err := r.Read(f.out[len(f.out):cap(f.out)])
 		f.out = f.out[:len(f.out)+n]
 		switch {
-		case len(f.out) > maxInflated:
+		case len(f.out) > f.limit:
 			return errTooLarge
 		case err == io.EOF:
 			return nil
@@ -104,7 +107,7 @@ func (f *inflater) readAll(r io.Reader) error {
 func (f *inflater) inflateZstd(data []byte) (err error) {
 	if f.zstd == nil {
 		// With a concurrency of one it starts no goroutine, and so needs no Close.
-		f.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxInflated))
+		f.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(f.limit)))
 		if err != nil {
 			return err
 		}
@@ -145,7 +148,7 @@ func (f *inflater) appendSnappyBlock(block []byte) error {
 		return err
 	}
 	at := len(f.out)
-	if size > maxInflated-at {
+	if size > f.limit-at {
 		return errTooLarge
 	}
 	f.out = slices.Grow(f.out, size)[:at+size]

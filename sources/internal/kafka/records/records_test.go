@@ -10,18 +10,20 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/snappy/xerial"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// compress returns data under one of the codecs, or for 5 under Snappy with xerial's framing.
+// xerialFraming is a choice beside the codecs: Snappy as Java writes it.
+const xerialFraming = codecZstd + 1
+
+// compress returns the compressed data, and its codec.
 func compress(choice int, data []byte) ([]byte, int16) {
 	switch choice {
 	case codecNone:
 		return data, codecNone
-	case 5:
+	case xerialFraming:
 		return xerial.Encode(nil, data), codecSnappy
 	}
 	compressor, _ := kgo.DefaultCompressor([]kgo.CompressionCodec{
@@ -174,15 +176,14 @@ func TestOldFormat(t *testing.T) {
 }
 
 func TestInflationIsBounded(t *testing.T) {
-	megabyte := make([]byte, 1<<20)
-	for _, codec := range []int{codecGzip, codecSnappy, codecLZ4, codecZstd} {
-		frame, _ := compress(codec, megabyte)
-		bomb := bytes.Repeat(frame, maxInflated>>20+1)
-		if codec == codecSnappy {
-			bomb = append(binary.AppendUvarint(nil, maxInflated+1), s2.EncodeSnappy(nil, megabyte)...)
-		}
-		if _, err := new(inflater).inflate(byte(codec), bomb); !errors.Is(err, errTooLarge) {
-			t.Errorf("codec %d: %v", codec, err)
+	const limit = 1 << 20
+	var f inflater
+	for _, codec := range []int{codecGzip, codecSnappy, codecLZ4, codecZstd, xerialFraming} {
+		for size, want := range map[int]error{limit: nil, limit + 1: errTooLarge} {
+			data, bits := compress(codec, make([]byte, size))
+			if _, err := f.inflate(byte(bits), data, limit); !errors.Is(err, want) {
+				t.Errorf("codec %d, %d bytes: %v", codec, size, err)
+			}
 		}
 	}
 }

@@ -53,8 +53,9 @@ type rawResponse struct {
 	*Buffer
 }
 
-func (r *rawRequest) ApiKey() protocol.ApiKey                 { return r.key }
-func (r *rawResponse) ApiKey() protocol.ApiKey                { return r.key }
+func (r *rawRequest) ApiKey() protocol.ApiKey  { return r.key } //nolint:revive // kafka-go's name
+func (r *rawResponse) ApiKey() protocol.ApiKey { return r.key } //nolint:revive // kafka-go's name
+
 func (r *rawRequest) Required(map[protocol.ApiKey]int16) bool { return true }
 
 func (r *rawRequest) RawExchange(conn io.ReadWriter) (protocol.Message, error) {

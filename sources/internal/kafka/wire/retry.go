@@ -126,7 +126,7 @@ func (c *Client) remedy(err error) string {
 	case !unreachable:
 		return ""
 	case loginRefused(err) || is[tls.RecordHeaderError](err) || isAny(err, io.EOF, io.ErrUnexpectedEOF),
-		network != nil && network.Op != "dial":
+		network != nil && network.Op != "dial" && !network.Timeout():
 		return protocol
 	case !slices.Contains(c.settings.Brokers, failure.broker):
 		return "The cluster gave that address. Check the broker's advertised.listeners."
