@@ -2,12 +2,10 @@ package sources
 
 import (
 	"context"
-	"maps"
 	"strconv"
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/sources/internal/kafka"
 )
 
@@ -52,15 +50,11 @@ func (k Kafka) source() (connector.Source, error) {
 		"format":                  k.Format,
 		"startingOffsets":         k.StartingOffsets,
 	}
-	maps.DeleteFunc(options, func(_, value string) bool { return value == "" })
 	if k.MaxOffsetsPerTrigger != 0 {
 		options["maxOffsetsPerTrigger"] = strconv.FormatInt(k.MaxOffsetsPerTrigger, 10)
 	}
-	for name, value := range k.Options {
-		if _, given := options[name]; given {
-			return nil, fault.Script("", "option '%s' of sources.Kafka is given both as a field and in Options", name)
-		}
-		options[name] = value
+	if err := addOptions("Kafka", options, k.Options); err != nil {
+		return nil, err
 	}
 	return kafka.New(options), nil
 }

@@ -58,6 +58,8 @@ type RecordError struct {
 	Field  string // the path of the field at fault, or "" for the record as a whole
 	Reason string
 	Hint   string // an option that would make it readable, if there is one, as a sentence
+
+	ambiguous bool // the value has more than one reading, and the hint says how to choose
 }
 
 func (e *RecordError) Error() string {

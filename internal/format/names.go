@@ -2,6 +2,7 @@ package format
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -17,32 +18,43 @@ type Match uint8
 // The matches, from the worst.
 const (
 	NoMatch Match = iota
-	Near          // the same words, joined in another way: worth an error, but not to be taken for granted
+	Near          // the same words, joined in another way
 	Loose         // the same but for letter case, or spaces around it
 	Exact
 )
 
-// MatchName returns the place of the field that best fits a name in the data, or -1.
-func MatchName(fields []types.Field, name string) (int, Match) {
-	loose := looseName(name)
-	words := joinWords(loose)
-	place, best := -1, NoMatch
-	for i, field := range fields {
-		if field.Name == name {
-			return i, Exact
-		}
-		if declared := looseName(field.Name); best < Loose && declared == loose {
-			place, best = i, Loose
-		} else if best < Near && joinWords(declared) == words {
-			place, best = i, Near
-		}
+// Matcher finds declared fields by the names that data gives them.
+type Matcher struct{ exact, loose, near map[string]int }
+
+// NewMatcher returns a matcher in which the first of equally good fields wins.
+func NewMatcher(fields []types.Field) Matcher {
+	m := Matcher{map[string]int{}, map[string]int{}, map[string]int{}}
+	for i, field := range slices.Backward(fields) {
+		loose := LooseName(field.Name)
+		m.exact[field.Name], m.loose[loose], m.near[joinWords(loose)] = i, i, i
 	}
-	return place, best
+	return m
+}
+
+// Match returns the place of the field that best fits a name, or -1.
+func (m Matcher) Match(name string) (int, Match) {
+	if i, ok := m.exact[name]; ok {
+		return i, Exact
+	}
+	loose := LooseName(name)
+	if i, ok := m.loose[loose]; ok {
+		return i, Loose
+	}
+	if i, ok := m.near[joinWords(loose)]; ok {
+		return i, Near
+	}
+	return -1, NoMatch
 }
 
 func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
 
-func looseName(name string) string {
+// LooseName is the same for names that match loosely.
+func LooseName(name string) string {
 	return strings.ToLower(norm.NFC.String(strings.TrimFunc(name, isBlank)))
 }
 

@@ -23,16 +23,20 @@ var (
 		0:   regexp.MustCompile(`^[-+]?[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,}|([ ']\d{3})+(\.\d+)?)$`),
 	}
 	punctuatedNumber = regexp.MustCompile(`^[-+]?\d[\d., ']*$`)
+	commaFraction    = regexp.MustCompile(`^[-+]?\d+,\d+$`)
 	maybeThousands   = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}\.\d{3}$`)
 	typography       = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "\u2019", "'")
 )
+
+// HasDecimalCommas reports whether a comma is known to start a number's fraction.
+func (t *Text) HasDecimalCommas() bool { return t.decimalSeparator == ',' }
 
 // plainNumber rewrites a number as a program would write it. The result is "" if the separators make no sense.
 func (t *Text) plainNumber(input []byte) string {
 	if t.decimalSeparator != ',' && isPlainNumber(input) || t.Strict {
 		return View(input)
 	}
-	s := typography.Replace(trim(input))
+	s := typography.Replace(Trim(input))
 	if groupedNumbers[t.decimalSeparator].MatchString(s) {
 		point := rune(cmp.Or(t.decimalSeparator, '.'))
 		s = strings.Map(func(r rune) rune {
@@ -61,9 +65,10 @@ func isPlainNumber(input []byte) bool {
 
 func notNumber(input []byte, typ *types.Type) *RecordError {
 	bad := Mismatch(input, typ)
-	if s := typography.Replace(trim(input)); punctuatedNumber.MatchString(s) &&
+	if s := typography.Replace(Trim(input)); punctuatedNumber.MatchString(s) &&
 		(strings.Contains(s, ",") || strings.Count(s, ".") > 1 || maybeThousands.MatchString(s)) {
 		bad.Hint = separatorHint
+		bad.ambiguous = groupedNumbers['.'].MatchString(s) || groupedNumbers[','].MatchString(s) || commaFraction.MatchString(s)
 	}
 	return bad
 }
@@ -72,7 +77,7 @@ func (t *Text) parseInteger(v *vec.Vector, input []byte) *RecordError {
 	s := t.plainNumber(input)
 	n, ok := text.ParseInt(s, 64)
 	if t.Strict {
-		ok = ok && len(trim(input)) == len(input)
+		ok = ok && len(Trim(input)) == len(input)
 	} else if !ok && (t.decimalSeparator != 0 || !maybeThousands.MatchString(s)) {
 		n, ok = WholeNumber(s)
 	}
@@ -149,7 +154,7 @@ func (t *Text) parseDecimal(v *vec.Vector, input []byte) *RecordError {
 }
 
 func (t *Text) parseBoolean(v *vec.Vector, input []byte) *RecordError {
-	value, ok := text.ParseBool(trim(input))
+	value, ok := text.ParseBool(Trim(input))
 	if !ok || t.Strict && !strings.EqualFold(View(input), "true") && !strings.EqualFold(View(input), "false") {
 		return Mismatch(input, v.Type)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/datetime"
+	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 const (
@@ -27,6 +28,15 @@ var (
 	fractionComma  = regexp.MustCompile(`^(\d\d?:\d\d:\d\d),(\d)`)
 	zoneAtMinute   = regexp.MustCompile(`^(\d\d?:\d\d)( ?[-+A-Z].*)$`)
 )
+
+const dayOrMonth = "It is ambiguous: either the day or the month may come first."
+
+// notTime reports text that is no date or timestamp, with the hint that respell gave.
+func notTime(input []byte, t *types.Type, hint string) *RecordError {
+	bad := Mismatch(input, t).WithHint(hint)
+	bad.ambiguous = strings.HasPrefix(hint, dayOrMonth)
+	return bad
+}
 
 // longestDate spares the patterns text that cannot be a date.
 const longestDate = 100
@@ -60,14 +70,13 @@ func (t *Text) respell(s, option string) (iso, hint string) {
 			return isoText(m[4], m[1], m[3], m[5]), hint
 		default:
 			clock := [...]string{"", " H:mm", " H:mm:ss"}[min(2, strings.Count(m[5], ":"))]
-			return "", fmt.Sprintf("It is ambiguous: either the day or the month may come first. "+
-				"Set '%s' to 'd%[2]sM%[2]syyyy%[3]s' or to 'M%[2]sd%[2]syyyy%[3]s'.", option, mark, clock)
+			return "", fmt.Sprintf(dayOrMonth+" Set '%s' to 'd%[2]sM%[2]syyyy%[3]s' or to 'M%[2]sd%[2]syyyy%[3]s'.", option, mark, clock)
 		}
 	}
-	if isNumber(s) && len(s) == len("2024") {
+	if IsNumber(s) && len(s) == len("2024") {
 		return s, hint
 	}
-	if isNumber(s) && option == "timestampFormat" {
+	if IsNumber(s) && option == "timestampFormat" {
 		hint = "If it counts from 1970, set 'timestampFormat' to 'epochSeconds', 'epochMillis' or 'epochMicros'."
 	}
 	return "", hint

@@ -122,7 +122,7 @@ func (t *Text) orNull(parse Parser) Parser {
 				return nil
 			}
 		}
-		switch word := trim(text); strings.ToLower(word) {
+		switch word := Trim(text); strings.ToLower(word) {
 		case "", strings.ToLower(t.NullValue):
 			v.AppendNull()
 			return nil
@@ -133,7 +133,8 @@ func (t *Text) orNull(parse Parser) Parser {
 	}
 }
 
-func trim(text []byte) string { return strings.TrimFunc(View(text), isBlank) }
+// Trim returns a view of text without the white space around it.
+func Trim(text []byte) string { return strings.TrimFunc(View(text), isBlank) }
 
 // View returns b as a string without a copy. It changes when b does.
 func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

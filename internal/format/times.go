@@ -35,7 +35,7 @@ func (t *Text) AppendEpoch(v *vec.Vector, n int64) bool {
 
 // ParseEpoch is AppendEpoch for the text of any number.
 func (t *Text) ParseEpoch(v *vec.Vector, number []byte) *RecordError {
-	n, err := decimal.Parse(trim(number), epochType)
+	n, err := decimal.Parse(Trim(number), epochType)
 	n, _ = decimal.Mul(n, decimal.FromInt(t.unit()), epochType.Scale)
 	micros, ok := decimal.Int(n)
 	if err != nil || !ok || micros < firstInstant || micros > lastInstant {
@@ -73,7 +73,7 @@ func (t *Text) parseTimestamp(v *vec.Vector, input []byte, zone *time.Location) 
 		if ok {
 			break
 		}
-		if s = trim(input); isNumber(s) && (t.epochUnit != 0 || !t.Strict && len(s) > len("20240229")) {
+		if s = Trim(input); IsNumber(s) && (t.epochUnit != 0 || !t.Strict && len(s) > len("20240229")) {
 			return t.ParseEpoch(v, input)
 		}
 		iso, hint := t.respell(s, "timestampFormat")
@@ -81,7 +81,7 @@ func (t *Text) parseTimestamp(v *vec.Vector, input []byte, zone *time.Location) 
 			if local && datetime.NamesZone(iso) {
 				hint = "It has a time zone, so declare it as TIMESTAMP."
 			}
-			return Mismatch(input, v.Type).WithHint(hint)
+			return notTime(input, v.Type, hint)
 		}
 	}
 	vec.Append(v, value)
@@ -107,9 +107,9 @@ func (t *Text) parseDate(v *vec.Vector, input []byte) *RecordError {
 		days, ok = datetime.ParseDate(View(input))
 	}
 	if !ok {
-		iso, hint := t.respell(trim(input), "dateFormat")
+		iso, hint := t.respell(Trim(input), "dateFormat")
 		if days, ok = datetime.ParseDate(iso); !ok {
-			return Mismatch(input, v.Type).WithHint(hint)
+			return notTime(input, v.Type, hint)
 		}
 	}
 	vec.Append(v, days)
@@ -119,7 +119,8 @@ func (t *Text) parseDate(v *vec.Vector, input []byte) *RecordError {
 // startsISO tells dates from what Spark's cast also takes, but a table should not: 45000 as a year, 12:00 as today.
 func startsISO(s string) bool { return len(s) > 4 && s[4] == '-' && s[1] != ':' && s[2] != ':' }
 
-func isNumber(s string) bool {
+// IsNumber reports whether s is digits, with at most a minus and a point.
+func IsNumber(s string) bool {
 	digits := strings.TrimPrefix(s, "-")
 	return digits != "" && strings.Trim(digits, "0123456789.") == "" && strings.Count(digits, ".") <= 1
 }
@@ -128,7 +129,7 @@ func (t *Text) patterned(input []byte) string {
 	if t.Strict {
 		return View(input)
 	}
-	return trim(input)
+	return Trim(input)
 }
 
 func offPattern(input []byte, typ *types.Type, option string) *RecordError {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/format/csv"
 	"github.com/mbatch-engine/mbatch/internal/format/json"
 	"github.com/mbatch-engine/mbatch/internal/options"
 )
@@ -18,6 +19,8 @@ func Records(set *options.Set, name string) format.RecordFormat {
 	switch strings.ToLower(name) {
 	case "json":
 		return json.ReadFormat(set, false)
+	case "csv":
+		return csv.ReadFormat(set, false)
 	case "raw":
 		return raw{}
 	default:

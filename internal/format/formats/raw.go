@@ -1,6 +1,7 @@
 package formats
 
 import (
+	"time"
 	"unicode/utf8"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
@@ -20,10 +21,29 @@ func (raw) NewDecoder(p format.Projection) (format.RecordDecoder, error) {
 	return rawDecoder{}, nil
 }
 
+func (r raw) Begin(format.Head) (*format.Layout, *format.RecordError) {
+	return &format.Layout{Lines: true, Frame: format.FrameLines, Records: r}, nil
+}
+
+func (raw) NewInferrer(*time.Location) format.Inferrer { return rawInferrer{} }
+
+type rawInferrer struct{}
+
+func (rawInferrer) Begin(*format.Layout)           {}
+func (rawInferrer) Add([]byte) *format.RecordError { return nil }
+
+func (rawInferrer) Fields() ([]types.Field, error) {
+	return []types.Field{{Name: "value", Type: types.String}}, nil
+}
+
 type rawDecoder struct{}
 
 func (rawDecoder) Decode(record []byte, out []*vec.Vector) error {
 	for _, column := range out {
+		if len(record) > format.MaxRecordSize {
+			column.AppendNull()
+			return format.TooLarge()
+		}
 		if column.Type.Kind == types.KindString && !utf8.Valid(record) {
 			column.AppendNull()
 			return &format.RecordError{Reason: "it is not UTF-8 text", Hint: "Declare the column as BINARY to keep any bytes."}

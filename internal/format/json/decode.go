@@ -18,13 +18,19 @@ type Format struct {
 	format.Text
 	dialect      dialect
 	allowMissing bool
+	multiLine    string // "" to tell from each file
+
+	inferTimestamp, primitivesAsString bool
 }
 
 // ReadFormat reads the options for reading JSON. See format.Text for strict.
 func ReadFormat(set *options.Set, strict bool) *Format {
 	return &Format{
-		Text:         format.ReadText(set, strict),
-		allowMissing: format.AllowMissing(set),
+		Text:               format.ReadText(set, strict),
+		allowMissing:       format.AllowMissing(set),
+		multiLine:          set.Choice("multiLine", "", "true", "false"),
+		inferTimestamp:     set.Bool("inferTimestamp", false),
+		primitivesAsString: set.Bool("primitivesAsString", false),
 		dialect: dialect{
 			singleQuotes: set.Bool("allowSingleQuotes", true),
 			nonNumeric:   set.Bool("allowNonNumericNumbers", true),
@@ -152,6 +158,7 @@ func (d *Decoder) readRecord(record []byte, out []*vec.Vector, row int) {
 	if i = d.object(d.root.object, out, row, i); i != failed && i < d.size && !d.Strict {
 		if i = d.space(i); i < d.size {
 			d.expected("the end of the record", i)
+			d.syntax.Hint = "For a file that does not have one object on each line, set 'multiLine' = 'true'."
 		}
 	}
 }

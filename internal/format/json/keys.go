@@ -18,6 +18,7 @@ const (
 // object is the plan for the objects at one place in the schema, with the keys that were met there.
 type object struct {
 	declared []types.Field
+	matcher  format.Matcher
 	columns  []int   // for each declared field, its place among those decoded, or unread
 	nodes    []*node // by column
 	keys     map[string]*key
@@ -42,7 +43,10 @@ type key struct {
 }
 
 func newObject(declared []types.Field, columns []int, plan func(*types.Type) *node) *object {
-	o := &object{declared: declared, columns: slices.Repeat([]int{unread}, len(declared)), keys: map[string]*key{}}
+	o := &object{
+		declared: declared, matcher: format.NewMatcher(declared),
+		columns: slices.Repeat([]int{unread}, len(declared)), keys: map[string]*key{},
+	}
 	for column, field := range columns {
 		o.columns[field] = column
 		o.nodes = append(o.nodes, plan(declared[field].Type))
@@ -94,7 +98,7 @@ func (d *Decoder) nextKey(o *object, previous *key, i int) (*key, int) {
 
 func (d *Decoder) resolve(o *object, name string) *key {
 	k := &key{name: name, column: unread}
-	k.field, k.match = format.MatchName(o.declared, name)
+	k.field, k.match = o.matcher.Match(name)
 	if k.match == format.NoMatch || d.Strict && k.match != format.Exact || k.match == format.Near && d.allowMissing {
 		k.field, k.match = unread, format.NoMatch
 	}
@@ -107,8 +111,7 @@ func (d *Decoder) resolve(o *object, name string) *key {
 	return k
 }
 
-// Survey reports on the top-level keys of the records since the last call: the declared fields that none had,
-// and the keys that are no declared field.
+// Survey implements format.Surveyor, for the keys at the top level.
 func (d *Decoder) Survey() (absent, undeclared []string) {
 	o := d.root.object
 	present := make([]bool, len(o.declared))
@@ -124,6 +127,9 @@ func (d *Decoder) Survey() (absent, undeclared []string) {
 		if !present[i] && !strings.EqualFold(field.Name, d.CorruptColumn) {
 			absent = append(absent, field.Name)
 		}
+	}
+	if d.allowMissing {
+		return nil, nil
 	}
 	slices.Sort(undeclared)
 	return absent, undeclared

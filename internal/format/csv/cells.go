@@ -1,0 +1,159 @@
+package csv
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/format"
+)
+
+// quoting says how well a record's quotes pair up.
+type quoting uint8
+
+const (
+	paired   quoting = iota
+	stray            // a quote inside quotes has no escape; as in Spark, such a cell is its text up to the separator
+	unclosed         // the text ends inside quotes
+)
+
+type cell struct {
+	text   []byte
+	quoted bool
+}
+
+// splitter cuts records into cells, which last until the next record. It serves one goroutine.
+type splitter struct {
+	dialect
+	cells    []cell
+	unquoted []byte
+	toLine   bool // a record ends at a newline outside quotes, not only with the text
+}
+
+func newSplitter(d dialect) *splitter {
+	d.separator = cmp.Or(d.separator, ",")
+	return &splitter{dialect: d}
+}
+
+// split cuts a whole record.
+func (s *splitter) split(record []byte) quoting {
+	escape := cmp.Or(s.escape, s.quote)
+	if s.mayUseBackslash(record) {
+		if _, state := s.splitWith('\\', record); state == paired {
+			return paired
+		}
+	}
+	_, state := s.splitWith(escape, record)
+	return state
+}
+
+func (s *splitter) mayUseBackslash(text []byte) bool {
+	if s.escape != 0 || s.quote == 0 {
+		return false
+	}
+	return bytes.IndexByte(text, '\\') >= 0 && bytes.Contains(text, []byte{'\\', s.quote})
+}
+
+// splitWith cuts the record at the start of text, and returns its length.
+func (s *splitter) splitWith(escape byte, text []byte) (int, quoting) {
+	s.cells, s.unquoted = s.cells[:0], s.unquoted[:0]
+	worst := paired
+	for i := 0; ; i += len(s.separator) {
+		if s.trimLeading {
+			i = s.skipSpaces(text, i)
+		}
+		if i < len(text) && text[i] == s.quote && s.quote != 0 {
+			var state quoting
+			i, state = s.quotedCell(escape, text, i)
+			worst = max(worst, state)
+		} else {
+			i = s.plainCell(text, i, i)
+		}
+		if i == len(text) || text[i] == '\n' {
+			return i, worst
+		}
+	}
+}
+
+func (s *splitter) skipSpaces(text []byte, i int) int {
+	for i < len(text) && text[i] <= ' ' && !s.endsCell(text, i) {
+		i++
+	}
+	return i
+}
+
+func (s *splitter) endsCell(text []byte, i int) bool {
+	return text[i] == s.separator[0] && strings.HasPrefix(format.View(text[i:]), s.separator) || text[i] == '\n' && s.toLine
+}
+
+// plainCell adds the cell that starts at start and ends at the first separator from i on.
+func (s *splitter) plainCell(text []byte, start, i int) int {
+	if len(s.separator) == 1 && !s.toLine {
+		if n := bytes.IndexByte(text[i:], s.separator[0]); n >= 0 {
+			i += n
+		} else {
+			i = len(text)
+		}
+	} else {
+		for i < len(text) && !s.endsCell(text, i) {
+			i++
+		}
+	}
+	end := i
+	for s.trimTrailing && end > start && text[end-1] <= ' ' {
+		end--
+	}
+	s.cells = append(s.cells, cell{text: text[start:end]})
+	return i
+}
+
+func (s *splitter) quotedCell(escape byte, text []byte, start int) (int, quoting) {
+	i, escapes := start+1, false
+	for ; i < len(text); i++ {
+		if s.isEscape(escape, text, i) {
+			i, escapes = i+1, true
+		} else if text[i] == s.quote {
+			break
+		}
+	}
+	inside, state := text[start+1:i], unclosed
+	if i < len(text) {
+		if i, state = s.skipSpaces(text, i+1), paired; i < len(text) && !s.endsCell(text, i) {
+			return s.plainCell(text, start, i), stray
+		}
+	}
+	if escapes {
+		inside = s.unescape(escape, inside)
+	}
+	s.cells = append(s.cells, cell{inside, true})
+	return i, state
+}
+
+func (s *splitter) isEscape(escape byte, text []byte, i int) bool {
+	return text[i] == escape && i+1 < len(text) && (text[i+1] == s.quote || text[i+1] == escape)
+}
+
+func (s *splitter) unescape(escape byte, text []byte) []byte {
+	from := len(s.unquoted)
+	for i := 0; i < len(text); i++ {
+		if s.isEscape(escape, text, i) {
+			i++
+		}
+		s.unquoted = append(s.unquoted, text[i])
+	}
+	return s.unquoted[from:]
+}
+
+// texts returns copies of the cells.
+func (s *splitter) texts() []string {
+	texts := make([]string, len(s.cells))
+	for i, c := range s.cells {
+		texts[i] = string(c.text)
+	}
+	return texts
+}
+
+func allEmpty(cells []cell) bool {
+	return !slices.ContainsFunc(cells, func(c cell) bool { return format.Trim(c.text) != "" })
+}

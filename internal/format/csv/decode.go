@@ -1,0 +1,144 @@
+package csv
+
+import (
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// sheet is what the start of one file says about its records.
+type sheet struct {
+	*Format
+	cut   dialect
+	names []string // from the header, or nil to take the cells in the order of the fields
+	// A record has width cells, or 0 for one for each field. Those from filled on are there only to be empty.
+	width, filled int
+}
+
+// NewDecoder returns a decoder of records that have a cell for each field, in order.
+func (f *Format) NewDecoder(p format.Projection) (format.RecordDecoder, error) {
+	return (&sheet{Format: f, cut: f.dialect}).NewDecoder(p)
+}
+
+const absent = -1
+
+type column struct {
+	name  string
+	cell  int // or absent
+	parse format.Parser
+}
+
+type decoder struct {
+	sheet
+	splitter *splitter
+	columns  []column
+	corrupt  int // the column that gets the text of a bad record, or absent
+}
+
+func (s *sheet) NewDecoder(p format.Projection) (format.RecordDecoder, error) {
+	if at := slices.IndexFunc(p.Fields, func(f types.Field) bool { return f.Type.IsNested() }); at >= 0 {
+		return nil, fault.Script("UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE", "CSV cannot hold the column %s, which is %s",
+			p.Fields[at].Name, p.Fields[at].Type.SQL()).WithHint("Declare it as STRING, and take it apart with from_json or split.")
+	}
+	d := &decoder{sheet: *s, splitter: newSplitter(s.cut), corrupt: slices.Index(p.Columns, s.CorruptField(p.Fields))}
+	if d.width == 0 {
+		d.width = len(s.dataFields(p.Fields))
+		d.filled = d.width
+	}
+	cells := s.cellsOf(p.Fields)
+	for _, field := range p.Columns {
+		d.columns = append(d.columns, column{p.Fields[field].Name, cells[field], s.Parser(p.Fields[field].Type, p.Zone)})
+	}
+	return d, nil
+}
+
+// dataFields leaves out the field for bad records.
+func (f *Format) dataFields(fields []types.Field) []types.Field {
+	if corrupt := f.CorruptField(fields); corrupt >= 0 {
+		return slices.Concat(fields[:corrupt], fields[corrupt+1:])
+	}
+	return fields
+}
+
+// cellsOf returns the place of each field's cell.
+func (s *sheet) cellsOf(fields []types.Field) []int {
+	if s.names != nil {
+		return matchHeader(fields, s.names)
+	}
+	cells := format.All(s.dataFields(fields))
+	if corrupt := s.CorruptField(fields); corrupt >= 0 {
+		return slices.Insert(cells, corrupt, absent)
+	}
+	return cells
+}
+
+func (d *decoder) Decode(record []byte, out []*vec.Vector) error {
+	bad := d.split(record)
+	cells := d.splitter.cells
+	for i, c := range d.columns {
+		if c.cell == absent || c.cell >= len(cells) {
+			out[i].AppendNull()
+		} else if problem := d.value(c, cells[c.cell], out[i]); problem != nil {
+			if out[i].AppendNull(); bad == nil {
+				bad, problem.Field = problem, c.name
+			}
+		}
+	}
+	if bad == nil {
+		return nil
+	}
+	if d.corrupt != absent {
+		format.KeepCorrupt(out[d.corrupt], record)
+	}
+	return bad
+}
+
+func (d *decoder) split(record []byte) *format.RecordError {
+	d.splitter.cells = d.splitter.cells[:0]
+	switch {
+	case len(record) > format.MaxRecordSize:
+		return format.TooLarge()
+	case !d.Strict && !utf8.Valid(record):
+		return format.NotUTF8()
+	case d.splitter.split(record) == unclosed && !d.Strict:
+		return &format.RecordError{
+			Reason: "it has a quote that is never closed",
+			Hint:   "If quotes mean nothing in this data, set 'quote' = ''.",
+		}
+	}
+	cells := d.splitter.cells
+	if len(cells) == d.width && (d.filled == d.width || allEmpty(cells[d.filled:])) {
+		return nil
+	}
+	bad := &format.RecordError{Reason: fmt.Sprintf("it has %d cells, not %d", len(cells), d.filled)}
+	if len(cells) > d.filled {
+		bad.Hint = fmt.Sprintf("A value that holds '%s', such as a number with a comma, must be in quotes.", d.splitter.separator)
+	} else if len(cells) == 1 {
+		bad.Hint = fmt.Sprintf("If the separator is not '%s', set 'sep'.", format.Excerpt([]byte(d.splitter.separator), 10))
+	}
+	return bad
+}
+
+func (d *decoder) value(c column, in cell, v *vec.Vector) *format.RecordError {
+	text := in.text
+	if len(text) == 0 && in.quoted && d.emptyValue != "" {
+		text = []byte(d.emptyValue)
+	}
+	if len(text) == 0 && !in.quoted || format.View(text) == d.NullValue {
+		v.AppendNull()
+		return nil
+	}
+	bad := c.parse(v, text)
+	if bad != nil && v.Type.IsFloating() {
+		if f, ok := d.floatWords[format.View(text)]; ok {
+			format.AppendFloat(v, f)
+			return nil
+		}
+	}
+	return bad
+}

@@ -1,0 +1,170 @@
+package csv
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/text"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// Style is the options for writing CSV.
+type Style struct {
+	dialect
+	times                         format.Times
+	header, quoteAll, spreadsheet bool
+	nullValue, newline            string
+}
+
+// The styles to start from.
+var (
+	// ToCSV is that of Spark's to_csv: a backslash before a quote, trimmed text, and times to the millisecond.
+	ToCSV = Style{
+		dialect: dialect{separator: ",", quote: '"', escape: '\\', trimLeading: true, trimTrailing: true},
+		times:   format.Millis, newline: "\n",
+	}
+	// Sink is for files and topics: RFC 4180, with text and times that lose nothing.
+	Sink = Style{dialect: dialect{separator: ",", quote: '"'}, times: format.Micros, newline: "\n"}
+	// Display is for the output of queries: Sink with a header.
+	Display = Style{dialect: Sink.dialect, times: Sink.times, newline: "\n", header: true}
+)
+
+// ReadStyle reads the options that change a style.
+func ReadStyle(set *options.Set, defaults Style) Style {
+	s := Style{
+		dialect:     readDialect(set, defaults.dialect),
+		times:       format.ReadTimes(set, defaults.times),
+		header:      set.Bool("header", defaults.header),
+		quoteAll:    set.Bool("quoteAll", false),
+		spreadsheet: set.Bool("escapeFormulas", false),
+		nullValue:   set.String("nullValue", ""),
+		newline:     strings.NewReplacer(`\r`, "\r", `\n`, "\n").Replace(set.String("lineSep", "\n")),
+	}
+	s.separator = cmp.Or(s.separator, ",")
+	if s.newline != "\n" && s.newline != "\r\n" {
+		set.Fail("lineSep", `it must be \n or \r\n`)
+	}
+	if s.quote == 0 {
+		set.Fail("quote", "without one, a value that holds the separator could not be read back")
+	}
+	return s
+}
+
+// Writer writes rows. It is safe for concurrent use.
+type Writer struct {
+	Style
+	zone    *time.Location
+	special [256]bool // the bytes that put a cell in quotes
+}
+
+// NewWriter returns a writer of rows.
+func (s Style) NewWriter(zone *time.Location) *Writer {
+	w := &Writer{Style: s, zone: zone}
+	for _, c := range []byte{s.separator[0], s.quote, '\n', '\r'} {
+		w.special[c] = true
+	}
+	if s.spreadsheet { // whichever separator the spreadsheet assumes, it finds no cell inside this one
+		w.special[','], w.special[';'], w.special['\t'] = true, true, true
+	}
+	return w
+}
+
+// NewFileEncoder returns an encoder that writes any header, and then one record for each row.
+func (s Style) NewFileEncoder(out io.Writer, fields []types.Field, zone *time.Location) format.FileEncoder {
+	w := s.NewWriter(zone)
+	var head []byte
+	if s.header {
+		names := &vec.Batch{Len: 1}
+		for _, field := range fields {
+			names.Columns = append(names.Columns, vec.Of(types.String, field.Name))
+		}
+		head = append(w.AppendRow(nil, names, 0), s.newline...)
+	}
+	return format.NewLineEncoder(out, head, s.newline, func(dst []byte, b *vec.Batch, i int) []byte {
+		start := len(dst)
+		if dst = w.AppendRow(dst, b, i); len(dst) == start { // a blank line is no row
+			return append(dst, s.quote, s.quote)
+		}
+		return dst
+	})
+}
+
+// AppendRow appends row i of b, with no line ending.
+func (w *Writer) AppendRow(dst []byte, b *vec.Batch, i int) []byte {
+	for c, v := range b.Columns {
+		if c > 0 {
+			dst = append(dst, w.separator...)
+		}
+		if v.IsNull(i) {
+			dst = append(dst, w.nullValue...)
+			continue
+		}
+		start := len(dst)
+		dst = w.value(dst, v, i)
+		if cell := dst[start:]; w.needsQuotes(cell, c == 0) {
+			dst = w.appendQuoted(dst, cell)
+			dst = slices.Delete(dst, start, start+len(cell))
+		}
+	}
+	return dst
+}
+
+func (w *Writer) value(dst []byte, v *vec.Vector, i int) []byte {
+	switch t := v.Type; {
+	case t.Kind == types.KindString:
+		value := v.Bytes(i)
+		if w.trimLeading {
+			value = bytes.TrimLeftFunc(value, func(r rune) bool { return r <= ' ' })
+		}
+		if w.trimTrailing {
+			value = bytes.TrimRightFunc(value, func(r rune) bool { return r <= ' ' })
+		}
+		if w.spreadsheet && startsFormula(value) {
+			dst = append(dst, '\'')
+		}
+		return append(dst, value...)
+	case t.Kind == types.KindBinary:
+		return fmt.Appendf(dst, "[% X]", v.Bytes(i))
+	case t.Kind == types.KindDate || t.IsTimestamp():
+		if number, ok := w.times.Epoch(v, i); ok {
+			return strconv.AppendInt(dst, number, 10)
+		}
+		return w.times.Append(dst, v, i, w.zone)
+	default:
+		return text.Append(dst, v, i, w.zone)
+	}
+}
+
+// startsFormula reports whether a spreadsheet could run a text.
+func startsFormula(value []byte) bool {
+	trimmed := format.Trim(value)
+	return len(value) > 0 && (value[0] == '\t' || value[0] == '\r') || strings.IndexAny(trimmed, "=+-@＝＋－＠") == 0
+}
+
+func (w *Writer) needsQuotes(cell []byte, first bool) bool {
+	if w.quoteAll || len(cell) == 0 || first && (cell[0] == cmp.Or(w.comment, '#') || format.Trim(cell) == "") {
+		return true
+	}
+	return slices.ContainsFunc(cell, func(c byte) bool { return w.special[c] })
+}
+
+func (w *Writer) appendQuoted(dst, cell []byte) []byte {
+	escape := cmp.Or(w.escape, w.quote)
+	dst = append(dst, w.quote)
+	for _, c := range cell {
+		if c == w.quote || c == escape {
+			dst = append(dst, escape)
+		}
+		dst = append(dst, c)
+	}
+	return append(dst, w.quote)
+}

@@ -1,0 +1,80 @@
+package format
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// guessedTypes are tried from the narrowest. What fits none is a STRING.
+var guessedTypes = []*types.Type{
+	types.Int, types.BigInt, types.Decimal(types.MaxPrecision, 0), types.Double, types.Date, types.Timestamp, types.Boolean,
+}
+
+// Guess finds the narrowest type that reads every text that it is shown and loses nothing of it.
+type Guess struct {
+	text            *Text
+	candidates      []candidate
+	keepZeros, seen bool
+}
+
+type candidate struct {
+	parse  Parser
+	parsed *vec.Vector
+}
+
+// NewGuess returns a guess. With keepZeros, digits that start with a zero are a code, such as a postal one, and no number.
+func (t *Text) NewGuess(zone *time.Location, keepZeros bool) *Guess {
+	g := &Guess{text: t, keepZeros: keepZeros}
+	for _, typ := range guessedTypes {
+		g.candidates = append(g.candidates, candidate{t.Parser(typ, zone), vec.New(typ)})
+	}
+	return g
+}
+
+// Add rules out the types that cannot read input. Text that is only ambiguous rules out none,
+// so that reading it gives the error that names the option to set.
+func (g *Guess) Add(input []byte) {
+	s := Trim(input)
+	if s == "" || s == g.text.NullValue {
+		return
+	}
+	g.seen = true
+	g.candidates = slices.DeleteFunc(g.candidates, func(c candidate) bool {
+		if !g.suits(s, c.parsed.Type) {
+			return true
+		}
+		c.parsed.Truncate(0)
+		bad := c.parse(c.parsed, input)
+		return bad != nil && (!bad.ambiguous || c.parsed.Type.IsNumeric() && !c.parsed.Type.IsFloating())
+	})
+}
+
+// suits leaves out what a type would read if it were declared, but is better kept in a wider one.
+func (g *Guess) suits(s string, t *types.Type) bool {
+	switch {
+	case t.IsNumeric():
+		digits := strings.TrimPrefix(s, "-")
+		if len(digits) > 1 && digits[0] == '0' && '0' <= digits[1] && digits[1] <= '9' && g.keepZeros {
+			return false
+		}
+		return t.IsFloating() || !strings.ContainsAny(g.text.plainNumber([]byte(s)), ".eE")
+	case t.Kind == types.KindDate:
+		return g.text.date != nil || !strings.Contains(s, ":") && !IsNumber(s)
+	case t.Kind == types.KindTimestamp:
+		return g.text.timestamp != nil || !IsNumber(s)
+	default:
+		return strings.EqualFold(s, "true") || strings.EqualFold(s, "false")
+	}
+}
+
+// Type returns the guess so far.
+func (g *Guess) Type() *types.Type {
+	if !g.seen || len(g.candidates) == 0 {
+		return types.String
+	}
+	return g.candidates[0].parsed.Type
+}

@@ -1,0 +1,169 @@
+// Package file reads a file, a folder or a glob as a stream or as a static table.
+//
+// Each file is a partition. Offset 0 stands for the file itself, so that an empty one counts,
+// and offset n+1 for its byte n. A record belongs to the range in which it starts.
+package file
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"math"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
+
+// fileFormat is the part of the source that knows one format.
+type fileFormat interface {
+	// check says why the format cannot hold the projection's fields, if it cannot.
+	check(p format.Projection) error
+	// cut hands the pieces of a file to yield, in order. A piece may never be decoded, so it holds no open file.
+	cut(ctx context.Context, in *input, yield func(piece) error) error
+	// infer returns the columns of the files together.
+	infer(ctx context.Context, files []*input, zone *time.Location) ([]types.Field, error)
+}
+
+// piece decodes a part of a file into out.rows, and calls out.flush every few thousand rows.
+type piece func(ctx context.Context, out *output) error
+
+// fileFormats reads the options of each format.
+var fileFormats = map[string]func(set *options.Set, name string) fileFormat{
+	"csv": newTextFormat, "json": newTextFormat, "raw": newTextFormat,
+}
+
+// The metadata columns, with the names of the fields of Spark's _metadata.
+var metadataFields = []types.Field{
+	{Name: "file_path", Type: types.String},
+	{Name: "file_name", Type: types.String},
+	{Name: "file_size", Type: types.BigInt},
+	{Name: "file_modification_time", Type: types.Timestamp},
+}
+
+type source struct {
+	selection
+	format             fileFormat
+	mode               format.Mode
+	static             bool
+	maxFiles, maxBytes int64
+	latestFirst        bool
+	ignoreMissing      bool
+	err                error
+}
+
+// New returns the source with the given options, which leave out 'connector'. Describe reports their mistakes.
+func New(values map[string]string) connector.Source {
+	set := options.New("the file source", values)
+	s := &source{
+		selection: selection{
+			path:      set.Required("path"),
+			base:      set.String("basePath", ""),
+			recursive: set.Bool("recursiveFileLookup", false),
+			filter:    set.String("pathGlobFilter", "*"),
+		},
+		mode:          format.ReadMode(set, format.FailFast),
+		static:        set.Bool("static", false),
+		maxFiles:      set.Int("maxFilesPerTrigger", math.MaxInt64, 1),
+		maxBytes:      set.Size("maxBytesPerTrigger", math.MaxInt64),
+		latestFirst:   set.Bool("latestFirst", false),
+		ignoreMissing: set.Bool("ignoreMissingFiles", false),
+	}
+	if _, err := path.Match(s.filter, ""); err != nil {
+		set.Fail("pathGlobFilter", "%v", err)
+	}
+	if _, _, ok := s.split(); !ok {
+		set.Fail("basePath", "it must be a folder that holds 'path'")
+	}
+	set.Required("format")
+	if name := set.Choice("format", "", slices.Sorted(maps.Keys(fileFormats))...); name != "" {
+		s.format = fileFormats[name](set, name)
+	}
+	if s.static {
+		s.maxFiles, s.maxBytes = math.MaxInt64, math.MaxInt64
+	}
+	s.err = set.Err()
+	return s
+}
+
+func (s *source) Describe() (connector.SourceInfo, error) {
+	return connector.SourceInfo{
+		Description: "file[" + s.path + "]",
+		Kind:        "file",
+		Static:      s.static,
+		Metadata:    types.ArrowSchema(metadataFields).Fields(),
+	}, s.err
+}
+
+func (s *source) Open(ctx context.Context, spec connector.ReadSpec) (connector.Reader, error) {
+	if s.err != nil {
+		return nil, s.err
+	}
+	fields, err := types.FromArrow(spec.Schema.Fields())
+	if err != nil {
+		return nil, err
+	}
+	table := format.Projection{Fields: fields, Columns: spec.Columns, Zone: cmp.Or(spec.Zone, time.UTC)}
+	if err := s.format.check(table); err != nil {
+		return nil, err
+	}
+	notes := &warnings{log: cmp.Or(spec.Log, slog.Default())}
+	files, err := s.open(ctx, notes)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{planner: planner{source: s, files: files}, table: table}
+	if err := r.prepare(spec); err != nil {
+		return nil, err
+	}
+	if s.static {
+		r.unread, err = files.listExisting(ctx)
+		r.order()
+		r.frozen = true
+	}
+	return r, err
+}
+
+// InferSchema reads all the files. Columns from folders come last.
+func (s *source) InferSchema(ctx context.Context, zone *time.Location) (*arrow.Schema, error) {
+	if s.err != nil {
+		return nil, s.err
+	}
+	// Whatever deserves a warning gets it when the files are read.
+	files, err := s.open(ctx, &warnings{log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return nil, err
+	}
+	found, err := files.listExisting(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var inputs []*input
+	for _, file := range found {
+		if file.size > 0 {
+			inputs = append(inputs, &input{tree: files, entry: file, to: file.size})
+		}
+	}
+	fields, err := s.format.infer(ctx, inputs, zone)
+	if err != nil {
+		return nil, err
+	}
+	if len(fields) == 0 {
+		return nil, fault.Script("UNABLE_TO_INFER_SCHEMA", "%s has no data from which to infer columns", s.path).
+			WithHint("Declare the table's columns.")
+	}
+	for _, column := range inferFolderColumns(found, zone) {
+		if types.IndexOf(fields, column.Name) < 0 {
+			fields = append(fields, column)
+		}
+	}
+	return types.ArrowSchema(fields), nil
+}

@@ -1,0 +1,214 @@
+package file
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/format/formats"
+	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// textFormat is the fileFormat of JSON, CSV and raw lines.
+type textFormat struct {
+	format.TextFormat
+	encoding encoding.Encoding // nil to tell from each file
+}
+
+func newTextFormat(set *options.Set, name string) fileFormat {
+	f := &textFormat{}
+	f.TextFormat, _ = formats.Records(set, name).(format.TextFormat)
+	f.encoding = options.Parse(set, "encoding", options.Parse(set, "charset", nil, findEncoding), findEncoding)
+	return f
+}
+
+func (f *textFormat) check(p format.Projection) error {
+	_, err := f.NewDecoder(p)
+	return err
+}
+
+func (f *textFormat) cut(ctx context.Context, in *input, yield func(piece) error) error {
+	text, err := f.openText(ctx, in)
+	if err != nil {
+		return err
+	}
+	defer text.close()
+	if in.from > 0 {
+		if !text.plain {
+			in.warnGrown()
+			return nil
+		}
+		in.log.Warn(fmt.Sprintf("%s has grown since it was read; reading the records that start from byte %d on. "+
+			"If it was replaced, give it a new name to have all of it read", in.entry.path, in.from))
+	}
+	if !text.plain || !text.layout.Lines || text.whole {
+		return text.chunks(ctx, func(c *chunk) error {
+			return yield(func(_ context.Context, out *output) error {
+				defer chunks.Put(c)
+				return f.decode(c, text.layout, out)
+			})
+		})
+	}
+	for from := max(in.from, text.offset); from < in.to; from += chunkSize {
+		err := yield(func(ctx context.Context, out *output) error {
+			c := &scratchOf(out).chunk
+			if err := c.readLines(ctx, in, text, from, min(from+chunkSize, in.to)); err != nil {
+				return err
+			}
+			return f.decode(c, text.layout, out)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// textScratch is what a worker keeps between pieces.
+type textScratch struct {
+	chunk   chunk
+	decoder format.RecordDecoder
+	// What the decoder was made for.
+	layoutKey string
+	fields    []types.Field
+}
+
+func scratchOf(out *output) *textScratch {
+	if out.scratch == nil {
+		out.scratch = &textScratch{}
+	}
+	return out.scratch.(*textScratch)
+}
+
+func (s *textScratch) decoderFor(layout *format.Layout, p format.Projection) (_ format.RecordDecoder, err error) {
+	if s.decoder == nil || s.layoutKey != layout.Key || !slices.Equal(s.fields, p.Fields) {
+		s.layoutKey, s.fields = layout.Key, p.Fields
+		s.decoder, err = layout.Records.NewDecoder(p)
+	}
+	return s.decoder, err
+}
+
+func (f *textFormat) decode(c *chunk, layout *format.Layout, out *output) error {
+	decoder, err := scratchOf(out).decoderFor(layout, out.in.projection)
+	if err != nil || len(c.records) == 0 {
+		return err
+	}
+	surveyor, surveyed := decoder.(format.Surveyor)
+	if surveyed = surveyed && c.first; surveyed {
+		surveyor.Survey()
+	}
+	batches := (len(c.records) + vec.ChunkRows - 1) / vec.ChunkRows
+	for records := range slices.Chunk(c.records, (len(c.records)+batches-1)/batches) {
+		for _, span := range records {
+			if err := decoder.Decode(c.text[span.From:span.To], out.rows.Columns); err == nil {
+				out.rows.Len++
+			} else if err = f.retry(c, span, decoder, out, err); err != nil {
+				return err
+			}
+		}
+		if surveyed {
+			if err := checkNames(surveyor, len(records), out); err != nil {
+				return err
+			}
+			surveyed = false
+		}
+		if err := out.flush(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// retry settles a record that could not be read, unless it was only in Windows-1252.
+func (f *textFormat) retry(c *chunk, span format.Span, decoder format.RecordDecoder, out *output, err error) error {
+	record := c.text[span.From:span.To]
+	if f.isWestern(c, record) {
+		out.in.once("western", "%s is not UTF-8, and is read as Windows-1252; if that is wrong, set 'encoding'", out.in.entry.path)
+		out.rows.Truncate(out.rows.Len)
+		if err = decoder.Decode(format.AppendWestern(nil, record), out.rows.Columns); err == nil {
+			out.rows.Len++
+			return nil
+		}
+	}
+	return out.reject(format.Failure{
+		Err: err, Raw: record, Offset: c.offset + int64(span.From),
+		Place: func() string { return c.place(out.in, span) },
+	})
+}
+
+func (f *textFormat) isWestern(c *chunk, record []byte) bool {
+	if f.encoding != nil || len(record) > format.MaxRecordSize || utf8.Valid(record) {
+		return false
+	}
+	if !c.judged {
+		c.judged, c.western = true, format.LooksWestern(c.text)
+	}
+	return c.western
+}
+
+// checkNames looks at the first records of a file for columns that would be NULL throughout.
+func checkNames(surveyor format.Surveyor, records int, out *output) error {
+	absent, undeclared := surveyor.Survey()
+	if len(absent) == 0 || len(undeclared) == 0 && records == 1 {
+		return nil
+	}
+	in, others := out.in, ""
+	if len(undeclared) > 0 {
+		others = "; its other keys are " + format.Excerpt([]byte(strings.Join(undeclared, ", ")), 300)
+	}
+	stops := out.policy.Mode == format.FailFast && !out.policy.DeadLetter
+	if stops && len(absent) == len(in.projection.Fields) && len(undeclared) > 0 {
+		return fault.Data("MALFORMED_RECORD_IN_PARSING", "%s has none of the table's columns%s", in.entry.path, others).
+			WithHint("Declare the columns as the file names them; for records inside an outer object, "+
+				"declare an ARRAY of STRUCT and explode it. %s", format.AllowMissingHint)
+	}
+	for _, column := range in.projection.Columns {
+		if name := in.projection.Fields[column].Name; slices.Contains(absent, name) {
+			in.once("absent "+name, "column %s is NULL in the first %d records of %s, which have no such key%s",
+				name, records, in.entry.path, others)
+		}
+	}
+	return nil
+}
+
+func (f *textFormat) infer(ctx context.Context, files []*input, zone *time.Location) ([]types.Field, error) {
+	inferrer := f.NewInferrer(zone)
+	var firstBad error
+	for _, in := range files {
+		text, err := f.openText(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		inferrer.Begin(text.layout)
+		err = text.chunks(ctx, func(c *chunk) error {
+			defer chunks.Put(c)
+			for _, span := range c.records {
+				record := c.text[span.From:span.To]
+				if f.isWestern(c, record) {
+					record = format.AppendWestern(nil, record)
+				}
+				if bad := inferrer.Add(record); bad != nil && firstBad == nil {
+					firstBad = format.Malformed(c.place(in, span), bad, record)
+				}
+			}
+			return nil
+		})
+		if text.close(); err != nil {
+			return nil, err
+		}
+	}
+	fields, err := inferrer.Fields()
+	if err == nil && len(fields) == 0 {
+		err = firstBad
+	}
+	return fields, err
+}

@@ -1,0 +1,211 @@
+package file
+
+import (
+	"bufio"
+	"bytes"
+	"compress/bzip2"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format"
+)
+
+// headSize is how much of a file's start tells its layout. A longer first line is read whole, up to longestHead.
+const (
+	headSize    = 32 << 10
+	longestHead = 4 << 20
+)
+
+// textFile is an open file, seen as UTF-8 text with lines that end in \n.
+type textFile struct {
+	in      *input
+	reader  io.Reader
+	closers []io.Closer
+	plain   bool // the text is the file's own bytes, so it can be read from any place
+	layout  *format.Layout
+	// head is what was read so far from the first record on. That is at offset, after so many lines.
+	head          *chunk
+	offset, lines int64
+	whole         bool
+}
+
+func (t *textFile) close() {
+	for _, closer := range t.closers {
+		closer.Close()
+	}
+	if t.head != nil {
+		chunks.Put(t.head)
+	}
+}
+
+func (f *textFormat) openText(ctx context.Context, in *input) (*textFile, error) {
+	file, err := in.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t := &textFile{
+		in: in, reader: io.NewSectionReader(file, 0, file.Size()), closers: []io.Closer{file},
+		plain: true, head: chunks.Get().(*chunk),
+	}
+	if err := t.unwrap(f.encoding); err != nil {
+		t.close()
+		return nil, in.readFailure(err)
+	}
+	layout, bad := f.Begin(format.Head{
+		Text: t.head.text, Whole: t.whole, Fields: in.projection.Fields,
+		Warn: func(message string) { in.once(message, "%s: %s", in.entry.path, message) },
+	})
+	if bad != nil {
+		t.close()
+		return nil, fault.Data("MALFORMED_RECORD_IN_PARSING", "cannot read %s: %w", in.entry.path, bad).WithHint("%s", bad.Hint)
+	}
+	t.layout, t.lines = layout, int64(bytes.Count(t.head.text[:layout.Skip], newline))
+	t.head.drop(layout.Skip)
+	t.offset = t.head.offset
+	return t, nil
+}
+
+// unwrap reads the head, and takes off each layer that its first bytes show.
+func (t *textFile) unwrap(charset encoding.Encoding) error {
+	if err := t.readHead(); err != nil {
+		return err
+	}
+	if err := t.through(t.decompressor()); err != nil {
+		return err
+	}
+	if err := t.refuseBinary(); err != nil {
+		return err
+	}
+	if charset = detectEncoding(t.head.text, charset); charset != nil {
+		if err := t.through(func(r io.Reader) (io.Reader, error) { return charset.NewDecoder().Reader(r), nil }); err != nil {
+			return err
+		}
+	}
+	if text := t.head.text; !bytes.Contains(text, newline) && bytes.Contains(bytes.TrimSuffix(text, []byte("\r")), []byte("\r")) {
+		if err := t.through(func(r io.Reader) (io.Reader, error) { return returnsAsNewlines{r}, nil }); err != nil {
+			return err
+		}
+	}
+	if bytes.HasPrefix(t.head.text, format.ByteOrderMark) {
+		t.head.drop(len(format.ByteOrderMark))
+	}
+	return nil
+}
+
+func (t *textFile) readHead() (err error) {
+	t.head.reset(0)
+	for size := headSize; ; size *= 2 {
+		t.whole, err = t.head.fill(t.reader, size)
+		if err != nil || t.whole || size >= longestHead || bytes.Count(t.head.text, newline) > 2 {
+			return err
+		}
+	}
+}
+
+// through starts again, reading through a layer, unless that is nil.
+func (t *textFile) through(layer func(io.Reader) (io.Reader, error)) (err error) {
+	if layer == nil {
+		return nil
+	}
+	whole := io.MultiReader(bytes.NewReader(bytes.Clone(t.head.text)), t.reader)
+	if t.reader, err = layer(bufio.NewReaderSize(whole, 2*headSize)); err != nil {
+		return err
+	}
+	t.plain = false
+	return t.readHead()
+}
+
+// maxZstdWindow is what the zstd program allows by default, and bounds the memory that a file can ask for.
+const maxZstdWindow = 128 << 20
+
+func (t *textFile) decompressor() func(io.Reader) (io.Reader, error) {
+	switch start := format.View(t.head.text); {
+	case strings.HasPrefix(start, "\x1f\x8b"):
+		return func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }
+	case strings.HasPrefix(start, "\x28\xb5\x2f\xfd"), strings.HasPrefix(start, "\x50\x2a\x4d\x18"):
+		return func(r io.Reader) (io.Reader, error) {
+			decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+			if err == nil {
+				t.closers = append(t.closers, decoder.IOReadCloser())
+			}
+			return decoder, err
+		}
+	case strings.HasPrefix(start, "BZh") && strings.HasPrefix(start[min(4, len(start)):], "1AY&SY"):
+		return func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }
+	}
+	return nil
+}
+
+var binaryFiles = []struct{ magic, kind, remedy string }{
+	{"PAR1\x15", "a Parquet file", "Set 'format' = 'parquet'."},
+	{"Obj\x01", "an Avro file", "Set 'format' = 'avro'."},
+	{"PK\x03\x04", "a zip archive or an Excel workbook", "Unpack it, or save it as CSV."},
+	{"\xd0\xcf\x11\xe0", "an Excel workbook", "Save it as CSV."},
+	{"\xfd7zXZ\x00", "compressed with xz", "Use gzip, zstd or bzip2."},
+	{"\x04\x22\x4d\x18", "compressed with lz4", "Use gzip, zstd or bzip2."},
+}
+
+func (t *textFile) refuseBinary() error {
+	for _, binary := range binaryFiles {
+		if bytes.HasPrefix(t.head.text, []byte(binary.magic)) {
+			return fault.Data("FAILED_READ_FILE", "cannot read %s as text: it is %s", t.in.entry.path, binary.kind).
+				WithHint("%s To leave such files out, set 'pathGlobFilter'.", binary.remedy)
+		}
+	}
+	return nil
+}
+
+// detectEncoding returns nil for UTF-8. A byte-order mark outranks the option.
+func detectEncoding(head []byte, given encoding.Encoding) encoding.Encoding {
+	switch start := format.View(head); {
+	case bytes.HasPrefix(head, format.ByteOrderMark):
+		return nil
+	case strings.HasPrefix(start, "\xff\xfe\x00\x00"), strings.HasPrefix(start, "\x00\x00\xfe\xff"):
+		return utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
+	case strings.HasPrefix(start, "\xff\xfe") && strings.Contains(start, "\x00"), strings.HasPrefix(start, "\xfe\xff"):
+		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
+	case given == unicode.UTF8:
+		return nil
+	case given != nil || len(head) < 4:
+		return given
+	case head[0] != 0 && head[1] == 0 && head[2] != 0 && head[3] == 0:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case head[0] == 0 && head[1] != 0 && head[2] == 0 && head[3] != 0:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	}
+	return nil
+}
+
+func findEncoding(name string) (encoding.Encoding, error) {
+	if found, err := ianaindex.IANA.Encoding(name); err == nil && found != nil {
+		return found, nil
+	}
+	if found, err := htmlindex.Get(name); err == nil {
+		return found, nil
+	}
+	return nil, fmt.Errorf("'%s' is not a character set such as UTF-8, UTF-16LE, windows-1252 or Shift_JIS", name)
+}
+
+// returnsAsNewlines reads a file whose lines end in \r alone.
+type returnsAsNewlines struct{ io.Reader }
+
+func (r returnsAsNewlines) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	for i, c := range p[:n] {
+		if c == '\r' {
+			p[i] = '\n'
+		}
+	}
+	return n, err
+}
