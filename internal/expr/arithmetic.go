@@ -60,7 +60,7 @@ func (op arithmetic) bind(c *call) *Expr {
 	if e := op.bindTemporal(c); e != nil {
 		return e
 	}
-	if op == opDivide && c.args[0].Type.Kind == types.KindNull {
+	if op == opDivide && c.args[0].Type.Kind == types.KindNull && c.args[1].Type.IsNumeric() {
 		c.wantAt(0, types.Double)
 	}
 	c.narrowLiterals()
