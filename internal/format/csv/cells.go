@@ -26,9 +26,10 @@ type cell struct {
 // splitter cuts records into cells, which last until the next record. It serves one goroutine.
 type splitter struct {
 	dialect
-	cells    []cell
-	unquoted []byte
-	toLine   bool // a record ends at a newline outside quotes, not only with the text
+	cells     []cell
+	unquoted  []byte
+	sawQuotes bool
+	toLine    bool // a record ends at a newline outside quotes, not only with the text
 }
 
 func newSplitter(d dialect) *splitter {
@@ -39,25 +40,27 @@ func newSplitter(d dialect) *splitter {
 // split cuts a whole record.
 func (s *splitter) split(record []byte) quoting {
 	escape := cmp.Or(s.escape, s.quote)
-	if s.mayUseBackslash(record) {
-		if _, state := s.splitWith('\\', record); state == paired {
-			return paired
+	_, state := s.splitWith(escape, record)
+	if s.mayUseBackslash(record, state) {
+		if _, state = s.splitWith('\\', record); state != paired {
+			_, state = s.splitWith(escape, record)
 		}
 	}
-	_, state := s.splitWith(escape, record)
 	return state
 }
 
-func (s *splitter) mayUseBackslash(text []byte) bool {
-	if s.escape != 0 || s.quote == 0 {
+// mayUseBackslash reports whether a text that was just cut as RFC 4180 says broke its rules, perhaps by following Spark's.
+func (s *splitter) mayUseBackslash(text []byte, state quoting) bool {
+	if s.escape != 0 || !s.sawQuotes || !bytes.Contains(text, []byte{'\\', s.quote}) {
 		return false
 	}
-	return bytes.IndexByte(text, '\\') >= 0 && bytes.Contains(text, []byte{'\\', s.quote})
+	return state != paired ||
+		slices.ContainsFunc(s.cells, func(c cell) bool { return !c.quoted && bytes.IndexByte(c.text, s.quote) >= 0 })
 }
 
 // splitWith cuts the record at the start of text, and returns its length.
 func (s *splitter) splitWith(escape byte, text []byte) (int, quoting) {
-	s.cells, s.unquoted = s.cells[:0], s.unquoted[:0]
+	s.cells, s.unquoted, s.sawQuotes = s.cells[:0], s.unquoted[:0], false
 	worst := paired
 	for i := 0; ; i += len(s.separator) {
 		if s.trimLeading {
@@ -66,7 +69,7 @@ func (s *splitter) splitWith(escape byte, text []byte) (int, quoting) {
 		if i < len(text) && text[i] == s.quote && s.quote != 0 {
 			var state quoting
 			i, state = s.quotedCell(escape, text, i)
-			worst = max(worst, state)
+			worst, s.sawQuotes = max(worst, state), true
 		} else {
 			i = s.plainCell(text, i, i)
 		}

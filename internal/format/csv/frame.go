@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/mbatch-engine/mbatch/internal/format"
 )
@@ -83,12 +84,15 @@ func (f *framer) isSkipped(line []byte) bool {
 // lastLine returns where the record at the start of text ends, given the length of its first line.
 // A quote that is never properly closed must not swallow the rows after it, so then the record is that one line.
 func (f *framer) lastLine(text []byte, firstLine int, last bool) (end int, known bool) {
-	if f.quoted.split(text[:firstLine]) != unclosed {
-		return firstLine, true
-	}
-	escapes := []byte{f.escape}
-	if f.escape == 0 {
-		escapes = []byte{f.quote, '\\'}
+	usual := cmp.Or(f.escape, f.quote)
+	escapes := []byte{usual, '\\'}
+	if _, state := f.quoted.splitWith(usual, text[:firstLine]); state != unclosed {
+		if !f.quoted.mayUseBackslash(text[:firstLine], state) {
+			return firstLine, true
+		}
+		escapes = escapes[1:]
+	} else if f.escape != 0 {
+		escapes = escapes[:1]
 	}
 	for _, escape := range escapes {
 		end, state := f.quoted.splitWith(escape, text)

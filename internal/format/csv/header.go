@@ -94,7 +94,7 @@ func (f *Format) bestSample(d dialect, head format.Head, skip int, fields []type
 		}
 		s := f.sample(d, head, skip)
 		if score := s.score(fields, f.header == "true"); score > bestScore ||
- score == bestScore && best.separator == "," && f.HasDecimalCommas() {
+			score == bestScore && best.separator == "," && f.HasDecimalCommas() {
 			best, bestScore = s, score
 		}
 	}
