@@ -42,7 +42,7 @@ type Expr struct {
 	Name     string // of the column or function
 	Args     []*Expr
 	Column   ColumnID
-	Value    any        // of a literal, boxed as by vec.Vector.Get
+	Value    any        // of a literal, boxed as by vec.Vector.Get; of a Placeholder, what it stands for
 	Params   []ColumnID // of a lambda
 	Volatile bool       // the value depends on more than the arguments, so the call is never folded, moved or shared
 	Pos      fault.Pos
@@ -157,6 +157,6 @@ func (e *Expr) Equal(other *Expr) bool {
 			return nil
 		}))
 	default:
-		return e.Name == other.Name && slices.EqualFunc(e.Args, other.Args, (*Expr).Equal)
+		return e.Name == other.Name && e.Value == other.Value && slices.EqualFunc(e.Args, other.Args, (*Expr).Equal)
 	}
 }

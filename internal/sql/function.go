@@ -42,7 +42,7 @@ func (p *parser) argument(function string) Expr {
 	case function == "struct":
 		return p.structItem()
 	case p.ahead(1).is("=>"):
-		unsupported(p.at(), "Passing an argument by name")
+		unsupported(p.at(), "passing an argument by name")
 	case p.is("TABLE") && (p.ahead(1).is("(") || p.ahead(1).isName()):
 		return p.tableArgument()
 	}

@@ -72,7 +72,7 @@ func skipBlank(s *source, offset int) int {
 			return offset
 		}
 		if length > len(rest) {
-			fail(At{s.position(offset)}, "UNCLOSED_BRACKETED_COMMENT", "This comment has no closing */")
+			fail(At{s.position(offset)}, "UNCLOSED_BRACKETED_COMMENT", "this comment has no closing */")
 		}
 		offset += length
 	}
@@ -82,7 +82,7 @@ func skipBlank(s *source, offset int) int {
 func (t *token) read(s *source, offset int) int {
 	rest := s.text[offset:]
 	if length := quotedLength(rest); length > len(rest) {
-		fail(At{t.pos}, syntaxError, "The quote that opens here is never closed")
+		fail(At{t.pos}, syntaxError, "the quote that opens here is never closed")
 	} else if length > 0 {
 		t.kind, t.text = stringToken, unquote(s, offset, offset+length-1)
 		if rest[0] == '`' {

@@ -36,7 +36,7 @@ func (p *parser) literal() Expr {
 		digits := p.text()
 		value, err := hex.DecodeString(strings.Repeat("0", len(digits)%2) + digits)
 		if err != nil {
-			fail(at, "INVALID_TYPED_LITERAL", "A binary literal takes hexadecimal digits only")
+			fail(at, "INVALID_TYPED_LITERAL", "a binary literal takes hexadecimal digits only")
 		}
 		return &Constant{at, types.Binary, value}
 	default:
@@ -53,7 +53,7 @@ func number(at At, text string) Expr {
 		return &Literal{At: at, Kind: Decimal, Text: digits}
 	}
 	if err != nil {
-		fail(at, "INVALID_NUMERIC_LITERAL_RANGE", "The number is outside the range of %s", t.SQL())
+		fail(at, "INVALID_NUMERIC_LITERAL_RANGE", "the number is outside the range of %s", t.SQL())
 	}
 	return &Constant{at, t, value}
 }
@@ -112,7 +112,7 @@ func (p *parser) interval(at At) Expr {
 			return literal
 		}
 		if strings.ContainsFunc(amount, func(r rune) bool { return r > '9' }) {
-			fail(at, "INVALID_INTERVAL_FORMAT", "Only a number can stand before the unit of an interval")
+			fail(at, "INVALID_INTERVAL_FORMAT", "only a number can stand before the unit of an interval")
 		}
 		parts = append(parts, amount, p.take().upper)
 	}

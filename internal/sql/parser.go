@@ -68,7 +68,7 @@ func fail(at At, class, format string, args ...any) {
 func unsupported(at At, what string) { fail(at, "UNSUPPORTED_FEATURE", "%s is not supported", what) }
 
 func tooDeep(at At) {
-	panic(fault.Script(limitError, "The statement nests more than %d levels or chains more than %d operators",
+	panic(fault.Script(limitError, "the statement nests more than %d levels or chains more than %d operators",
 		maxNesting, maxHeight).At(at.Pos).WithHint("Split it into views, or name its parts with aliases."))
 }
 
@@ -183,7 +183,7 @@ func (p *parser) syntaxFault() *fault.Error {
 	if len(choices) > 1 {
 		wanted = strings.Join(choices[:len(choices)-1], ", ") + " or " + wanted
 	}
-	return fault.Script(syntaxError, "Syntax error at %s: expected %s", p.describeToken(found), wanted).
+	return fault.Script(syntaxError, "syntax error at %s: expected %s", p.describeToken(found), wanted).
 		At(found.pos).WithHint("%s", p.suggestion())
 }
 

@@ -164,6 +164,8 @@ func (p *printer) call(c *Call) {
 		}
 	case c.Name == "in" && len(c.Args) > 0:
 		p.print("(", c.Args[0], " IN (", c.Args[1:], "))")
+	case c.Name == "window" || c.Name == "session_window":
+		p.print(c.Name)
 	case c.Name == "case":
 		p.caseCall(c.Args)
 	case c.Distinct:

@@ -66,7 +66,7 @@ func (p *parser) with() []CTE {
 	return list(p, func() CTE {
 		cte := CTE{At: p.at(), Name: p.name("a name for the query")}
 		if seen[strings.ToLower(cte.Name)] {
-			fail(cte.At, "DUPLICATED_CTE_NAMES", "The WITH clause defines `%s` twice", cte.Name)
+			fail(cte.At, "DUPLICATED_CTE_NAMES", "the WITH clause defines `%s` twice", cte.Name)
 		}
 		seen[strings.ToLower(cte.Name)] = true
 		if p.is("(") && !p.opensQuery(p.next) {
@@ -97,7 +97,7 @@ func (p *parser) queryAfter(at At, with []CTE) *Query {
 		query.Offset = p.expr()
 	}
 	if p.is("|>") {
-		unsupported(p.at(), "The pipe operator |>")
+		unsupported(p.at(), "the pipe operator |>")
 	}
 	return query
 }
@@ -191,7 +191,7 @@ func (p *parser) selectAfter(at At, from Relation) Relation {
 
 func (p *parser) selectItem() Expr {
 	if p.next > 0 && p.is("FROM") && p.startsClause() && p.ahead(-1).is(",") {
-		fail(At{p.ahead(-1).pos}, "TRAILING_COMMA_IN_SELECT", "Remove the comma before FROM")
+		fail(At{p.ahead(-1).pos}, "TRAILING_COMMA_IN_SELECT", "remove the comma before FROM")
 	}
 	value := p.expr()
 	at := p.at()

@@ -26,6 +26,9 @@ type Column struct {
 	Comment  string
 }
 
+// IsData reports whether c is a field of the table's records.
+func (c Column) IsData() bool { return c.Computed == nil && c.Metadata == "" }
+
 // Watermark is WATERMARK FOR Column AS Value.
 type Watermark struct {
 	At
@@ -37,7 +40,7 @@ type Watermark struct {
 func (s *Schema) Fields() []types.Field {
 	var fields []types.Field
 	for _, column := range s.Columns {
-		if column.Computed == nil && column.Metadata == "" {
+		if column.IsData() {
 			fields = append(fields, types.Field{Name: column.Name, Type: column.Type})
 		}
 	}
@@ -50,7 +53,7 @@ func (p *parser) schema() *Schema {
 		switch at := p.at(); {
 		case p.maybe("WATERMARK", "FOR"):
 			if schema.Watermark != nil {
-				fail(at, syntaxError, "A table has at most one WATERMARK")
+				fail(at, syntaxError, "a table has at most one WATERMARK")
 			}
 			schema.Watermark = &Watermark{At: p.at(), Column: p.name("a column name")}
 			p.expect("AS")
@@ -64,7 +67,7 @@ func (p *parser) schema() *Schema {
 		default:
 			column := p.column(schema)
 			if seen[strings.ToLower(column.Name)] {
-				fail(at, "COLUMN_ALREADY_EXISTS", "The column `%s` is declared twice", column.Name)
+				fail(at, "COLUMN_ALREADY_EXISTS", "the column `%s` is declared twice", column.Name)
 			}
 			seen[strings.ToLower(column.Name)] = true
 			schema.Columns = append(schema.Columns, column)
@@ -75,7 +78,7 @@ func (p *parser) schema() *Schema {
 
 func (p *parser) primaryKey(schema *Schema, at At, key []string) {
 	if schema.PrimaryKey != nil {
-		fail(at, syntaxError, "A table has at most one PRIMARY KEY")
+		fail(at, syntaxError, "a table has at most one PRIMARY KEY")
 	}
 	schema.PrimaryKey = key
 	p.accept("NOT", "ENFORCED")
@@ -153,7 +156,7 @@ func (p *parser) dataType() *types.Type {
 	for name := range simpleTypes {
 		known = append(known, name)
 	}
-	panic(fault.Script("UNSUPPORTED_DATATYPE", "There is no type %s", p.describeToken(word)).At(at.Pos).
+	panic(fault.Script("UNSUPPORTED_DATATYPE", "there is no type %s", p.describeToken(word)).At(at.Pos).
 		WithHint("%s", fault.DidYouMean(word.text, known)))
 }
 
@@ -183,7 +186,7 @@ func (p *parser) decimalType(at At) *types.Type {
 		p.expect(")")
 	}
 	if precision > types.MaxPrecision {
-		fail(at, "DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION", "A decimal has at most %d digits, not %d",
+		fail(at, "DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION", "a decimal has at most %d digits, not %d",
 			types.MaxPrecision, precision)
 	}
 	if precision == 0 || scale > precision {
@@ -207,7 +210,7 @@ func (p *parser) intervalType() *types.Type {
 	}
 	to := unit()
 	if to <= from || from <= types.Month && to > types.Month {
-		fail(at, "UNSUPPORTED_DATATYPE", "There is no interval from %s to %s", from, to)
+		fail(at, "UNSUPPORTED_DATATYPE", "there is no interval from %s to %s", from, to)
 	}
 	return types.Interval(from, to)
 }

@@ -40,7 +40,7 @@ func newSource(written string, variables map[string]string) *source {
 
 func (s *source) checkSize() {
 	if len(s.written)+s.filled > maxScriptBytes {
-		panic(fault.Script(limitError, "The script is larger than %d MiB", maxScriptBytes>>20).
+		panic(fault.Script(limitError, "the script is larger than %d MiB", maxScriptBytes>>20).
 			WithHint("Put long lists of values in a file, and read that as a static table."))
 	}
 }

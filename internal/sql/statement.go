@@ -238,7 +238,7 @@ func (p *parser) options() []Option {
 			option.Value = p.oneString()
 		}
 		if seen[strings.ToLower(option.Key)] {
-			fail(option.At, "DUPLICATE_KEY", "The option '%s' is given twice", option.Key)
+			fail(option.At, "DUPLICATE_KEY", "the option '%s' is given twice", option.Key)
 		}
 		seen[strings.ToLower(option.Key)] = true
 		return option

@@ -1,0 +1,172 @@
+package expr
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+var generators = []string{
+	"explode", "explode_outer", "inline", "inline_outer", "json_tuple", "posexplode", "posexplode_outer", "stack", "unnest",
+}
+
+// Generators returns the names that Generator knows, in order.
+func Generators() []string { return slices.Clone(generators) }
+
+// Generator binds a function that makes rows to an array of structs, one for each row, whose fields are its columns.
+// An _outer form binds as the plain one does.
+func (env Env) Generator(name string, args []*Expr) (*Expr, error) {
+	c := &call{env: env, name: strings.TrimSuffix(name, "_outer"), args: slices.Clone(args)}
+	several := c.name == "stack" || c.name == "json_tuple"
+	var rows *Expr
+	switch {
+	case len(args) == 0 || len(args) == 1 && several || len(args) > 1 && !several && c.name != "unnest":
+		c.fail(fault.Script("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s does not take %d arguments", name, len(args)))
+	case c.name == "stack":
+		rows = bindStack(c)
+	case c.name == "json_tuple":
+		rows = bindJSONTuple(c)
+	case len(args) > 1:
+		c.args = []*Expr{c.call("arrays_zip", args...)}
+		rows = bindInline(c)
+	case c.name == "inline" || c.name == "unnest" && holdsStructs(args[0].Type):
+		rows = bindInline(c)
+	default:
+		rows = bindExplode(c)
+	}
+	if c.err != nil {
+		return nil, c.err
+	}
+	return rows, nil
+}
+
+func holdsStructs(t *types.Type) bool {
+	return t.Kind == types.KindArray && t.Elem.Kind == types.KindStruct && len(t.Elem.Fields) > 0
+}
+
+// rowsOf returns a call that views each array or map of its argument as structs of the columns that pick returns.
+func rowsOf(name string, arg *Expr, fields []types.Field, pick func(*Context, *vec.Vector) []*vec.Vector) *Expr {
+	t := types.Array(types.Struct(fields...))
+	return cheap(NewCall(name, t, []*Expr{arg}, func(in *Rows, args []*Expr) (*vec.Vector, error) {
+		v, err := args[0].Eval(in)
+		if err != nil {
+			return nil, err
+		}
+		rows := retyped(v, t)
+		rows.Children = []*vec.Vector{{Type: t.Elem, Len: v.Children[0].Len, Children: pick(in.Context, v)}}
+		return rows, nil
+	}))
+}
+
+// places numbers the elements of each array or map of v, from first.
+func places(ctx *Context, v *vec.Vector, first int32) *vec.Vector {
+	out := ctx.New(types.Int)
+	slots := vec.Extend[int32](out, v.Children[0].Len)
+	for row := range v.Len {
+		from, to := v.Bounds(row)
+		for i := range slots[from:to] {
+			slots[from+i] = first + int32(i)
+		}
+	}
+	return out
+}
+
+func bindExplode(c *call) *Expr {
+	var fields []types.Field
+	switch t := c.args[0].Type; t.Kind {
+	case types.KindArray:
+		fields = []types.Field{{Name: "col", Type: t.Elem}}
+	case types.KindMap:
+		fields = []types.Field{{Name: "key", Type: t.Key}, {Name: "value", Type: t.Elem}}
+	default:
+		return c.wrongType(0, "an array or a map")
+	}
+	if c.name != "posexplode" {
+		return rowsOf("explode", c.args[0], fields, func(_ *Context, v *vec.Vector) []*vec.Vector { return v.Children })
+	}
+	fields = slices.Insert(fields, 0, types.Field{Name: "pos", Type: types.Int})
+	return rowsOf(c.name, c.args[0], fields, func(ctx *Context, v *vec.Vector) []*vec.Vector {
+		return append([]*vec.Vector{places(ctx, v, 0)}, v.Children...)
+	})
+}
+
+func bindInline(c *call) *Expr {
+	if !holdsStructs(c.args[0].Type) {
+		return c.wrongType(0, "an array of structs")
+	}
+	return rowsOf("inline", c.args[0], c.args[0].Type.Elem.Fields, elementFields)
+}
+
+func elementFields(_ *Context, array *vec.Vector) []*vec.Vector {
+	structs := array.Children[0]
+	fields := make([]*vec.Vector, len(structs.Children))
+	for i := range fields {
+		fields[i] = structs.Field(i)
+	}
+	return fields
+}
+
+// WithOrdinality adds to the rows of a generator a last column that counts them from 1.
+func WithOrdinality(rows *Expr) *Expr {
+	fields := append(slices.Clone(rows.Type.Elem.Fields), types.Field{Name: "ordinality", Type: types.Int})
+	return rowsOf("with_ordinality", rows, fields, func(ctx *Context, v *vec.Vector) []*vec.Vector {
+		return append(elementFields(ctx, v), places(ctx, v, 1))
+	})
+}
+
+func numbered(prefix string, n int) []string {
+	names := make([]string, n)
+	for i := range names {
+		names[i] = prefix + strconv.Itoa(i)
+	}
+	return names
+}
+
+func bindStack(c *call) *Expr {
+	const mostRows = 100_000
+	if c.args[0].Type.Kind != types.KindInt {
+		return c.wrongType(0, "an INT")
+	}
+	count, _ := constant[int32](c, 0)
+	if count < 1 || count > mostRows {
+		return c.mismatch("VALUE_OUT_OF_RANGE", "needs a number of rows from 1 to %d", mostRows)
+	}
+	values := c.args[1:]
+	columns := slices.Repeat([]*types.Type{types.Null}, (len(values)+int(count)-1)/int(count))
+	for i, value := range values {
+		if column := &columns[i%len(columns)]; (*column).Kind == types.KindNull {
+			*column = value.Type
+		} else if value.Type.Kind != types.KindNull && !value.Type.Equal(*column) {
+			return c.mismatch("STACK_COLUMN_DIFF_TYPES", "has both %s and %s in column %d",
+				(*column).SQL(), value.Type.SQL(), i%len(columns)+1)
+		}
+	}
+	rows := make([]*Expr, count)
+	for row := range rows {
+		fields := make([]*Expr, len(columns))
+		for i, t := range columns {
+			if fields[i] = null(t); row*len(columns)+i < len(values) {
+				fields[i] = c.cast(values[row*len(columns)+i], t)
+			}
+		}
+		rows[row] = Struct(numbered("col", len(fields)), fields)
+	}
+	return c.call("array", rows...)
+}
+
+func bindJSONTuple(c *call) *Expr {
+	if slices.ContainsFunc(c.args, func(arg *Expr) bool { return arg.Type.Kind != types.KindString && arg.Type.Kind != types.KindNull }) {
+		return c.mismatch("NON_STRING_TYPE", "takes only strings")
+	}
+	return c.sharing(0, func(document *Expr) *Expr {
+		fields := make([]*Expr, len(c.args)-1)
+		for i, key := range c.args[1:] {
+			fields[i] = c.call("get_json_object", document, c.call("concat", textLiteral("$['"), key, textLiteral("']")))
+		}
+		return c.call("array", Struct(numbered("c", len(fields)), fields))
+	})
+}
