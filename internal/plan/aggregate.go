@@ -1,0 +1,206 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/expr/agg"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
+
+const unsupportedSyntax = "INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX"
+
+// block gathers what the expressions of one SELECT ask of the plan below them.
+type block struct {
+	input   Node
+	columns scope // of the input, as an aggregate's arguments see them
+	window  *timeWindow
+	grouped bool
+	keys    []Named
+	calls   []AggregateCall
+	// sets has the grouping id of each grouping set: a bit for each key that it leaves out, the last key's lowest.
+	sets       []int64
+	groupingID Column
+}
+
+// aggregate binds an aggregate call, and returns the column that will hold its result.
+func (b binder) aggregate(c *sql.Call, name string) (*expr.Expr, error) {
+	if b.refuseAggregates != "" {
+		return nil, fault.Script(b.refuseAggregates, "%s cannot hold the aggregate %s", b.clause, name).
+			WithHint("Compute it in a subquery, or filter on it with HAVING.")
+	}
+	label := sql.ColumnName(c, b.block.columns.hasTable)
+	if c.WithinGroup != nil || name == "percentile_cont" {
+		var err error
+		if c, err = withoutWithinGroup(c, name); err != nil {
+			return nil, err
+		}
+		name = c.Name
+	}
+	rows := b.in("an aggregate's argument", b.block.columns).refusing("NESTED_AGGREGATE_FUNCTION")
+	rows.params = nil
+	call, err := rows.aggregateCall(c, name)
+	if err != nil {
+		return nil, b.blameAlias(c, err)
+	}
+	at := slices.IndexFunc(b.block.calls, func(other AggregateCall) bool { return sameCall(call, other.Call) })
+	if at < 0 {
+		at = len(b.block.calls)
+		b.block.calls = append(b.block.calls, AggregateCall{newColumn(label, call.Type), call})
+	}
+	return b.block.calls[at].Ref(), nil
+}
+
+// blameAlias explains a name that is unknown only because it stands inside an aggregate.
+func (b binder) blameAlias(c *sql.Call, err error) error {
+	problem := fault.As(err)
+	if problem == nil || problem.Class != unresolvedColumn+".WITH_SUGGESTION" || c.Filter != nil {
+		return err
+	}
+	if _, outside := b.refusing("NESTED_AGGREGATE_FUNCTION").arguments(c, false); outside != nil {
+		return err
+	}
+	return mistake(problem.Pos, "UNSUPPORTED_FEATURE.LATERAL_COLUMN_ALIAS_IN_AGGREGATE_FUNC",
+		"an aggregate can only read columns of the input").WithHint("Write out what the name stands for.")
+}
+
+// withoutWithinGroup rewrites percentile_cont(p) WITHIN GROUP (ORDER BY x) as percentile(x, p).
+func withoutWithinGroup(c *sql.Call, name string) (*sql.Call, error) {
+	if name != "percentile_cont" {
+		return nil, fault.Script(unsupportedSyntax, "%s takes no WITHIN GROUP", name)
+	}
+	if len(c.Args) != 1 || len(c.WithinGroup) != 1 {
+		return nil, fault.Script("INVALID_WITHIN_GROUP_EXPRESSION", "percentile_cont needs one fraction and one ordering").
+			WithHint("Write percentile_cont(0.5) WITHIN GROUP (ORDER BY x).")
+	}
+	fraction := c.Args[0]
+	if c.WithinGroup[0].Descending {
+		fraction = &sql.Call{At: c.At, Name: "-", Args: []sql.Expr{&sql.Constant{Type: types.Int, Value: int32(1)}, fraction}}
+	}
+	plain := *c
+	plain.Name, plain.Args, plain.WithinGroup = "percentile", []sql.Expr{c.WithinGroup[0].Value, fraction}, nil
+	return &plain, nil
+}
+
+var takeIgnoreNulls = []string{"first", "first_value", "last", "last_value", "any_value"}
+
+func (b binder) aggregateCall(c *sql.Call, name string) (*agg.Call, error) {
+	args, err := b.aggregateArguments(c, name)
+	if err != nil {
+		return nil, err
+	}
+	if c.IgnoreNulls && !slices.Contains(takeIgnoreNulls, name) {
+		return nil, fault.Script(unsupportedSyntax, "%s takes no IGNORE NULLS", name)
+	}
+	call, err := agg.Bind(b.Env, name, args)
+	if err != nil {
+		return nil, err
+	}
+	call.Distinct, call.IgnoreNulls, call.Pos = c.Distinct, call.IgnoreNulls || c.IgnoreNulls, c.Pos
+	if c.Filter != nil {
+		filter := b.in("FILTER", b.scopes...).refusing("INVALID_AGGREGATE_FILTER.CONTAINS_AGGREGATE")
+		call.Filter, err = filter.condition(c.Filter, "INVALID_AGGREGATE_FILTER.NOT_BOOLEAN")
+	}
+	return call, err
+}
+
+func (b binder) aggregateArguments(c *sql.Call, name string) ([]*expr.Expr, error) {
+	if name == "count" && len(c.Args) == 0 {
+		return nil, fault.Script("WRONG_NUM_ARGS.WITH_SUGGESTION", "count takes at least one argument").
+			WithHint("Write count(*) to count rows.")
+	}
+	if name == "count" && len(c.Args) == 1 && !c.Distinct {
+		if star, ok := c.Args[0].(*sql.Star); ok && star.Qualifier != nil {
+			return nil, fault.Script("INVALID_USAGE_OF_STAR_OR_REGEX", "count takes * without a table").
+				WithHint("Write count(*), or list the columns that must not be NULL.")
+		} else if ok && star.Except == nil {
+			return nil, nil
+		}
+	}
+	args, err := b.arguments(c, false)
+	if name == "count" && len(args) == 1 && !c.Distinct && args[0].Op == expr.OpLiteral && args[0].Value != nil {
+		return nil, nil
+	}
+	return args, err
+}
+
+func sameCall(a, b *agg.Call) bool {
+	return a.Name == b.Name && a.Distinct == b.Distinct && a.IgnoreNulls == b.IgnoreNulls &&
+		slices.EqualFunc(a.Args, b.Args, sameDraws) &&
+		(a.Filter == b.Filter || a.Filter != nil && b.Filter != nil && sameDraws(a.Filter, b.Filter))
+}
+
+func sameDraws(a, b *expr.Expr) bool { return a.Equal(b) && !isRandom(a) }
+
+var commutative = []string{"+", "*", "=", "!=", "<=>", "&", "|", "^", "and", "or"}
+
+// keyIndex returns the place of the key that computes e, or -1.
+func (g *block) keyIndex(e *expr.Expr) int {
+	return slices.IndexFunc(g.keys, func(key Named) bool {
+		k := key.Expr
+		return k.Equal(e) || k.Op == expr.OpCall && k.Name == e.Name && slices.Contains(commutative, k.Name) &&
+			len(k.Args) == 2 && len(e.Args) == 2 && k.Args[0].Equal(e.Args[1]) && k.Args[1].Equal(e.Args[0])
+	})
+}
+
+// overKeys rewrites e to read the keys in place of the input. A column that is left over is an error,
+// of the given class unless that is "".
+func (g *block) overKeys(e *expr.Expr, class string) (*expr.Expr, error) {
+	if !g.grouped {
+		return e, nil
+	}
+	whole := e
+	e = e.Replace(func(node *expr.Expr) *expr.Expr {
+		// A constant inside an expression stays, because kernels have such arguments built in.
+		if at := g.keyIndex(node); at >= 0 && (node.Op != expr.OpLiteral || node == whole) {
+			return g.keys[at].Ref()
+		}
+		return nil
+	})
+	column := setOf(IDs(g.input.Columns())).firstRead(e)
+	switch {
+	case column == nil:
+		return e, nil
+	case class == "" && len(g.keys) == 0:
+		class = "MISSING_GROUP_BY"
+	case class == "":
+		class = "MISSING_AGGREGATION"
+	}
+	return nil, mistake(column.Pos, class, "%s is neither in GROUP BY nor inside an aggregate", quoted(column.Name)).
+		WithHint("Add it to GROUP BY, or write any_value(%s) if any of a group's values will do.",
+			types.QuoteName(column.Name))
+}
+
+// aggregation builds the plan whose columns are the keys and the calls.
+func (g *block) aggregation() Node {
+	input, keys := g.input, g.keys
+	if g.sets != nil {
+		input, keys = g.expansion()
+	}
+	node := &Aggregate{Input: input, Keys: withEventTime(keys, input), Calls: g.calls}
+	if at := g.sessionKey(); at >= 0 {
+		session := node.Keys[at]
+		node.Keys, node.Session = slices.Insert(slices.Delete(node.Keys, at, at+1), 0, session), true
+	}
+	return node
+}
+
+// Distinct keeps one of each set of equal rows. As in Spark's SQL, it is an aggregation.
+func (r *Relation) Distinct() (*Relation, error) {
+	if err := checkComparable(r.columns); err != nil {
+		return nil, err
+	}
+	return newRelation(&Aggregate{Input: r.Node, Keys: passed(r.Node.Columns())}, r.columns, nil), nil
+}
+
+func checkComparable(columns scope) error {
+	for _, column := range columns {
+		if column.typ.Contains(types.KindMap) {
+			return fault.Script("UNSUPPORTED_FEATURE.SET_OPERATION_ON_MAP_TYPE", "%s is %s, and maps cannot be compared",
+				quoted(column.name), column.typ.SQL()).WithHint("Use sort_array(map_entries(...)) in its place.")
+		}
+	}
+	return nil
+}

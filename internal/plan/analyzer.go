@@ -1,0 +1,191 @@
+package plan
+
+import (
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
+
+// Catalog is what a session has given names to. Names come as they were written, and match in any letter case.
+type Catalog interface {
+	// Relation returns a table or a view, or nil if there is none of that name.
+	Relation(name string) (*Relation, error)
+	// Function returns a user's scalar function, or nil. It hides a built-in one of the same name.
+	Function(name string) Function
+	// TableFunction returns a user's table function, or nil. It binds to an array: of structs, whose fields
+	// are the function's columns, or of any other type for a single column.
+	TableFunction(name string) Function
+	// Names lists what there is, for suggestions.
+	Names() (relations, functions []string)
+}
+
+// Function binds a call of a user's function.
+type Function func(args []*expr.Expr) (*expr.Expr, error)
+
+// Analyzer turns SQL queries and DataFrame steps into relations.
+type Analyzer struct {
+	Env     expr.Env
+	Catalog Catalog
+
+	ctes  *cte
+	outer []scope // of the queries around a subquery
+}
+
+// cte is a query named by WITH, in a list from the innermost.
+type cte struct {
+	name     string
+	relation *Relation
+	next     *cte
+}
+
+func mistake(pos fault.Pos, class, format string, args ...any) *fault.Error {
+	return fault.Script(class, format, args...).At(pos)
+}
+
+func unsupported(pos fault.Pos, what string) *fault.Error {
+	return mistake(pos, "UNSUPPORTED_FEATURE", "%s is not supported", what)
+}
+
+// Query analyses a SQL query.
+func (a Analyzer) Query(q *sql.Query) (*Relation, error) {
+	for _, named := range q.With {
+		r, err := a.Query(named.Query)
+		if err == nil && named.Columns != nil {
+			r, err = r.Renamed(named.Columns)
+		}
+		if err != nil {
+			return nil, fault.Locate(err, named.Pos)
+		}
+		a.ctes = &cte{named.Name, r, a.ctes}
+	}
+	r, err := a.orderedBody(q)
+	if err != nil || q.Limit == nil && q.Offset == nil {
+		return r, err
+	}
+	count, err := a.rowCount(q.Limit, "LIMIT", -1)
+	if err != nil {
+		return nil, err
+	}
+	offset, err := a.rowCount(q.Offset, "OFFSET", 0)
+	if err != nil {
+		return nil, err
+	}
+	return r.over(&Limit{Input: r.wide, Offset: offset, Count: count}), nil
+}
+
+func (a Analyzer) orderedBody(q *sql.Query) (r *Relation, err error) {
+	switch body := q.Body.(type) {
+	case *sql.Select:
+		return a.selectClause(body, q.OrderBy)
+	case *sql.Query:
+		r, err = a.Query(body)
+	default:
+		r, err = a.relation(body)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a.OrderBy(r, q.OrderBy)
+}
+
+func (a Analyzer) rowCount(count sql.Expr, clause string, absent int64) (int64, error) {
+	if count == nil {
+		return absent, nil
+	}
+	const class = "INVALID_LIMIT_LIKE_EXPRESSION."
+	pos := count.Position()
+	e, err := a.binder(clause).bind(count)
+	if problem := fault.As(err); problem != nil && strings.HasPrefix(problem.Class, unresolvedColumn) ||
+		err == nil && e.Op != expr.OpLiteral {
+		return 0, mistake(pos, class+"IS_UNFOLDABLE", "%s needs a constant", clause)
+	} else if err != nil {
+		return 0, err
+	}
+	switch n, present := e.Value.(int32); {
+	case e.Type.Kind != types.KindInt:
+		return 0, mistake(pos, class+"DATA_TYPE", "%s needs an INT, not %s", clause, e.Type.SQL())
+	case !present:
+		return 0, mistake(pos, class+"IS_NULL", "%s cannot be NULL", clause)
+	case n < 0:
+		return 0, mistake(pos, class+"IS_NEGATIVE", "%s cannot be negative", clause)
+	default:
+		return int64(n), nil
+	}
+}
+
+// relation analyses what stands in FROM, or on one side of a set operation.
+func (a Analyzer) relation(from sql.Relation) (*Relation, error) {
+	switch from := from.(type) {
+	case nil:
+		return oneRow(), nil
+	case *sql.Select:
+		return a.selectClause(from, nil)
+	case *sql.Query:
+		r, err := a.Query(from)
+		if err != nil {
+			return nil, err
+		}
+		return r.As(""), nil
+	case *sql.SetOperation:
+		return a.setOperation(from)
+	case *sql.Values:
+		return a.values(from)
+	case *sql.Table:
+		if from.AsOf != nil {
+			return nil, unsupported(from.Pos, "FOR SYSTEM_TIME AS OF")
+		}
+		r, err := a.Named(from.Name)
+		return r, fault.Locate(err, from.Pos)
+	case *sql.Join:
+		return a.join(from)
+	case *sql.TableFunction:
+		return a.tableFunction(from, &sql.Aliased{At: from.At})
+	default:
+		return a.aliased(from.(*sql.Aliased))
+	}
+}
+
+func (a Analyzer) aliased(alias *sql.Aliased) (*Relation, error) {
+	if function, ok := alias.Input.(*sql.TableFunction); ok {
+		return a.tableFunction(function, alias)
+	}
+	if values, ok := alias.Input.(*sql.Values); ok && alias.Columns != nil && len(alias.Columns) != len(values.Rows[0]) {
+		return nil, rowWidthMismatch(values.Rows[0], len(alias.Columns))
+	}
+	r, err := a.relation(alias.Input)
+	if err == nil && alias.Columns != nil {
+		r, err = r.Renamed(alias.Columns)
+	}
+	if err != nil {
+		return nil, fault.Locate(err, alias.Pos)
+	}
+	return r.As(alias.Name), nil
+}
+
+// Named returns a table or view of the catalog, with column ids of its own and its name as their qualifier.
+func (a Analyzer) Named(name string) (*Relation, error) {
+	qualifier := name[strings.LastIndexByte(name, '.')+1:]
+	var known []string
+	for named := a.ctes; named != nil; named = named.next {
+		if strings.EqualFold(named.name, name) {
+			return named.relation.fresh().As(qualifier), nil
+		}
+		known = append(known, named.name)
+	}
+	r, err := a.Catalog.Relation(name)
+	if err != nil {
+		return nil, err
+	}
+	if r != nil {
+		return r.fresh().As(qualifier), nil
+	}
+	relations, _ := a.Catalog.Names()
+	hint := fault.DidYouMean(name, append(known, relations...))
+	if hint == "" {
+		hint = "Declare it first with CREATE TABLE or CREATE VIEW."
+	}
+	return nil, fault.Script("TABLE_OR_VIEW_NOT_FOUND", "there is no table or view %s", quoted(name)).WithHint("%s", hint)
+}

@@ -1,0 +1,310 @@
+package plan
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/expr/agg"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
+
+// maxBindSteps stops an expression whose shared parts, as in nested CASE x WHEN, multiply beyond reason.
+const maxBindSteps = 5_000_000
+
+const tooComplex = "FAILED_TO_PARSE_TOO_COMPLEX"
+
+// binder resolves and types the expressions of one clause. It is a value, copied to bind under other rules.
+type binder struct {
+	Analyzer
+	clause string
+	params []scope // of the lambdas around the expression, from the innermost
+	scopes []scope // searched in order
+	block  *block  // nil where there can be no time window
+	// refuseAggregates is the class of the error that an aggregate function is here, or "" if it is none.
+	refuseAggregates string
+	memo             *memo
+}
+
+// memo is shared by the copies of a binder.
+type memo struct {
+	steps      int
+	subqueries map[*sql.Subquery]*Relation
+}
+
+func (a Analyzer) binder(clause string, scopes ...scope) binder {
+	return binder{Analyzer: a, clause: clause, scopes: scopes, refuseAggregates: "UNSUPPORTED_EXPR_FOR_OPERATOR",
+		memo: &memo{subqueries: map[*sql.Subquery]*Relation{}}}
+}
+
+func (b binder) in(clause string, scopes ...scope) binder {
+	b.clause, b.scopes = clause, scopes
+	return b
+}
+
+func (b binder) refusing(class string) binder {
+	b.refuseAggregates = class
+	return b
+}
+
+func (b binder) bind(node sql.Expr) (*expr.Expr, error) {
+	if b.memo.steps++; b.memo.steps > maxBindSteps {
+		return nil, mistake(node.Position(), tooComplex, "the expression is too large").
+			WithHint("Name its parts with aliases.")
+	}
+	e, err := b.bindNode(node)
+	if err != nil {
+		return nil, fault.Locate(err, node.Position())
+	}
+	if e.Pos == (fault.Pos{}) {
+		e = e.At(node.Position())
+	}
+	return e, nil
+}
+
+func (b binder) bindNode(node sql.Expr) (*expr.Expr, error) {
+	switch node := node.(type) {
+	case *sql.Constant:
+		return expr.Literal(node.Type, node.Value), nil
+	case *sql.Literal:
+		return b.literal(node)
+	case *sql.Name:
+		return b.name(node.Parts)
+	case *sql.Call:
+		return b.call(node)
+	case *sql.Cast:
+		return b.cast(node)
+	case *sql.Field:
+		value, err := b.bind(node.Value)
+		if err != nil {
+			return nil, err
+		}
+		return b.Env.Field(value, node.Name)
+	case *sql.Alias:
+		return b.bind(node.Value)
+	case *sql.Subquery:
+		return b.subquery(node)
+	case *sql.Star:
+		return nil, fault.Script("INVALID_USAGE_OF_STAR_OR_REGEX", "* can only be a select item or a function's argument")
+	case *sql.Lambda:
+		return nil, fault.Script("INVALID_LAMBDA_FUNCTION_CALL.NON_HIGHER_ORDER_FUNCTION",
+			"a lambda can only be an argument of a function such as transform or filter")
+	default:
+		return nil, unsupported(node.Position(), "a TABLE argument")
+	}
+}
+
+func (b binder) literal(node *sql.Literal) (*expr.Expr, error) {
+	switch {
+	case node.Kind == sql.Decimal:
+		return expr.Number(node.Text)
+	case node.Interval != nil:
+		return expr.IntervalLiteral(node.Text, node.Interval.From, node.Interval.To)
+	default:
+		return b.Env.TypedLiteral(string(node.Kind), node.Text)
+	}
+}
+
+func (b binder) cast(node *sql.Cast) (*expr.Expr, error) {
+	value, err := b.bind(node.Value)
+	switch {
+	case err != nil:
+		return nil, err
+	case node.Try:
+		return b.Env.TryCast(value, node.Type)
+	default:
+		return b.Env.Cast(value, node.Type)
+	}
+}
+
+// condition binds an expression that keeps or drops rows.
+func (b binder) condition(node sql.Expr, class string) (*expr.Expr, error) {
+	e, err := b.bind(node)
+	if err == nil && e.Type.Kind != types.KindBoolean {
+		return nil, mistake(node.Position(), class, "%s needs a BOOLEAN, but %s is %s", b.clause, nameOf(e), e.Type.SQL())
+	}
+	return e, err
+}
+
+func (b binder) find(parts []string) (*scoped, []string, error) {
+	for _, s := range slices.Concat(b.params, b.windowScope(true), b.scopes, b.windowScope(false)) {
+		if column, fields, err := s.find(parts); column != nil || err != nil {
+			return column, fields, err
+		}
+	}
+	return nil, nil, nil
+}
+
+func (b binder) name(parts []string) (*expr.Expr, error) {
+	column, fields, err := b.find(parts)
+	if err != nil {
+		return nil, err
+	}
+	if column == nil {
+		return b.nameOfNoColumn(parts)
+	}
+	e := column.ref()
+	e.Name = parts[len(parts)-len(fields)-1]
+	for _, field := range fields {
+		if e, err = b.Env.Field(e, field); err != nil {
+			return nil, err
+		}
+	}
+	return e, nil
+}
+
+func (b binder) nameOfNoColumn(parts []string) (*expr.Expr, error) {
+	switch word := strings.ToLower(strings.Join(parts, ".")); word {
+	case "current_date", "current_timestamp", "localtimestamp":
+		return b.Env.Call(word)
+	case "grouping__id":
+		return b.grouping(&sql.Call{Name: "grouping_id"})
+	}
+	for _, s := range b.outer {
+		if column, _, _ := s.find(parts); column != nil {
+			return nil, unsupported(fault.Pos{}, "a subquery that reads "+quoted(parts...)+" of the query around it")
+		}
+	}
+	return nil, unresolved(parts, slices.Concat(b.params, b.scopes, b.windowScope(false))...)
+}
+
+func (b binder) call(c *sql.Call) (*expr.Expr, error) {
+	name := strings.ToLower(c.Name)
+	user := b.Catalog.Function(name)
+	if c.Over != nil {
+		return nil, unsupported(c.Pos, "OVER")
+	}
+	if user == nil && (agg.Has(name) || name == "percentile_cont") {
+		return b.aggregate(c, name)
+	}
+	if user == nil {
+		if special := b.special(name); special != nil {
+			return special(c)
+		}
+		if !expr.Has(name) {
+			return nil, b.unknownFunction(name)
+		}
+	}
+	if c.Distinct || c.Filter != nil || c.IgnoreNulls || c.WithinGroup != nil {
+		return nil, fault.Script(unsupportedSyntax, "%s is not an aggregate, so it takes no DISTINCT, FILTER, "+
+			"IGNORE NULLS or WITHIN GROUP", name)
+	}
+	args, err := b.arguments(c, user == nil)
+	switch {
+	case err != nil:
+		return nil, err
+	case user != nil:
+		return user(args)
+	default:
+		return b.Env.Call(name, args...)
+	}
+}
+
+// special returns the binder of a function that needs more than the values of its arguments, or nil.
+func (b binder) special(name string) func(*sql.Call) (*expr.Expr, error) {
+	switch name {
+	case "struct":
+		return b.structCall
+	case "grouping", "grouping_id":
+		return b.grouping
+	case "window", "session_window":
+		return b.timeWindow
+	case "proctime":
+		return func(c *sql.Call) (*expr.Expr, error) {
+			return b.call(&sql.Call{At: c.At, Name: "current_timestamp", Args: c.Args})
+		}
+	default:
+		return nil
+	}
+}
+
+func (b binder) unknownFunction(name string) error {
+	if b.isGenerator(name) {
+		class := "UNSUPPORTED_GENERATOR.OUTSIDE_SELECT"
+		if b.clause == selectClause {
+			class = "UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS"
+		}
+		return fault.Script(class, "%s makes rows, so it has to be a whole select item or stand in FROM", name).
+			WithHint("Give it an alias, and use that in its place.")
+	}
+	_, users := b.Catalog.Names()
+	known := slices.Concat(users, expr.Names(), agg.Names(), expr.Generators(), []string{"window", "session_window"})
+	return fault.Script("UNRESOLVED_ROUTINE", "there is no function %s", quoted(name)).
+		WithHint("%s", fault.DidYouMean(name, known))
+}
+
+// arguments binds the arguments of a call. A star among them stands for its columns.
+func (b binder) arguments(c *sql.Call, takesLambdas bool) ([]*expr.Expr, error) {
+	args := make([]*expr.Expr, 0, len(c.Args))
+	for _, node := range c.Args {
+		if star, ok := node.(*sql.Star); ok && strings.ContainsFunc(c.Name, unicode.IsLetter) {
+			items, err := b.star(star)
+			if err != nil {
+				return nil, err
+			}
+			args = append(args, mapped(items, func(it item) *expr.Expr { return it.bound })...)
+		} else if lambda, ok := node.(*sql.Lambda); ok && takesLambdas {
+			args = append(args, b.lambda(lambda))
+		} else {
+			arg, err := b.bind(node)
+			if err != nil {
+				return nil, err
+			}
+			args = append(args, arg)
+		}
+	}
+	return args, nil
+}
+
+func (b binder) lambda(node *sql.Lambda) *expr.Expr {
+	return expr.Lambda(node.Params, func(params []*expr.Expr) (*expr.Expr, error) {
+		var own scope
+		for _, param := range params {
+			if own.indexOf(param.Name) >= 0 {
+				return nil, mistake(node.Pos, "INVALID_LAMBDA_FUNCTION_CALL.DUPLICATE_ARG_NAMES",
+					"the lambda has two parameters named %s", quoted(param.Name))
+			}
+			own = append(own, scopedOf(Column{ID: param.Column, Name: param.Name, Type: param.Type}))
+		}
+		inside := b
+		inside.params = append([]scope{own}, b.params...)
+		return inside.bind(node.Body)
+	})
+}
+
+// structCall names each field after its alias, column or field, or else after its place.
+func (b binder) structCall(c *sql.Call) (*expr.Expr, error) {
+	items, err := b.expandStars(c.Args)
+	if err != nil {
+		return nil, err
+	}
+	var args []*expr.Expr
+	for i, it := range items {
+		name, value := it.name, it.bound
+		if value == nil {
+			if value, err = b.bind(it.node); err != nil {
+				return nil, err
+			}
+			name = fieldName(it.node, i)
+		}
+		args = append(args, expr.Literal(types.String, name), value)
+	}
+	return b.Env.Call("named_struct", args...)
+}
+
+func fieldName(node sql.Expr, place int) string {
+	switch node := node.(type) {
+	case *sql.Alias:
+		return node.Names[0]
+	case *sql.Name:
+		return node.Parts[len(node.Parts)-1]
+	case *sql.Field:
+		return node.Name
+	default:
+		return "col" + strconv.Itoa(place+1)
+	}
+}

@@ -1,0 +1,82 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
+
+// Insert returns the rows that an INSERT writes: those of its query, fitted to the sink's data columns by Spark's
+// ANSI store assignment. A sink whose schema is nil, or has no data columns, takes the query's.
+func (a Analyzer) Insert(insert *sql.Insert, sink *sql.Schema) (*Relation, error) {
+	r, err := a.Query(insert.Query)
+	if err == nil {
+		r, err = a.fit(r, insert, sink)
+	}
+	return r, fault.Locate(err, insert.Pos)
+}
+
+func (a Analyzer) fit(r *Relation, insert *sql.Insert, sink *sql.Schema) (*Relation, error) {
+	var targets []sql.Column
+	if sink != nil {
+		targets = slices.DeleteFunc(slices.Clone(sink.Columns), func(c sql.Column) bool { return !c.IsData() })
+	}
+	names := insert.Columns
+	if names == nil && (insert.ByName || len(targets) == 0) {
+		names = r.columns.names()
+	} else if names == nil {
+		names = types.Names(sink.Fields())
+	}
+	if err := checkArity(insert.Table, names, r.columns); err != nil {
+		return nil, err
+	}
+	if err := checkUniqueNames(names); err != nil {
+		return nil, err
+	}
+	r = r.copied(names)
+	if len(targets) == 0 {
+		return r, nil
+	}
+	for _, name := range names {
+		if fields := sink.Fields(); types.IndexOf(fields, name) < 0 {
+			return nil, unresolved([]string{name}, Constants(fields, nil).columns)
+		}
+	}
+	items, err := tryMapped(targets, func(target sql.Column) (Named, error) { return a.assign(r.columns, target, insert.Pos) })
+	if err != nil {
+		return nil, err
+	}
+	return relationOf(project(r.Node, items)), nil
+}
+
+func checkArity(table string, names []string, columns scope) error {
+	if len(names) == len(columns) {
+		return nil
+	}
+	class := "INSERT_COLUMN_ARITY_MISMATCH.TOO_MANY_DATA_COLUMNS"
+	if len(columns) < len(names) {
+		class = "INSERT_COLUMN_ARITY_MISMATCH.NOT_ENOUGH_DATA_COLUMNS"
+	}
+	return fault.Script(class, "%s takes the %d columns (%s), but the query has the %d columns (%s)", quoted(table),
+		len(names), strings.Join(names, ", "), len(columns), strings.Join(columns.names(), ", ")).
+		WithHint("Select one value for each, or list the columns to fill after the table's name.")
+}
+
+// assign returns the column of the target's name as the target's type, or NULL if there is none.
+func (a Analyzer) assign(columns scope, target sql.Column, pos fault.Pos) (Named, error) {
+	value := expr.Literal(target.Type, nil)
+	if at := columns.indexOf(target.Name); at >= 0 {
+		var err error
+		if value, err = a.Env.Assign(columns[at].ref(), target.Type, target.Name); err != nil {
+			return Named{}, err
+		}
+	}
+	if target.NotNull {
+		value = expr.NotNull(value.At(pos), target.Name)
+	}
+	return named(target.Name, value.At(pos)), nil
+}

@@ -1,0 +1,82 @@
+package plan
+
+import (
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
+
+// ordering is a bound ORDER BY. Its keys get their columns when it is put on a plan.
+type ordering struct {
+	values []*expr.Expr
+	keys   []SortKey
+}
+
+// OrderBy sorts r, also by columns that its last projections dropped.
+func (a Analyzer) OrderBy(r *Relation, items []sql.SortItem) (*Relation, error) {
+	order, err := a.binder("ORDER BY", r.columns, r.hidden).ordering(items, r.columns)
+	if err != nil {
+		return nil, err
+	}
+	return r.over(order.sort(r.wide)), nil
+}
+
+func (b binder) ordering(items []sql.SortItem, outputs scope) (ordering, error) {
+	var order ordering
+	for _, item := range items {
+		values, err := b.sortValues(item.Value, outputs, len(items) == 1)
+		if err != nil {
+			return order, err
+		}
+		for _, value := range values {
+			if value.Type.Contains(types.KindMap) {
+				return order, mistake(item.Value.Position(), "DATATYPE_MISMATCH.INVALID_ORDERING_TYPE",
+					"%s is %s, which has no order", nameOf(value), value.Type.SQL())
+			}
+			order.values = append(order.values, value)
+			order.keys = append(order.keys, SortKey{Descending: item.Descending, NullsFirst: item.NullsFirst})
+		}
+	}
+	return order, nil
+}
+
+func (b binder) sortValues(node sql.Expr, outputs scope, alone bool) ([]*expr.Expr, error) {
+	if n, ok := ordinal(node); ok {
+		if n < 1 || n > len(outputs) {
+			return nil, mistake(node.Position(), "ORDER_BY_POS_OUT_OF_RANGE",
+				"ORDER BY %d is not in the select list, whose items are 1 to %d", n, len(outputs))
+		}
+		return []*expr.Expr{outputs[n-1].ref()}, nil
+	}
+	if name, ok := node.(*sql.Name); ok && alone && strings.EqualFold(strings.Join(name.Parts, "."), "all") {
+		if column, _, _ := b.find(name.Parts); column == nil {
+			return mapped(outputs, scoped.ref), nil
+		}
+	}
+	value, err := b.afterGrouping(node)
+	return []*expr.Expr{value}, err
+}
+
+// ordinal returns the place that a plain integer in GROUP BY or ORDER BY stands for.
+func ordinal(node sql.Expr) (int, bool) {
+	constant, ok := node.(*sql.Constant)
+	if !ok || constant.Type.Kind != types.KindInt || constant.Pos == (fault.Pos{}) { // a constant from Go is a value
+		return 0, false
+	}
+	n, ok := constant.Value.(int32)
+	return int(n), ok
+}
+
+func (o ordering) sort(input Node) Node {
+	if len(o.keys) == 0 {
+		return input
+	}
+	input, ids := materialize(input, o.values)
+	for i, id := range ids {
+		o.keys[i].Column = id
+	}
+	return &Sort{Input: input, Keys: o.keys}
+}

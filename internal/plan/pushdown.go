@@ -1,0 +1,188 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/internal/expr"
+)
+
+// pushFilters returns n with the conditions applied in order, each as far down as it can go.
+//
+// Where a condition ends up decides more than speed: as in Spark, one that does not read the event time runs before
+// the watermark is taken, so the rows that it drops do not move the watermark. A condition must also never fail on
+// a row that an earlier step drops. Where the two rules meet, a copy that cannot fail goes down, and the condition stays.
+func pushFilters(n Node, conditions []*expr.Expr) Node {
+	if filter, ok := n.(*Filter); ok {
+		own := slices.DeleteFunc(filter.Condition.Conjuncts(), func(e *expr.Expr) bool { return e.Value == true })
+		return pushFilters(filter.Input, append(own, conditions...))
+	}
+	lowered, held := divide(n, conditions)
+	inputs := slices.Clone(n.Inputs())
+	for i, input := range inputs {
+		inputs[i] = pushFilters(input, lowered[i])
+	}
+	n = withInputs(n, inputs)
+	if p, ok := n.(*Project); ok && held != nil && !hasRandomItem(p) {
+		return filterWithin(p, held)
+	}
+	return filtered(n, held)
+}
+
+func filtered(n Node, conditions []*expr.Expr) Node {
+	if len(conditions) == 0 {
+		return n
+	}
+	return &Filter{Input: n, Condition: expr.And(conditions)}
+}
+
+// divide returns the conditions that go on to each input of n, and those that stay above it.
+func divide(n Node, conditions []*expr.Expr) (lowered [][]*expr.Expr, held []*expr.Expr) {
+	lowered = make([][]*expr.Expr, len(n.Inputs()))
+	if len(conditions) == 0 {
+		return lowered, nil
+	}
+	way, fenced := passageOf(n), false
+	for _, condition := range conditions {
+		fenced = fenced || isRandom(condition)
+		forms := way.lower(condition)
+		if fenced || forms == nil {
+			if watermark, ok := n.(*Watermark); ok && !fenced {
+				lowered[0] = append(lowered[0], impliedNotNull(condition, watermark.Column)...)
+			}
+			held = append(held, condition)
+			continue
+		}
+		unguarded := (held != nil || way.dropsRows) && !forms[0].CannotFail()
+		if (unguarded || way.costly.firstRead(condition) != nil) && !passesWatermark(n, condition) {
+			held = append(held, condition)
+			continue
+		}
+		if unguarded {
+			forms, held = mapped(forms, expr.TrueOnError), append(held, condition)
+		}
+		for i, form := range forms {
+			lowered[i] = append(lowered[i], form)
+		}
+	}
+	return lowered, held
+}
+
+// passage says how a condition on the output of a node becomes one on each of its inputs.
+type passage struct {
+	open        idSet                          // the columns that the condition may read; nil if none passes
+	definitions []map[expr.ColumnID]*expr.Expr // for each input
+	costly      idSet                          // columns that the lowered condition would compute a second time
+	dropsRows   bool
+}
+
+func passageOf(n Node) passage {
+	switch n := n.(type) {
+	case *Filter, *Sort:
+		return passageAround(n, 0, false)
+	case *Watermark:
+		return passageAround(n, n.Column, false)
+	case *Window:
+		return passageAround(n, 0, true)
+	case *Generate:
+		return passageAround(n, 0, !n.Outer)
+	case *Project:
+		if !hasRandomItem(n) {
+			return passageThrough(n.Items)
+		}
+	case *Aggregate:
+		keys := n.Keys
+		if n.Session {
+			keys = keys[1:]
+		}
+		if len(n.Keys) > 0 && !slices.ContainsFunc(exprsOf(n), isRandom) {
+			return passageThrough(keys)
+		}
+	case *Union:
+		way := passage{open: setOf(IDs(n.Output))}
+		for _, branch := range n.Branches {
+			items := passed(branch.Columns())
+			for i := range items {
+				items[i].ID = n.Output[i].ID
+			}
+			way.definitions = append(way.definitions, definitionsOf(items))
+		}
+		return way
+	}
+	return passage{}
+}
+
+// passageAround is open to the input's columns but one.
+func passageAround(n Node, closed expr.ColumnID, dropsRows bool) passage {
+	open := setOf(IDs(n.Inputs()[0].Columns()))
+	delete(open, closed)
+	return passage{open: open, definitions: make([]map[expr.ColumnID]*expr.Expr, 1), dropsRows: dropsRows}
+}
+
+func passageThrough(items []Named) passage {
+	way := passage{open: idSet{}, costly: idSet{}, definitions: []map[expr.ColumnID]*expr.Expr{definitionsOf(items)}}
+	for _, item := range items {
+		way.open[item.ID], way.costly[item.ID] = true, !isFree(item.Expr)
+	}
+	return way
+}
+
+func hasRandomItem(n *Project) bool { return slices.ContainsFunc(exprsOf(n), isRandom) }
+
+// lower returns the condition for each input, or nil if it cannot pass.
+func (p passage) lower(condition *expr.Expr) []*expr.Expr {
+	if p.open == nil || !p.open.covers(condition) || p.costly.firstRead(condition) != nil && isLarge(condition) {
+		return nil
+	}
+	return mapped(p.definitions, func(definitions map[expr.ColumnID]*expr.Expr) *expr.Expr {
+		return substitute(condition, definitions)
+	})
+}
+
+// passesWatermark reports whether a condition on the output of n can get below a watermark.
+func passesWatermark(n Node, condition *expr.Expr) bool {
+	for i, form := range passageOf(n).lower(condition) {
+		if is[*Watermark](n) || passesWatermark(n.Inputs()[i], form) {
+			return true
+		}
+	}
+	return false
+}
+
+var keepNulls = []string{"=", "!=", "<", "<=", ">", ">=", "+", "-", "*", "/", "%", "cast"}
+
+// impliedNotNull returns a test of each column, but the event time, whose NULL keeps a condition from being true.
+// Spark infers these, and they run before the watermark although the condition does not.
+func impliedNotNull(e *expr.Expr, time expr.ColumnID) []*expr.Expr {
+	if e.Op == expr.OpColumn && e.Column != time {
+		return []*expr.Expr{expr.IsNotNull(e)}
+	}
+	var tests []*expr.Expr
+	for i := 0; e.Op == expr.OpCall && slices.Contains(keepNulls, e.Name) && i < len(e.Args); i++ {
+		tests = append(tests, impliedNotNull(e.Args[i], time)...)
+	}
+	return tests
+}
+
+// filterWithin splits a projection around conditions on its output, so that each item is computed once,
+// and only for the rows that have passed the conditions that do not read it.
+func filterWithin(p *Project, conditions []*expr.Expr) Node {
+	node, items := p.Input, slices.Clone(p.Items)
+	var waiting []*expr.Expr
+	for _, condition := range conditions {
+		var first []Named
+		definitions := map[expr.ColumnID]*expr.Expr{}
+		for _, id := range condition.Columns() {
+			item := &items[slices.IndexFunc(items, func(item Named) bool { return item.ID == id })]
+			if !isFree(item.Expr) {
+				first = append(first, named(item.Name, item.Expr))
+				item.Expr = first[len(first)-1].Ref()
+			}
+			definitions[id] = item.Expr
+		}
+		if first != nil {
+			node, waiting = extend(filtered(node, waiting), first), nil
+		}
+		waiting = append(waiting, substitute(condition, definitions))
+	}
+	return &Project{Input: filtered(node, waiting), Items: items}
+}

@@ -1,0 +1,144 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// subquery is a static query whose rows an expression needs. It is the Value of an expr.Placeholder, and not
+// a column, because a column would repeat all of its rows for each row of the outer query.
+type subquery struct{ query Node }
+
+// The names of the placeholders.
+const (
+	scalarSubquery = "scalar_subquery"
+	existsSubquery = "exists_subquery"
+	inSubquery     = "in_subquery" // its arguments are the values that it looks for
+)
+
+func subqueryOf(e *expr.Expr) *subquery {
+	s, _ := e.Value.(*subquery)
+	return s
+}
+
+func (b binder) subquery(node *sql.Subquery) (*expr.Expr, error) {
+	r, err := b.innerQuery(node)
+	switch {
+	case err != nil:
+		return nil, err
+	case node.Exists:
+		first := &Limit{Input: &Project{Input: r.Node}, Count: 1}
+		return expr.Placeholder(existsSubquery, types.Boolean, nil, &subquery{first}), nil
+	case node.In != nil:
+		return b.inSubquery(node.In, r)
+	case len(r.columns) != 1:
+		return nil, fault.Script("INVALID_SUBQUERY_EXPRESSION.SCALAR_SUBQUERY_RETURN_MORE_THAN_ONE_OUTPUT_COLUMN",
+			"a subquery that is used as a value needs one column, not %d", len(r.columns))
+	default:
+		return expr.Placeholder(scalarSubquery, r.columns[0].typ, nil, &subquery{&Limit{Input: r.Node, Count: 2}}), nil
+	}
+}
+
+func (b binder) innerQuery(node *sql.Subquery) (*Relation, error) {
+	if r := b.memo.subqueries[node]; r != nil {
+		return r, nil
+	}
+	inner := b.Analyzer
+	inner.outer = slices.Concat(b.params, b.scopes, b.outer)
+	r, err := inner.Query(node.Query)
+	if err != nil {
+		return nil, err
+	}
+	if IsStreaming(r.Node) {
+		return nil, fault.Script("INVALID_SUBQUERY_EXPRESSION.STREAMING_QUERY", "a subquery in an expression cannot read a stream").
+			WithHint("Declare its table with 'static' = 'true'.")
+	}
+	b.memo.subqueries[node] = r
+	return r, nil
+}
+
+func (b binder) inSubquery(sought sql.Expr, r *Relation) (*expr.Expr, error) {
+	nodes := []sql.Expr{sought}
+	if tuple, ok := sought.(*sql.Call); ok && tuple.Name == "struct" &&
+		(len(r.columns) != 1 || r.columns[0].typ.Kind != types.KindStruct) {
+		nodes = tuple.Args
+	}
+	values, err := tryMapped(nodes, b.bind)
+	if err != nil {
+		return nil, err
+	}
+	if len(values) != len(r.columns) || len(values) == 0 {
+		return nil, fault.Script("DATATYPE_MISMATCH.IN_SUBQUERY_LENGTH_MISMATCH",
+			"IN has %d values on its left, but its subquery has %d columns", len(values), len(r.columns))
+	}
+	common := make([]*types.Type, len(values))
+	for i, value := range values {
+		var ok bool
+		if common[i], ok = expr.CommonType(value.Type, r.columns[i].typ); !ok || common[i].Contains(types.KindMap) {
+			return nil, fault.Script("DATATYPE_MISMATCH.IN_SUBQUERY_DATA_TYPE_MISMATCH", "IN cannot compare %s with %s",
+				value.Type.SQL(), r.columns[i].typ.SQL())
+		}
+		if values[i], err = b.Env.Cast(value, common[i]); err != nil {
+			return nil, err
+		}
+	}
+	query, err := b.widen(r.Node, common)
+	return expr.Placeholder(inSubquery, types.Boolean, values, &subquery{query}), err
+}
+
+// InlineSubqueries returns n with the answer of each scalar, IN and EXISTS subquery built into the expression that
+// asks it. A plan can only run after this. Each subquery goes to run once, as an optimized static plan that has
+// no subqueries left, and run returns all of its rows in a batch that it will not reuse.
+func InlineSubqueries(n Node, run func(Node) (*vec.Batch, error)) (Node, error) {
+	in := &inliner{run: run, answers: map[*subquery]*vec.Batch{}}
+	n = in.node(n)
+	return n, in.err
+}
+
+type inliner struct {
+	run     func(Node) (*vec.Batch, error)
+	answers map[*subquery]*vec.Batch
+	err     error
+}
+
+func (in *inliner) node(n Node) Node {
+	return withExprs(withInputs(n, mapped(n.Inputs(), in.node)), in.expr)
+}
+
+func (in *inliner) expr(e *expr.Expr) *expr.Expr {
+	return e.Replace(func(node *expr.Expr) *expr.Expr {
+		s := subqueryOf(node)
+		if s == nil {
+			return nil
+		}
+		switch rows := in.answer(s); {
+		case in.err != nil:
+			return node
+		case node.Name == existsSubquery:
+			return expr.Literal(types.Boolean, rows.Len > 0)
+		case node.Name == inSubquery:
+			return expr.InRows(mapped(node.Args, in.expr), rows)
+		case rows.Len == 0:
+			return expr.Literal(node.Type, nil)
+		case rows.Len == 1:
+			return expr.Literal(node.Type, rows.Columns[0].Get(0))
+		}
+		in.err = fault.Data("SCALAR_SUBQUERY_TOO_MANY_ROWS", "a subquery that is used as a value has more than one row").
+			At(node.Pos).WithHint("Aggregate its rows, or add ORDER BY and LIMIT 1.")
+		return node
+	})
+}
+
+func (in *inliner) answer(s *subquery) *vec.Batch {
+	if in.answers[s] == nil && in.err == nil {
+		if query := in.node(Optimize(s.query)); in.err == nil {
+			in.answers[s], in.err = in.run(query)
+		}
+	}
+	return in.answers[s]
+}

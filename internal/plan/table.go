@@ -1,0 +1,173 @@
+package plan
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
+
+// Declare returns the relation of a table: its data fields, metadata, computed columns and watermark.
+// A schema that is nil or has no data fields takes those of a source whose columns are fixed.
+// Make it once for each table, since a query reads each Table once.
+func (a Analyzer) Declare(name string, source connector.Source, schema *sql.Schema) (*Relation, error) {
+	if schema == nil {
+		schema = &sql.Schema{}
+	}
+	table, err := describe(name, source, schema)
+	if err != nil {
+		return nil, err
+	}
+	declared := schema.Columns
+	if schema.Fields() == nil {
+		declared = append(mapped(table.Fields, func(field types.Field) sql.Column {
+			return sql.Column{Name: field.Name, Type: field.Type}
+		}), declared...)
+	}
+	r, err := a.storedColumns(table, declared)
+	if err == nil {
+		r, err = a.computedColumns(r, declared)
+	}
+	if err != nil || schema.Watermark == nil {
+		return r, err
+	}
+	delay, err := a.watermarkDelay(schema.Watermark)
+	if err == nil {
+		r, err = a.WithWatermark(r, schema.Watermark.Column, delay)
+	}
+	return r, fault.Locate(err, schema.Watermark.Pos)
+}
+
+func describe(name string, source connector.Source, schema *sql.Schema) (*Table, error) {
+	info, err := source.Describe()
+	if err != nil {
+		return nil, err
+	}
+	table := &Table{Name: name, Source: source, Info: info, Fields: schema.Fields()}
+	if info.Schema != nil {
+		table.Fields, err = types.FromArrow(info.Schema.Fields())
+	} else if len(schema.Columns) == 0 {
+		err = fault.Script("UNABLE_TO_INFER_SCHEMA", "%s has no columns", info.Description).
+			WithHint("List them, as in (id BIGINT, name STRING).")
+	}
+	return table, err
+}
+
+// storedColumns returns the declared columns that the source provides, cast to their declared types.
+func (a Analyzer) storedColumns(table *Table, declared []sql.Column) (*Relation, error) {
+	metadata, err := types.FromArrow(table.Info.Metadata)
+	if err != nil {
+		return nil, err
+	}
+	scan := &Scan{Table: table}
+	for i, field := range slices.Concat(table.Fields, metadata) {
+		if scan.Output = append(scan.Output, newColumn(field.Name, field.Type)); i < len(table.Fields) {
+			scan.Fields = append(scan.Fields, i)
+		} else {
+			scan.Metadata = append(scan.Metadata, field.Name)
+		}
+	}
+	var items []Named
+	for _, column := range declared {
+		if column.Computed != nil {
+			continue
+		}
+		choices, name, what := scan.Output[:len(table.Fields)], column.Name, "column"
+		if column.Metadata != "" {
+			choices, name, what = scan.Output[len(table.Fields):], column.Metadata, "metadata"
+		}
+		at := scopeOf(choices).indexOf(name)
+		if at < 0 {
+			return nil, notProvided(table, what, name, scopeOf(choices).names()).At(column.Pos)
+		}
+		value, err := a.Env.Cast(choices[at].Ref(), column.Type)
+		if err != nil {
+			return nil, fault.Locate(err, column.Pos)
+		}
+		items = append(items, named(column.Name, value.At(column.Pos)))
+	}
+	return relationOf(project(scan, items)), nil
+}
+
+func notProvided(table *Table, what, name string, provided []string) *fault.Error {
+	err := fault.Script(unresolvedColumn+".WITH_SUGGESTION", "%s has no %s %s", table.Info.Description, what, quoted(name))
+	if len(provided) == 0 {
+		return err.WithHint("It has none at all.")
+	}
+	return err.WithHint("%s", strings.TrimSpace(fault.DidYouMean(name, provided)+" It has "+strings.Join(provided, ", ")+"."))
+}
+
+// computedColumns adds the computed columns, which can read the stored ones and earlier computed ones,
+// and puts all in their declared order.
+func (a Analyzer) computedColumns(stored *Relation, declared []sql.Column) (*Relation, error) {
+	node, known := stored.Node, slices.Clone(stored.columns)
+	for _, column := range declared {
+		if column.Computed == nil {
+			continue
+		}
+		value, err := a.binder("a computed column", known).bind(column.Computed)
+		if err != nil {
+			return nil, err
+		}
+		computed := named(column.Name, value)
+		node, known = extend(node, []Named{computed}), append(known, scopedOf(computed.Column))
+	}
+	if err := checkUniqueNames(known.names()); err != nil {
+		return nil, err
+	}
+	return newRelation(node, mapped(declared, func(c sql.Column) scoped { return known[known.indexOf(c.Name)] }), nil).As(""), nil
+}
+
+// watermarkDelay reads `ts` or `ts - INTERVAL ...`.
+func (a Analyzer) watermarkDelay(watermark *sql.Watermark) (time.Duration, error) {
+	isTime := func(node sql.Expr) bool {
+		name, ok := node.(*sql.Name)
+		return ok && strings.EqualFold(strings.Join(name.Parts, "."), watermark.Column)
+	}
+	if isTime(watermark.Value) {
+		return 0, nil
+	}
+	if difference, ok := watermark.Value.(*sql.Call); ok && difference.Name == "-" && isTime(difference.Args[0]) {
+		delay, err := a.binder("WATERMARK").bind(difference.Args[1])
+		if err != nil {
+			return 0, err
+		}
+		const month = 31 * 24 * time.Hour // as in Spark
+		if micros, ok := delay.Value.(int64); ok && delay.Type.IsInterval() && fits(micros, time.Microsecond) {
+			return time.Duration(micros) * time.Microsecond, nil
+		}
+		if months, ok := delay.Value.(int32); ok && delay.Type.IsInterval() && fits(int64(months), month) {
+			return time.Duration(months) * month, nil
+		}
+	}
+	column := types.QuoteName(watermark.Column)
+	return 0, mistake(watermark.Value.Position(), "UNSUPPORTED_FEATURE", "a watermark is its column less a constant interval "+
+		"of under 290 years").WithHint("Write WATERMARK FOR %s AS %s - INTERVAL '10' SECOND.", column, column)
+}
+
+func fits(n int64, unit time.Duration) bool { return max(n, -n) < math.MaxInt64/int64(unit) }
+
+// WithWatermark makes a column the event time of a stream. It does nothing to a static relation.
+func (a Analyzer) WithWatermark(r *Relation, column string, delay time.Duration) (*Relation, error) {
+	found, err := r.column(column)
+	switch {
+	case err != nil:
+		return nil, err
+	case found.typ.Kind != types.KindTimestamp:
+		return nil, fault.Script("EVENT_TIME_IS_NOT_ON_TIMESTAMP_TYPE", "the event time %s is %s, not TIMESTAMP",
+			quoted(found.name), found.typ.SQL()).WithHint("Compute a TIMESTAMP column from it, and put the watermark on that.")
+	case delay < 0:
+		return nil, fault.Script("INVALID_PARAMETER_VALUE", "a watermark's delay cannot be negative")
+	case !IsStreaming(r.Node):
+		return r, nil
+	case contains(r.Node, is[*Watermark]):
+		return nil, unsupported(fault.Pos{}, "a second watermark on one stream").WithHint("Keep one of the two.")
+	default:
+		return newRelation(&Watermark{Input: r.Node, Column: found.id, Delay: delay}, r.columns, nil), nil
+	}
+}

@@ -1,0 +1,160 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
+
+// maxPlanNodes stops views that each use the one before twice, and so double the plan at every step.
+const maxPlanNodes = 200_000
+
+func (a Analyzer) setOperation(operation *sql.SetOperation) (*Relation, error) {
+	if operation.Operator != "UNION" {
+		return nil, unsupported(operation.Pos, operation.Operator)
+	}
+	branches, err := tryMapped(operation.Inputs, a.relation)
+	if err != nil {
+		return nil, err
+	}
+	r, err := a.Union(branches...)
+	if err == nil && !operation.All {
+		r, err = r.Distinct()
+	}
+	return r, fault.Locate(err, operation.Pos)
+}
+
+// Union returns all the rows of the relations, whose columns meet by place. The first gives them their names,
+// and says which is the event time.
+func (a Analyzer) Union(relations ...*Relation) (*Relation, error) {
+	first := relations[0].Node.Columns()
+	common := types.Of(Fields(first))
+	for n, r := range relations {
+		if len(r.columns) != len(first) {
+			return nil, fault.Script("NUM_COLUMNS_MISMATCH", "the first input of the union has %d columns, but input %d has %d",
+				len(first), n+1, len(r.columns))
+		}
+		for i, column := range r.columns {
+			wider, ok := expr.CommonType(common[i], column.typ)
+			if !ok {
+				return nil, fault.Script("INCOMPATIBLE_COLUMN_TYPE", "column %d of the union, %s, is %s in input %d but %s before",
+					i+1, quoted(first[i].Name), column.typ.SQL(), n+1, common[i].SQL()).
+					WithHint("Columns meet by place, not by name. Check their order, or CAST one.")
+			}
+			common[i] = wider
+		}
+	}
+	branches, err := tryMapped(relations, func(r *Relation) (Node, error) { return a.widen(r.Node, common) })
+	if err != nil {
+		return nil, err
+	}
+	node := &Union{Branches: branches, Output: slices.Clone(branches[0].Columns())}
+	for i := range node.Output {
+		node.Output[i].ID = expr.NewColumnID()
+	}
+	size := 0
+	if contains(node, func(Node) bool { size++; return size > maxPlanNodes }) {
+		return nil, fault.Script(tooComplex, "the plan has more than %d steps", maxPlanNodes).
+			WithHint("Each use of a view or a WITH query counts in full.")
+	}
+	return relationOf(node), nil
+}
+
+// widen casts the columns of n to the given types.
+func (a Analyzer) widen(n Node, to []*types.Type) (Node, error) {
+	columns := n.Columns()
+	if slices.EqualFunc(types.Of(Fields(columns)), to, (*types.Type).Equal) {
+		return n, nil
+	}
+	items := make([]Named, len(columns))
+	for i, column := range columns {
+		value, err := a.Env.Cast(column.Ref(), to[i])
+		if err != nil {
+			return nil, err
+		}
+		items[i] = named(column.Name, value)
+	}
+	return project(n, items), nil
+}
+
+// UnionByName is Union with the columns, and the fields of structs, meeting by name.
+// With allowMissing, one that a side lacks is NULL there.
+func (a Analyzer) UnionByName(left, right *Relation, allowMissing bool) (*Relation, error) {
+	sides := []*Relation{left, right}
+	for _, side := range sides {
+		if err := checkUniqueNames(side.columns.names()); err != nil {
+			return nil, err
+		}
+	}
+	shape := mergeFields(Fields(left.Node.Columns()), Fields(right.Node.Columns()))
+	sides, err := tryMapped(sides, func(side *Relation) (*Relation, error) {
+		values, err := a.binder("").arrange(itemsOf(side.columns), shape, allowMissing)
+		if err != nil {
+			return nil, err
+		}
+		items := make([]Named, len(shape))
+		for i, field := range shape {
+			items[i] = named(field.Name, values[i])
+		}
+		return relationOf(project(side.Node, items)), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return a.Union(sides...)
+}
+
+// mergeFields returns the fields of left and then those that only right has, at every depth of structs.
+func mergeFields(left, right []types.Field) []types.Field {
+	merged := slices.Clone(left)
+	for _, field := range right {
+		if at := types.IndexOf(left, field.Name); at < 0 {
+			merged = append(merged, field)
+		} else if left[at].Type.Kind == types.KindStruct && field.Type.Kind == types.KindStruct {
+			merged[at].Type = types.Struct(mergeFields(left[at].Type.Fields, field.Type.Fields)...)
+		}
+	}
+	return merged
+}
+
+// arrange returns the value of each field of shape, taken from the item of its name.
+func (b binder) arrange(items []item, shape []types.Field, allowMissing bool) ([]*expr.Expr, error) {
+	return tryMapped(shape, func(field types.Field) (*expr.Expr, error) {
+		at := slices.IndexFunc(items, func(it item) bool { return strings.EqualFold(it.name, field.Name) })
+		if at < 0 && allowMissing {
+			return expr.Literal(field.Type, nil), nil
+		} else if at < 0 {
+			return nil, fault.Script("UNRESOLVED_COLUMN_AMONG_FIELD_NAMES", "only one side of the union has %s",
+				quoted(field.Name)).WithHint("Allow missing columns to have it NULL on the other side.")
+		}
+		value := items[at].bound
+		if value.Type.Kind != types.KindStruct || field.Type.Kind != types.KindStruct || value.Type.Equal(field.Type) {
+			return value, nil
+		}
+		fields, err := b.fieldItems(value)
+		if err != nil {
+			return nil, err
+		}
+		values, err := b.arrange(fields, field.Type.Fields, allowMissing)
+		if err != nil {
+			return nil, err
+		}
+		return b.rebuilt(value, types.Names(field.Type.Fields), values)
+	})
+}
+
+func checkUniqueNames(names []string) error {
+	seen := map[string]bool{}
+	for _, name := range names {
+		if seen[strings.ToLower(name)] {
+			return fault.Script("COLUMN_ALREADY_EXISTS", "two columns are named %s", quoted(name)).
+				WithHint("Give one of them another alias.")
+		}
+		seen[strings.ToLower(name)] = true
+	}
+	return nil
+}
