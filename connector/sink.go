@@ -37,7 +37,7 @@ type SinkInfo struct {
 	ID string
 	// Transactional says that Open returns a TransactionalOutput, and so that each row is written exactly once.
 	Transactional bool
-	// Ordered asks for a single Writer that gets each partition's rows in their source order.
+	// Ordered asks for exactly one Writer in each epoch, which gets each partition's rows in their source order.
 	Ordered bool
 	// Trigger is the default trigger interval of a query with this sink, for one that suffers from small commits.
 	Trigger time.Duration

@@ -75,8 +75,9 @@ type Reader interface {
 	// Plan chooses what the next epoch reads. An empty step means that there is nothing now.
 	// The step is logged before it is read, and a later process may be asked to read it without planning it.
 	Plan(ctx context.Context, request PlanRequest) (offsets.Step, error)
-	// Read cuts ranges into splits and hands them to yield, which blocks while the workers are busy.
-	// It may call yield from several goroutines, but yields the splits of one partition in order.
+	// Read cuts a step's ranges, of which some may be empty, into splits. It hands them to yield, which blocks
+	// while the workers are busy. It may call yield from several goroutines, but yields the splits of one
+	// partition in order.
 	Read(ctx context.Context, ranges []offsets.Range, yield func(Split) error) error
 	// Committed says that output up to the end of the ranges is committed. It may run beside the other methods.
 	// Nothing depends on it, so it logs its failures.

@@ -1,7 +1,12 @@
 // Package offsets says how far a query has read its sources.
 package offsets
 
-import "strings"
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
 
 // Position is the next offset to read in each partition of one source.
 // The source names its partitions: a Kafka partition is "topic:3", and a file is its path.
@@ -58,4 +63,33 @@ func (p Position) Apply(step Step) {
 	for _, r := range step.Ranges {
 		p[r.Partition] = r.To
 	}
+}
+
+// String lists the first few partitions with their offsets.
+func (p Position) String() string {
+	const most = 8
+	partitions := slices.DeleteFunc(slices.Sorted(maps.Keys(p)), IsNote)
+	var parts []string
+	for _, partition := range partitions[:min(len(partitions), most)] {
+		parts = append(parts, fmt.Sprintf("%s@%d", partition, p[partition]))
+	}
+	if len(partitions) > most {
+		parts = append(parts, fmt.Sprintf("and %d more", len(partitions)-most))
+	}
+	return strings.Join(parts, " ")
+}
+
+// ByTopic returns the offsets of partitions named "topic:3" by topic and then by number, as Spark writes them.
+func (p Position) ByTopic() map[string]map[string]int64 {
+	topics := map[string]map[string]int64{}
+	for partition, offset := range p {
+		if colon := strings.LastIndexByte(partition, ':'); colon >= 0 && !IsNote(partition) {
+			topic := partition[:colon]
+			if topics[topic] == nil {
+				topics[topic] = map[string]int64{}
+			}
+			topics[topic][partition[colon+1:]] = offset
+		}
+	}
+	return topics
 }

@@ -33,6 +33,21 @@ func New(owner string, values map[string]string) *Set {
 	return s
 }
 
+// Merge is New for a connector made in Go, whose fields stand for options. An empty field is not given.
+func Merge(owner string, fields, others map[string]string) *Set {
+	s := New(owner, others)
+	for name, value := range fields {
+		if value == "" {
+			continue
+		}
+		if s.has(name) {
+			s.Fail(name, "it is given both as a field and in Options")
+		}
+		s.values[strings.ToLower(name)], s.written[strings.ToLower(name)] = value, name
+	}
+	return s
+}
+
 func (s *Set) has(name string) bool {
 	_, ok := s.values[strings.ToLower(name)]
 	return ok

@@ -1,0 +1,35 @@
+package sources
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/sources/internal/rate"
+)
+
+// Rate generates rows at a steady pace, with the columns timestamp TIMESTAMP and value BIGINT, counted from 0.
+// Its clock starts with its checkpoint, so a query that was stopped catches up.
+type Rate struct {
+	// RowsPerSecond is the pace. The default is 1.
+	RowsPerSecond int64
+	// Options has any other option of the 'rate' connector: "numRows" ends the stream after so many.
+	Options map[string]string
+}
+
+// Describe implements connector.Source.
+func (r Rate) Describe() (connector.SourceInfo, error) { return r.source().Describe() }
+
+// Open implements connector.Source.
+func (r Rate) Open(ctx context.Context, spec connector.ReadSpec) (connector.Reader, error) {
+	return r.source().Open(ctx, spec)
+}
+
+func (r Rate) source() connector.Source {
+	fields := map[string]string{}
+	if r.RowsPerSecond != 0 {
+		fields["rowsPerSecond"] = strconv.FormatInt(r.RowsPerSecond, 10)
+	}
+	return rate.New(options.Merge("the rate source", fields, r.Options))
+}
