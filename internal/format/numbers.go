@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/mbatch-engine/mbatch/internal/decimal"
 	"github.com/mbatch-engine/mbatch/internal/text"
 	"github.com/mbatch-engine/mbatch/internal/types"
@@ -22,10 +24,11 @@ var (
 		',': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([. ']\d{3})+(,\d*)?$`),
 		0:   regexp.MustCompile(`^[-+]?[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,}|([ ']\d{3})+(\.\d+)?)$`),
 	}
-	punctuatedNumber = regexp.MustCompile(`^[-+]?\d[\d., ']*$`)
-	commaFraction    = regexp.MustCompile(`^[-+]?\d+,\d+$`)
-	maybeThousands   = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}\.\d{3}$`)
-	typography       = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "\u2019", "'")
+	punctuatedNumber   = regexp.MustCompile(`^[-+]?\d[\d., ']*$`)
+	accountingNegative = regexp.MustCompile(`^(?:\((\d[\d., ']*)\)|(\d[\d., ']*)-)$`)
+	commaFraction      = regexp.MustCompile(`^[-+]?\d+,\d+$`)
+	maybeThousands     = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}\.\d{3}$`)
+	typography         = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "\u2019", "'")
 )
 
 // HasDecimalCommas reports whether a comma is known to start a number's fraction.
@@ -36,7 +39,8 @@ func (t *Text) plainNumber(input []byte) string {
 	if t.decimalSeparator != ',' && isPlainNumber(input) || t.Strict {
 		return View(input)
 	}
-	s := typography.Replace(Trim(input))
+	s := typography.Replace(width.Fold.String(Trim(input)))
+	s = accountingNegative.ReplaceAllString(s, "-$1$2")
 	if groupedNumbers[t.decimalSeparator].MatchString(s) {
 		point := rune(cmp.Or(t.decimalSeparator, '.'))
 		s = strings.Map(func(r rune) rune {
@@ -56,11 +60,11 @@ func (t *Text) plainNumber(input []byte) string {
 
 func isPlainNumber(input []byte) bool {
 	for _, c := range input {
-		if c < '-' || c > '9' {
+		if (c < '-' || c > '9') && c|0x20 != 'e' && c != '+' {
 			return false
 		}
 	}
-	return true
+	return len(input) == 0 || input[len(input)-1] != '-'
 }
 
 func notNumber(input []byte, typ *types.Type) *RecordError {

@@ -9,6 +9,9 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/format"
 )
 
+// maxCells bounds the cells of one record. It is Spark's default.
+const maxCells = 20480
+
 // quoting says how well a record's quotes pair up.
 type quoting uint8
 
@@ -79,6 +82,13 @@ func (s *splitter) splitWith(escape byte, text []byte) (int, quoting) {
 	}
 }
 
+// add keeps one cell past the limit, to show that it was passed.
+func (s *splitter) add(c cell) {
+	if len(s.cells) <= maxCells {
+		s.cells = append(s.cells, c)
+	}
+}
+
 func (s *splitter) skipSpaces(text []byte, i int) int {
 	for i < len(text) && text[i] <= ' ' && !s.endsCell(text, i) {
 		i++
@@ -107,7 +117,7 @@ func (s *splitter) plainCell(text []byte, start, i int) int {
 	for s.trimTrailing && end > start && text[end-1] <= ' ' {
 		end--
 	}
-	s.cells = append(s.cells, cell{text: text[start:end]})
+	s.add(cell{text: text[start:end]})
 	return i
 }
 
@@ -129,7 +139,7 @@ func (s *splitter) quotedCell(escape byte, text []byte, start int) (int, quoting
 	if escapes {
 		inside = s.unescape(escape, inside)
 	}
-	s.cells = append(s.cells, cell{inside, true})
+	s.add(cell{inside, true})
 	return i, state
 }
 

@@ -76,6 +76,14 @@ func TestWrittenRowsReadBack(t *testing.T) {
 	})
 }
 
+func TestOpenQuotesCostLinearTime(t *testing.T) {
+	const lines = 200_000
+	file := []byte(strings.Repeat("a\",\"b\n", lines))
+	if records := formattest.Frame(t, ReadFormat(set(), false), file, fuzzFields, 1000); len(records) != lines {
+		t.Errorf("%d records", len(records))
+	}
+}
+
 func TestSafeForSpreadsheets(t *testing.T) {
 	fields := []types.Field{{Name: "=name", Type: types.String}, {Name: "n", Type: types.Int}}
 	rows := &vec.Batch{Len: 4, Columns: []*vec.Vector{
@@ -125,7 +133,7 @@ func compareWithStandard(t *testing.T, file []byte) {
 		return
 	}
 	reading := ReadFormat(set("skipEmptyRows", "false"), false)
-	spans, _ := reading.framer(reading.dialect, nil).frame(nil, file, true)
+	spans, _ := reading.framer(reading.dialect, func(string) {}).frame(nil, file, true)
 	var got [][]string
 	for _, span := range spans {
 		s := newSplitter(reading.dialect)

@@ -112,6 +112,9 @@ func (d *decoder) split(record []byte) *format.RecordError {
 		}
 	}
 	cells := d.splitter.cells
+	if len(cells) > maxCells {
+		return &format.RecordError{Reason: fmt.Sprintf("it has more than %d cells", maxCells)}
+	}
 	if len(cells) == d.width && (d.filled == d.width || allEmpty(cells[d.filled:])) {
 		return nil
 	}

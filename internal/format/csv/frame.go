@@ -3,6 +3,7 @@ package csv
 import (
 	"bytes"
 	"cmp"
+	"regexp"
 
 	"github.com/mbatch-engine/mbatch/internal/format"
 )
@@ -11,24 +12,39 @@ import (
 type framer struct {
 	dialect
 	quoted *splitter // nil if a record cannot span lines; then the framer has no state
-	// onEmptyRow is called for each row of nothing but separators, which is left out. With nil, they are kept.
-	onEmptyRow func()
+	// searched is how far the text was searched in vain for a closing quote. Lines there are not searched again.
+	searched      int
+	skipEmptyRows bool // those of nothing but separators
+	warn          func(message string)
 }
 
-func (f *Format) framer(d dialect, onEmptyRow func()) *framer {
+func (f *Format) framer(d dialect, warn func(string)) *framer {
 	s := newSplitter(d)
 	s.toLine = true
-	result := &framer{dialect: s.dialect}
+	result := &framer{dialect: s.dialect, skipEmptyRows: f.skipEmptyRows, warn: warn}
 	if f.multiLine != "false" && d.quote != 0 {
 		result.quoted = s
-	}
-	if f.skipEmptyRows {
-		result.onEmptyRow = onEmptyRow
 	}
 	return result
 }
 
 func (f *framer) frame(records []format.Span, text []byte, last bool) ([]format.Span, int) {
+	records, used := f.find(records, text, last)
+	if f.searched > 0 {
+		f.searched -= used
+	}
+	if n := len(records); last && n > 1 {
+		first, _, _ := bytes.Cut(text[records[n-1].From:records[n-1].To], []byte(f.separator))
+		if totalLabel.Match(first) {
+			f.warn("the last row seems to be a total, and is read as data")
+		}
+	}
+	return records, used
+}
+
+var totalLabel = regexp.MustCompile(`(?i)^\W*((grand |sub)?totals?|sum)\W*$`)
+
+func (f *framer) find(records []format.Span, text []byte, last bool) ([]format.Span, int) {
 	nextQuote := -1
 	for at := 0; ; {
 		length, whole := format.NextLine(text[at:], last)
@@ -44,8 +60,8 @@ func (f *framer) frame(records []format.Span, text []byte, last bool) ([]format.
 				nextQuote = len(text)
 			}
 		}
-		if f.quoted != nil && nextQuote < at+length {
-			end, known := f.lastLine(text[at:], length, last)
+		if f.quoted != nil && nextQuote < at+length && at >= f.searched {
+			end, known := f.recordLength(text, at, length, last)
 			if !known {
 				return records, at
 			}
@@ -69,7 +85,7 @@ func (f *framer) isSkipped(line []byte) bool {
 	if !bytes.Contains(line, []byte(f.separator)) {
 		return len(bytes.TrimSpace(line)) == 0
 	}
-	if f.onEmptyRow == nil {
+	if !f.skipEmptyRows {
 		return false
 	}
 	for cell := range bytes.SplitSeq(line, []byte(f.separator)) {
@@ -77,31 +93,28 @@ func (f *framer) isSkipped(line []byte) bool {
 			return false
 		}
 	}
-	f.onEmptyRow()
+	f.warn("passing over rows with no values; to read them as NULLs, set 'skipEmptyRows' = 'false'")
 	return true
 }
 
-// lastLine returns where the record at the start of text ends, given the length of its first line.
+// recordLength measures the record at text[at:], given the length of its first line.
 // A quote that is never properly closed must not swallow the rows after it, so then the record is that one line.
-func (f *framer) lastLine(text []byte, firstLine int, last bool) (end int, known bool) {
-	usual := cmp.Or(f.escape, f.quote)
-	escapes := []byte{usual, '\\'}
-	if _, state := f.quoted.splitWith(usual, text[:firstLine]); state != unclosed {
-		if !f.quoted.mayUseBackslash(text[:firstLine], state) {
-			return firstLine, true
+func (f *framer) recordLength(text []byte, at, firstLine int, last bool) (length int, known bool) {
+	text, escape, searched := text[at:], cmp.Or(f.escape, f.quote), 0
+	length, state := f.quoted.splitWith(escape, text[:firstLine])
+	for attempt, tried := range []byte{escape, '\\'} {
+		if attempt == 0 && state != unclosed || attempt == 1 && !f.quoted.mayUseBackslash(text[:length], state) {
+			continue
 		}
-		escapes = escapes[1:]
-	} else if f.escape != 0 {
-		escapes = escapes[:1]
-	}
-	for _, escape := range escapes {
-		end, state := f.quoted.splitWith(escape, text)
-		if end == len(text) && !last && len(text) <= format.MaxRecordSize {
+		length, state = f.quoted.splitWith(tried, text)
+		if length == len(text) && !last && len(text) <= format.MaxRecordSize {
 			return 0, false
 		}
-		if state == paired && (end < len(text) || last) {
-			return end, true
+		if state == paired && (length < len(text) || last) {
+			return length, true
 		}
+		searched = max(searched, length)
 	}
+	f.searched = at + bytes.LastIndexByte(text[:searched], '\n')
 	return firstLine, true
 }

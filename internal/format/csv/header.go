@@ -55,9 +55,7 @@ func (f *Format) Begin(head format.Head) (*format.Layout, *format.RecordError) {
 		result.measure(len(fields), nil, s.rows)
 		result.cut.trimLeading = result.cut.trimLeading || len(s.rows) > 1 && spaced(s.rows)
 	}
-	framer := f.framer(result.cut, func() {
-		head.Warn("passing over rows with no values; to read them as NULLs, set 'skipEmptyRows' = 'false'")
-	})
+	framer := f.framer(result.cut, head.Warn)
 	return &format.Layout{
 		Skip: skip, Lines: framer.quoted == nil, Frame: framer.frame, Records: result,
 		Key: fmt.Sprintf("%#v %q %d %d", result.cut, result.names, result.width, result.filled),
@@ -105,9 +103,9 @@ func (f *Format) sample(d dialect, head format.Head, skip int) *sample {
 	s, text := &sample{dialect: d}, head.Text[skip:]
 	// A space before a quote must not hide it while it is still open whether spaces count.
 	d.trimLeading = true
-	spans, _ := f.framer(d, func() {}).frame(nil, text, head.Whole)
+	spans, _ := f.framer(d, func(string) {}).frame(nil, text, head.Whole)
 	if len(spans) == 0 && f.header == "true" {
-		spans, _ = f.framer(d, func() {}).frame(nil, text, true)
+		spans, _ = f.framer(d, func(string) {}).frame(nil, text, true)
 	}
 	plain, trimming := newSplitter(s.dialect), newSplitter(d)
 	for _, span := range spans[:min(len(spans), sampleRows)] {

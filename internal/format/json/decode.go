@@ -193,7 +193,7 @@ func (d *Decoder) DecodeValue(text []byte, v *vec.Vector) error {
 	return nil
 }
 
-// object reads the object at i into row of out. It is the hot loop, so the commonest values are read in place.
+// object reads the object at i into row of out. It is the hot loop.
 func (d *Decoder) object(o *object, out []*vec.Vector, row, i int) int {
 	data, previous, filled := d.data, &o.start, 0
 	var near *key
@@ -210,31 +210,12 @@ func (d *Decoder) object(o *object, out []*vec.Vector, row, i int) int {
 		previous, k.seen = k, true
 		end := failed
 		if k.column == unread {
-			if k.match == format.Near {
+			if end = skipPlain(data, i); k.match == format.Near {
 				near = k
 			}
 		} else if v := out[k.column]; v.Len == row {
+			end = readPlain(k, v, data, i)
 			filled++
-			switch k.kind {
-			case types.KindBigInt:
-				var n int64
-				if n, end = smallInteger(data, i); end != failed {
-					vec.Append(v, n)
-				}
-			case types.KindInt:
-				if n, after := smallInteger(data, i); after != failed && n == int64(int32(n)) {
-					vec.Append(v, int32(n))
-					end = after
-				}
-			case types.KindString:
-				if data[i] != '"' {
-					break
-				}
-				if quote := plainRun(data, i+1); data[quote] == '"' {
-					v.AppendBytes(data[i+1 : quote])
-					end = quote + 1
-				}
-			}
 		}
 		if end == failed {
 			if end = d.member(o, k, out, row, d.space(i)); end == failed {

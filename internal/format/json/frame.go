@@ -9,7 +9,7 @@ import (
 // Begin implements format.TextFormat.
 func (f *Format) Begin(head format.Head) (*format.Layout, *format.RecordError) {
 	if f.multiLine == "true" || f.multiLine == "" && f.spansLines(head) {
-		return &format.Layout{Frame: (&valueFramer{singleQuotes: f.dialect.singleQuotes}).frame, Records: f}, nil
+		return &format.Layout{Frame: (&valueFramer{dialect: f.dialect}).frame, Records: f}, nil
 	}
 	return &format.Layout{Lines: true, Frame: f.frameLines, Records: f}, nil
 }
@@ -17,7 +17,7 @@ func (f *Format) Begin(head format.Head) (*format.Layout, *format.RecordError) {
 // spansLines reports whether a file has something other than one object on each line.
 // A first line that is merely bad must not count, or it would swallow the lines after it.
 func (f *Format) spansLines(head format.Head) bool {
-	text := bytes.TrimLeft(head.Text, " \t\r\n")
+	text := head.Text[f.dialect.blanks(head.Text):]
 	line, _, _ := bytes.Cut(text, []byte("\n"))
 	if line = bytes.TrimSpace(line); len(line) == 0 || line[0] != '{' && line[0] != '[' {
 		return false
@@ -53,12 +53,12 @@ func (f *Format) frameLines(records []format.Span, text []byte, last bool) ([]fo
 
 func (f *Format) frameOddLine(records []format.Span, text []byte, at int) []format.Span {
 	line := bytes.TrimSpace(bytes.TrimPrefix(text[at:], format.ByteOrderMark))
-	if len(line) == 0 {
+	if f.dialect.blanks(line) == len(line) {
 		return records
 	}
 	if line[0] == '[' && line[len(line)-1] == ']' {
 		if first := bytes.TrimSpace(line[1:])[0]; first == '{' || first == ']' {
-			records, _ = (&valueFramer{singleQuotes: f.dialect.singleQuotes}).frameFrom(records, text, at, true)
+			records, _ = (&valueFramer{dialect: f.dialect}).frameFrom(records, text, at, true)
 			return records
 		}
 	}
@@ -67,8 +67,8 @@ func (f *Format) frameOddLine(records []format.Span, text []byte, at int) []form
 
 // valueFramer finds values that follow each other, alone or in arrays, however they are spaced.
 type valueFramer struct {
-	singleQuotes bool
-	inArray      bool
+	dialect
+	inArray bool
 }
 
 func (v *valueFramer) frame(records []format.Span, text []byte, last bool) ([]format.Span, int) {
@@ -80,6 +80,13 @@ func (v *valueFramer) frameFrom(records []format.Span, text []byte, at int, last
 		switch c := text[at]; {
 		case isSpace(c) || c == ',':
 			at++
+		case c == '/' && v.comment(text[at:]) > 0:
+			if at+v.comment(text[at:]) == len(text) && !last {
+				return records, at
+			}
+			at += v.comment(text[at:])
+		case c == '/' && v.comments && !last:
+			return records, at
 		case c == '[' && !v.inArray, c == ']' && v.inArray:
 			v.inArray = !v.inArray
 			at++
@@ -108,6 +115,11 @@ func (v *valueFramer) endOfValue(text []byte, start int) int {
 			return i
 		case isSpace(c):
 			continue
+		case c == '/' && v.comment(text[i:]) > 0:
+			i += v.comment(text[i:]) - 1
+			continue
+		case c == '/' && v.comments:
+			return len(text) // the comment goes on in more text, or else is never closed
 		case c == '"' || c == '\'' && v.singleQuotes:
 			for i++; i < len(text) && text[i] != c && text[i] != '\n'; i++ {
 				if text[i] == '\\' {

@@ -86,8 +86,9 @@ func FuzzDecode(f *testing.F) {
 	} {
 		f.Add([]byte(seed), []byte(seed))
 	}
+	readings := []*Format{standard(false), standard(true), {dialect: dialect{true, true, true, true, true, true, true}}}
 	f.Fuzz(func(t *testing.T, first, record []byte) {
-		for _, reading := range []*Format{standard(false), standard(true), {dialect: dialect{true, true, true, true, true, true, true}}} {
+		for _, reading := range readings {
 			warm, rows := newDecoder(t, reading, fuzzFields, format.All(fuzzFields))
 			cold, alone := newDecoder(t, reading, fuzzFields, format.All(fuzzFields))
 			_ = warm.Decode(first, rows.Columns)
@@ -137,7 +138,7 @@ func FuzzFile(f *testing.F) {
 		f.Add([]byte(seed), uint(5))
 	}
 	f.Fuzz(func(t *testing.T, text []byte, cut uint) {
-		reading := ReadFormat(options.New("", nil), false)
+		reading := ReadFormat(options.New("", map[string]string{"allowComments": "true"}), false)
 		inferrer := reading.NewInferrer(time.UTC)
 		for _, record := range formattest.Frame(t, reading, text, nil, cut) {
 			inferrer.Add(record)
@@ -174,6 +175,19 @@ func TestIntegersOfEveryLength(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestFractionsAreRoundedCorrectly(t *testing.T) {
+	decoder, rows := newDecoder(t, standard(true), fuzzFields, []int{2})
+	rapid.Check(t, func(t *rapid.T) {
+		number := rapid.StringMatching(`-?(0|[1-9]\d{0,9})\.\d{1,16}`).Draw(t, "number")
+		want, _ := strconv.ParseFloat(number, 64)
+		rows.Reset()
+		err := decoder.Decode([]byte(`{"d":`+number+"}"), rows.Columns)
+		if got := rows.Columns[0].Get(0); err != nil || math.Float64bits(got.(float64)) != math.Float64bits(want) {
+			t.Fatalf("got %v, %v", got, err)
+		}
+	})
 }
 
 func TestLimits(t *testing.T) {

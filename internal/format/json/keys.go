@@ -34,7 +34,8 @@ type key struct {
 	lead         []byte    // from after the comma or brace up to the value
 	next, other  *key      // the last two keys that followed this one
 	column       int
-	kind         types.Kind // the column's
+	kind         types.Kind    // the column's
+	parse        format.Parser // the column's
 	seen         bool
 
 	name  string
@@ -81,7 +82,7 @@ func (d *Decoder) nextKey(o *object, previous *key, i int) (*key, int) {
 	k := o.keys[string(d.text)]
 	if k == nil {
 		k = d.resolve(o, string(d.text))
-		if len(o.keys) >= maxKeys && k.field == unread || len(d.text) > maxKeyLength {
+		if len(o.keys) >= maxKeys && k.match != format.Exact || len(d.text) > maxKeyLength {
 			return k, value
 		}
 		o.keys[k.name] = k
@@ -106,7 +107,7 @@ func (d *Decoder) resolve(o *object, name string) *key {
 		k.column = o.columns[k.field]
 	}
 	if k.column != unread {
-		k.kind = o.declared[k.field].Type.Kind
+		k.kind, k.parse = o.declared[k.field].Type.Kind, o.nodes[k.column].parse
 	}
 	return k
 }

@@ -80,27 +80,38 @@ func (l *lexer) space(i int) int {
 	if c := l.data[i]; c > ' ' && c != '/' {
 		return i
 	}
-	return l.moreSpace(i)
+	return i + l.blanks(l.data[i:l.size])
 }
 
-func (l *lexer) moreSpace(i int) int {
-	for {
-		switch c := l.data[i]; {
-		case isSpace(c):
-			i++
-		case c == '/' && l.comments && l.data[i+1] == '/':
-			line, _, _ := bytes.Cut(l.data[i:l.size], []byte("\n"))
-			i += len(line)
-		case c == '/' && l.comments && l.data[i+1] == '*':
-			n := bytes.Index(l.data[i+2:], []byte("*/"))
-			if n < 0 {
-				return i
-			}
-			i += n + 4
-		default:
-			return i
+// blanks returns the length of the white space and comments at the start of text.
+func (d *dialect) blanks(text []byte) (n int) {
+	for n < len(text) {
+		if isSpace(text[n]) {
+			n++
+		} else if length := d.comment(text[n:]); length > 0 {
+			n += length
+		} else {
+			break
 		}
 	}
+	return n
+}
+
+// comment returns the length of the comment at the start of text, or 0 if there is no whole one.
+func (d *dialect) comment(text []byte) int {
+	if !d.comments {
+		return 0
+	}
+	if bytes.HasPrefix(text, []byte("//")) {
+		line, _, _ := bytes.Cut(text, []byte("\n"))
+		return len(line)
+	}
+	if rest, ok := bytes.CutPrefix(text, []byte("/*")); ok {
+		if n := bytes.Index(rest, []byte("*/")); n >= 0 {
+			return n + len("/**/")
+		}
+	}
+	return 0
 }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
@@ -280,41 +291,4 @@ func (l *lexer) digits(i int) int {
 			return i + firstMarked(marks)
 		}
 	}
-}
-
-// eightDigits is the number that the first n bytes of w spell, for n from 0 to 8.
-func eightDigits(w uint64, n int) uint64 {
-	w = w & (0x0f * ones) << (64 - 8*uint(n))
-	w = w * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
-	w = w * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
-	return w * (10000<<32 + 1) >> 32
-}
-
-var powersOfTen = [8]uint64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7}
-
-// smallInteger reads a plain integer of up to 15 digits. For anything else, it returns failed and sets no error.
-func smallInteger(data []byte, i int) (int64, int) {
-	sign := int64(1)
-	if data[i] == '-' {
-		sign = -1
-		i++
-	}
-	w := word(data, i)
-	n := firstMarked(notDigits(w))
-	if n == 0 || byte(w) == '0' && n > 1 {
-		return 0, failed
-	}
-	value := eightDigits(w, n)
-	if i += n; n == 8 {
-		w = word(data, i)
-		if n = firstMarked(notDigits(w)); n == 8 {
-			return 0, failed
-		}
-		value = value*powersOfTen[n&7] + eightDigits(w, n)
-		i += n
-	}
-	if c := data[i]; c == '.' || c|0x20 == 'e' {
-		return 0, failed
-	}
-	return sign * int64(value), i
 }

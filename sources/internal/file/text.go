@@ -158,7 +158,7 @@ func (f *textFormat) isWestern(c *chunk, record []byte) bool {
 // checkNames looks at the first records of a file for columns that would be NULL throughout.
 func checkNames(surveyor format.Surveyor, records int, out *output) error {
 	absent, undeclared := surveyor.Survey()
-	if len(absent) == 0 || len(undeclared) == 0 && records == 1 {
+	if len(absent) == 0 {
 		return nil
 	}
 	in, others := out.in, ""
