@@ -10,13 +10,21 @@ import (
 
 // This file has the expressions that plans build and SQL has no name for.
 
-// Conjuncts returns the operands of the ANDs at the top of a condition, in order.
+// Conjuncts splits a condition, in order, at its ANDs and at each NOT (a OR b).
 func (e *Expr) Conjuncts() []*Expr {
-	if e.Op == OpCall && e.Name == "and" {
+	switch {
+	case e.Calls("and"):
 		return append(e.Args[0].Conjuncts(), e.Args[1].Conjuncts()...)
+	case e.Calls("not") && e.Args[0].Calls("or"):
+		either, c := e.Args[0].Args, new(call)
+		return append(c.call("not", either[0]).Conjuncts(), c.call("not", either[1]).Conjuncts()...)
+	default:
+		return []*Expr{e}
 	}
-	return []*Expr{e}
 }
+
+// Calls reports whether e is a call of the named function, and not a column of that name.
+func (e *Expr) Calls(name string) bool { return e.Op == OpCall && e.Name == name }
 
 // And joins one or more conditions in a balanced tree.
 func And(conditions []*Expr) *Expr {
@@ -37,7 +45,7 @@ func Bit(e *Expr, place int) *Expr {
 }
 
 // CannotFail reports whether e is known to have a value for every row.
-func (e *Expr) CannotFail() bool { return e.isCheap() || e.Op == OpCall && e.Name == unlessFailing }
+func (e *Expr) CannotFail() bool { return e.isCheap() || e.Calls(unlessFailing) }
 
 const unlessFailing = "true_on_error"
 

@@ -140,7 +140,7 @@ var commutative = []string{"+", "*", "=", "!=", "<=>", "&", "|", "^", "and", "or
 func (g *block) keyIndex(e *expr.Expr) int {
 	return slices.IndexFunc(g.keys, func(key Named) bool {
 		k := key.Expr
-		return k.Equal(e) || k.Op == expr.OpCall && k.Name == e.Name && slices.Contains(commutative, k.Name) &&
+		return k.Equal(e) || e.Calls(k.Name) && slices.Contains(commutative, k.Name) &&
 			len(k.Args) == 2 && len(e.Args) == 2 && k.Args[0].Equal(e.Args[1]) && k.Args[1].Equal(e.Args[0])
 	})
 }

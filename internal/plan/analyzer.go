@@ -79,7 +79,8 @@ func (a Analyzer) Query(q *sql.Query) (*Relation, error) {
 func (a Analyzer) orderedBody(q *sql.Query) (r *Relation, err error) {
 	switch body := q.Body.(type) {
 	case *sql.Select:
-		return a.selectClause(body, q.OrderBy)
+		r, err = a.selectClause(body, q.OrderBy)
+		return r, fault.Locate(err, body.Pos)
 	case *sql.Query:
 		r, err = a.Query(body)
 	default:

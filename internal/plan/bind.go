@@ -13,11 +13,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
-// maxBindSteps stops an expression whose shared parts, as in nested CASE x WHEN, multiply beyond reason.
-const maxBindSteps = 5_000_000
-
-const tooComplex = "FAILED_TO_PARSE_TOO_COMPLEX"
-
 // binder resolves and types the expressions of one clause. It is a value, copied to bind under other rules.
 type binder struct {
 	Analyzer
@@ -27,18 +22,13 @@ type binder struct {
 	block  *block  // nil where there can be no time window
 	// refuseAggregates is the class of the error that an aggregate function is here, or "" if it is none.
 	refuseAggregates string
-	memo             *memo
-}
-
-// memo is shared by the copies of a binder.
-type memo struct {
-	steps      int
-	subqueries map[*sql.Subquery]*Relation
+	// subqueries analyses each only once, though a clause may be bound twice, so that nesting does not multiply the work.
+	subqueries map[*sql.Subquery]func() (*Relation, error)
 }
 
 func (a Analyzer) binder(clause string, scopes ...scope) binder {
 	return binder{Analyzer: a, clause: clause, scopes: scopes, refuseAggregates: "UNSUPPORTED_EXPR_FOR_OPERATOR",
-		memo: &memo{subqueries: map[*sql.Subquery]*Relation{}}}
+		subqueries: map[*sql.Subquery]func() (*Relation, error){}}
 }
 
 func (b binder) in(clause string, scopes ...scope) binder {
@@ -52,10 +42,6 @@ func (b binder) refusing(class string) binder {
 }
 
 func (b binder) bind(node sql.Expr) (*expr.Expr, error) {
-	if b.memo.steps++; b.memo.steps > maxBindSteps {
-		return nil, mistake(node.Position(), tooComplex, "the expression is too large").
-			WithHint("Name its parts with aliases.")
-	}
 	e, err := b.bindNode(node)
 	if err != nil {
 		return nil, fault.Locate(err, node.Position())

@@ -51,7 +51,7 @@ func withEventTime(items []Named, input Node) []Named {
 	items = slices.Clone(items)
 	for i, item := range items {
 		source := item.Expr
-		if source.Op == expr.OpCall && source.Name == "window_time" {
+		if source.Calls("window_time") {
 			source = source.Args[0]
 		}
 		items[i].EventTime, items[i].Delay = false, 0

@@ -31,6 +31,10 @@ func (e *explainer) line(depth int, text string) {
 }
 
 func (e *explainer) node(n Node, depth int) {
+	if p, ok := n.(*Project); ok && slices.EqualFunc(p.Items, p.Input.Columns(), looksSame) {
+		e.node(p.Input, depth) // it only gives the columns other ids
+		return
+	}
 	e.line(depth, describeNode(n))
 	for _, note := range e.stateNotes(n) {
 		e.line(depth, "| "+note)

@@ -134,10 +134,10 @@ func (s *selection) expandAliases(key sql.Expr, items []item) sql.Expr {
 	switch node := key.(type) {
 	case *sql.Call:
 		call := *node
-		if call.Name != "case" { // its arguments may share a subject, and walking each copy would multiply
-			call.Args = mapped(node.Args, expand)
-		}
+		call.Args = mapped(node.Args, expand)
 		return &call
+	case *sql.Field:
+		return &sql.Field{At: node.At, Value: expand(node.Value), Name: node.Name}
 	case *sql.Cast:
 		return &sql.Cast{At: node.At, Value: expand(node.Value), Type: node.Type, Try: node.Try}
 	case *sql.Name:

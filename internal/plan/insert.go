@@ -61,8 +61,8 @@ func checkArity(table string, names []string, columns scope) error {
 	if len(columns) < len(names) {
 		class = "INSERT_COLUMN_ARITY_MISMATCH.NOT_ENOUGH_DATA_COLUMNS"
 	}
-	return fault.Script(class, "%s takes the %d columns (%s), but the query has the %d columns (%s)", quoted(table),
-		len(names), strings.Join(names, ", "), len(columns), strings.Join(columns.names(), ", ")).
+	return fault.Script(class, "%s takes the columns (%s), but the query has (%s)", quoted(table),
+		strings.Join(names, ", "), strings.Join(columns.names(), ", ")).
 		WithHint("Select one value for each, or list the columns to fill after the table's name.")
 }
 

@@ -34,8 +34,10 @@ func mergeProjects(n Node) Node {
 	return n
 }
 
-func passesOn(item Named, column Column) bool {
-	return item.Expr.Op == expr.OpColumn && item.Expr.Column == column.ID && item.ID == column.ID && item.Name == column.Name
+func passesOn(item Named, column Column) bool { return item.ID == column.ID && looksSame(item, column) }
+
+func looksSame(item Named, column Column) bool {
+	return item.Expr.Op == expr.OpColumn && item.Expr.Column == column.ID && item.Name == column.Name
 }
 
 // canInline reports whether upper would compute each costly item of lower at most once a row.

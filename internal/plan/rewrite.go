@@ -107,5 +107,5 @@ func isRandom(e *expr.Expr) bool {
 
 // isFree reports whether e only picks a value, so that nothing is lost by repeating it.
 func isFree(e *expr.Expr) bool {
-	return e.Op == expr.OpColumn || e.Op == expr.OpLiteral || e.Op == expr.OpCall && e.Name == "." && isFree(e.Args[0])
+	return e.Op == expr.OpColumn || e.Op == expr.OpLiteral || e.Calls(".") && isFree(e.Args[0])
 }

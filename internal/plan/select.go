@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/expr"
-	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/sql"
 	"github.com/mbatch-engine/mbatch/internal/types"
 )
@@ -59,7 +58,7 @@ func (a Analyzer) selectClause(clause *sql.Select, order []sql.SortItem) (*Relat
 		r, err = r.Distinct()
 	}
 	if err != nil {
-		return nil, fault.Locate(err, clause.Pos)
+		return nil, err
 	}
 	return a.OrderBy(r, order)
 }
@@ -149,7 +148,7 @@ func (s *selection) bindItem(it item) error {
 	it.name = sql.ColumnName(it.node, s.from.columns.hasTable)
 	if name, bare := it.node.(*sql.Name); bare && it.bound.Op == expr.OpColumn {
 		it.source, _, _ = b.find(name.Parts)
-	} else if bare && it.bound.Name != "." && len(name.Parts) == 1 {
+	} else if bare && len(name.Parts) == 1 {
 		it.name = strings.ToLower(it.name) + "()" // current_date and the like
 	}
 	s.addValue(it, names != nil)

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/fault"
@@ -27,7 +28,10 @@ func subqueryOf(e *expr.Expr) *subquery {
 }
 
 func (b binder) subquery(node *sql.Subquery) (*expr.Expr, error) {
-	r, err := b.innerQuery(node)
+	if b.subqueries[node] == nil {
+		b.subqueries[node] = sync.OnceValues(func() (*Relation, error) { return b.innerQuery(node) })
+	}
+	r, err := b.subqueries[node]()
 	switch {
 	case err != nil:
 		return nil, err
@@ -45,9 +49,6 @@ func (b binder) subquery(node *sql.Subquery) (*expr.Expr, error) {
 }
 
 func (b binder) innerQuery(node *sql.Subquery) (*Relation, error) {
-	if r := b.memo.subqueries[node]; r != nil {
-		return r, nil
-	}
 	inner := b.Analyzer
 	inner.outer = slices.Concat(b.params, b.scopes, b.outer)
 	r, err := inner.Query(node.Query)
@@ -58,7 +59,6 @@ func (b binder) innerQuery(node *sql.Subquery) (*Relation, error) {
 		return nil, fault.Script("INVALID_SUBQUERY_EXPRESSION.STREAMING_QUERY", "a subquery in an expression cannot read a stream").
 			WithHint("Declare its table with 'static' = 'true'.")
 	}
-	b.memo.subqueries[node] = r
 	return r, nil
 }
 

@@ -13,6 +13,8 @@ import (
 // maxPlanNodes stops views that each use the one before twice, and so double the plan at every step.
 const maxPlanNodes = 200_000
 
+const tooComplex = "FAILED_TO_PARSE_TOO_COMPLEX"
+
 func (a Analyzer) setOperation(operation *sql.SetOperation) (*Relation, error) {
 	if operation.Operator != "UNION" {
 		return nil, unsupported(operation.Pos, operation.Operator)

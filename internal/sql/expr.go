@@ -69,7 +69,7 @@ func (p *parser) negation() Expr {
 		defer p.nest()()
 		return call(at, "not", p.negation())
 	}
-	return p.predicate(p.value())
+	return p.predicate()
 }
 
 func negatedIf(negated bool, at At, e Expr) Expr {
@@ -81,8 +81,9 @@ func negatedIf(negated bool, at At, e Expr) Expr {
 
 var negatablePredicates = []string{"BETWEEN", "IN", "LIKE", "ILIKE", "RLIKE", "REGEXP"}
 
-func (p *parser) predicate(value Expr) Expr {
-	at := p.at()
+func (p *parser) predicate() Expr {
+	start, value := p.size(), p.value()
+	at, size := p.at(), p.size()-start
 	if p.maybe("IS") {
 		return p.isPredicate(at, value)
 	}
@@ -99,9 +100,9 @@ func (p *parser) predicate(value Expr) Expr {
 			value = call(at, "in", append([]Expr{value}, parenthesized(p, p.expr)...)...)
 		}
 	case p.maybe("LIKE"):
-		return p.like(at, "like", value, negated)
+		return p.like(at, "like", value, size, negated)
 	case p.maybe("ILIKE"):
-		return p.like(at, "ilike", value, negated)
+		return p.like(at, "ilike", value, size, negated)
 	case p.maybe("RLIKE") || p.maybe("REGEXP"):
 		value = call(at, "rlike", value, p.value())
 	}
@@ -124,13 +125,14 @@ func (p *parser) isPredicate(at At, value Expr) Expr {
 	}
 }
 
-func (p *parser) like(at At, function string, value Expr, negated bool) Expr {
+func (p *parser) like(at At, function string, value Expr, size int, negated bool) Expr {
 	if p.isAny("ANY", "SOME", "ALL") && p.ahead(1).is("(") {
 		junction := "or"
 		if p.take().is("ALL") {
 			junction = "and"
 		}
 		return balanced(at, junction, parenthesized(p, func() Expr {
+			p.repeat(size)
 			return negatedIf(negated, at, call(at, function, value, p.expr()))
 		}))
 	}
@@ -276,13 +278,16 @@ func (p *parser) star(at At, qualifier []string) Expr {
 func (p *parser) caseExpr() Expr {
 	result := call(At{p.take().pos}, "case")
 	var subject Expr
+	start := p.size()
 	if !p.is("WHEN") {
 		subject = p.expr()
 	}
+	size := p.size() - start
 	p.expect("WHEN")
 	for more := true; more; more = p.accept("WHEN") {
 		at, condition := p.at(), p.expr()
 		if subject != nil {
+			p.repeat(size)
 			condition = call(at, "=", subject, condition)
 		}
 		p.expect("THEN")

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
@@ -39,6 +40,9 @@ func (p *parser) literal() Expr {
 			fail(at, "INVALID_TYPED_LITERAL", "a binary literal takes hexadecimal digits only")
 		}
 		return &Constant{at, types.Binary, value}
+	case !p.is("CASE") && !p.startsClause():
+		panic(fault.Script("UNSUPPORTED_TYPED_LITERAL", "there are no literals of the type %s", p.describeToken(first)).
+			At(at.Pos).WithHint("Use DATE, TIMESTAMP, TIMESTAMP_NTZ, INTERVAL or X. An alias takes backquotes or none."))
 	default:
 		return nil
 	}

@@ -11,8 +11,9 @@ import (
 // These limits bound the memory of a parse and the depth of every later walk over its tree.
 const (
 	maxScriptBytes = 4 << 20
-	maxNesting     = 500  // of parentheses, calls, CASE, subqueries and types
-	maxHeight      = 5000 // of the tree, in which each link of a chain such as a + b + c counts
+	maxNesting     = 500       // of parentheses, calls, CASE, subqueries and types
+	maxHeight      = 5000      // of the tree, in which each link of a chain such as a + b + c counts
+	maxRepeated    = 1_000_000 // tokens, by CASE x WHEN and LIKE ANY, which repeat their subject for each test
 )
 
 const (
@@ -51,11 +52,12 @@ func parse[T any](text string, variables map[string]string, rule func(*parser) T
 
 // parser is a recursive descent that never backtracks. No keyword is reserved: the tokens after a word decide.
 type parser struct {
-	tokens  []token
-	next    int
-	nesting int
-	height  int  // of the tallest tree finished within the current nest
-	secret  bool // the tokens may be parts of a password, so errors do not quote them
+	tokens   []token
+	next     int
+	nesting  int
+	height   int  // of the tallest tree finished within the current nest
+	repeated int  // tokens that the statement's tree holds more than once
+	secret   bool // the tokens may be parts of a password, so errors do not quote them
 
 	expected   []string // what would have been accepted at the token expectedAt
 	expectedAt int
@@ -89,6 +91,17 @@ func (p *parser) nest() (leave func()) {
 func (p *parser) grow() {
 	if p.height++; p.height > maxHeight {
 		tooDeep(p.at())
+	}
+}
+
+// size is the number of tokens so far, with their repeats.
+func (p *parser) size() int { return p.next + p.repeated }
+
+// repeat accounts for another use of a part of the given size. Nested, such uses would multiply without bound.
+func (p *parser) repeat(size int) {
+	if p.repeated += size; p.repeated > maxRepeated {
+		panic(fault.Script(limitError, "CASE x WHEN and LIKE ANY repeat more than %d tokens", maxRepeated).
+			At(p.peek().pos).WithHint("Give their subjects aliases."))
 	}
 }
 

@@ -163,12 +163,12 @@ func (p *parser) dataType() *types.Type {
 // skipSize passes over a length or precision that has no effect, as in VARCHAR(10) and TIMESTAMP(3).
 func (p *parser) skipSize() {
 	if p.maybe("(") {
-		p.size()
+		p.wholeNumber()
 		p.expect(")")
 	}
 }
 
-func (p *parser) size() int {
+func (p *parser) wholeNumber() int {
 	n, err := strconv.Atoi(p.peek().text)
 	if p.peek().kind != numberToken || err != nil {
 		p.unexpected("a whole number")
@@ -180,8 +180,8 @@ func (p *parser) size() int {
 func (p *parser) decimalType(at At) *types.Type {
 	precision, scale := 10, 0
 	if p.maybe("(") {
-		if precision = p.size(); p.accept(",") {
-			scale = p.size()
+		if precision = p.wholeNumber(); p.accept(",") {
+			scale = p.wholeNumber()
 		}
 		p.expect(")")
 	}
@@ -210,7 +210,7 @@ func (p *parser) intervalType() *types.Type {
 	}
 	to := unit()
 	if to <= from || from <= types.Month && to > types.Month {
-		fail(at, "UNSUPPORTED_DATATYPE", "there is no interval from %s to %s", from, to)
+		fail(at, "INVALID_INTERVAL_FORMAT.UNSUPPORTED_FROM_TO_EXPRESSION", "there is no interval from %s to %s", from, to)
 	}
 	return types.Interval(from, to)
 }

@@ -127,6 +127,7 @@ func TestLimits(t *testing.T) {
 		"negations":     {"SELECT " + repeat("NOT ", 10_000) + "a", false},
 		"nested types":  {"SELECT a::" + repeat("ARRAY<", 10_000), false},
 		"endless joins": {"FROM t" + repeat(" JOIN t", 10_000), false},
+		"doubling CASE": {"SELECT " + repeat("CASE ", 40) + "a" + repeat(" WHEN 1 THEN 1 WHEN 2 THEN 2 END", 40), false},
 		"huge script":   {repeat(" ", maxScriptBytes+1), false},
 	} {
 		_, err := Parse(test.script, nil)

@@ -92,7 +92,7 @@ func (p *parser) script() []Statement {
 		if p.maybe(";") {
 			continue
 		}
-		p.height = 0
+		p.height, p.repeated = 0, 0
 		statements = append(statements, p.statement())
 		if p.peek().kind != endToken {
 			p.expect(";")
