@@ -51,6 +51,12 @@ func (m Matcher) Match(name string) (int, Match) {
 	return -1, NoMatch
 }
 
+// Knows reports whether a name matches any field.
+func (m Matcher) Knows(name string) bool {
+	_, match := m.Match(name)
+	return match != NoMatch
+}
+
 func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
 
 // LooseName is the same for names that match loosely.

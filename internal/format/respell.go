@@ -70,7 +70,8 @@ func (t *Text) respell(s, option string) (iso, hint string) {
 			return isoText(m[4], m[1], m[3], m[5]), hint
 		default:
 			clock := [...]string{"", " H:mm", " H:mm:ss"}[min(2, strings.Count(m[5], ":"))]
-			return "", fmt.Sprintf(dayOrMonth+" Set '%s' to 'd%[2]sM%[2]syyyy%[3]s' or to 'M%[2]sd%[2]syyyy%[3]s'.", option, mark, clock)
+			return "", fmt.Sprintf("%s Set '%s' to 'd%[3]sM%[3]syyyy%[4]s' or to 'M%[3]sd%[3]syyyy%[4]s'.",
+				dayOrMonth, option, mark, clock)
 		}
 	}
 	if IsNumber(s) && len(s) == len("2024") {

@@ -74,7 +74,7 @@ func (s *splitter) splitWith(escape byte, text []byte) (int, quoting) {
 			i, state = s.quotedCell(escape, text, i)
 			worst, s.sawQuotes = max(worst, state), true
 		} else {
-			i = s.plainCell(text, i, i)
+			i = s.plainCell(text, i)
 		}
 		if i == len(text) || text[i] == '\n' {
 			return i, worst
@@ -100,19 +100,22 @@ func (s *splitter) endsCell(text []byte, i int) bool {
 	return text[i] == s.separator[0] && strings.HasPrefix(format.View(text[i:]), s.separator) || text[i] == '\n' && s.toLine
 }
 
-// plainCell adds the cell that starts at start and ends at the first separator from i on.
-func (s *splitter) plainCell(text []byte, start, i int) int {
+// endOfCell returns the place of the first separator from i on, or else the end of the record.
+func (s *splitter) endOfCell(text []byte, i int) int {
 	if len(s.separator) == 1 && !s.toLine {
 		if n := bytes.IndexByte(text[i:], s.separator[0]); n >= 0 {
-			i += n
-		} else {
-			i = len(text)
+			return i + n
 		}
-	} else {
-		for i < len(text) && !s.endsCell(text, i) {
-			i++
-		}
+		return len(text)
 	}
+	for i < len(text) && !s.endsCell(text, i) {
+		i++
+	}
+	return i
+}
+
+func (s *splitter) plainCell(text []byte, start int) int {
+	i := s.endOfCell(text, start)
 	end := i
 	for s.trimTrailing && end > start && text[end-1] <= ' ' {
 		end--
@@ -130,14 +133,15 @@ func (s *splitter) quotedCell(escape byte, text []byte, start int) (int, quoting
 			break
 		}
 	}
-	inside, state := text[start+1:i], unclosed
-	if i < len(text) {
-		if i, state = s.skipSpaces(text, i+1), paired; i < len(text) && !s.endsCell(text, i) {
-			return s.plainCell(text, start, i), stray
-		}
-	}
+	inside, closing, state := text[start+1:i], i, unclosed
 	if escapes {
 		inside = s.unescape(escape, inside)
+	}
+	if i < len(text) {
+		if i, state = s.skipSpaces(text, i+1), paired; i < len(text) && !s.endsCell(text, i) {
+			i, state = s.endOfCell(text, i), stray
+			inside = slices.Concat(text[start:start+1], inside, text[closing:i])
+		}
 	}
 	s.add(cell{inside, true})
 	return i, state

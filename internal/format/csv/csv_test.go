@@ -117,7 +117,7 @@ func FuzzFile(f *testing.F) {
 				inferrer := reading.NewInferrer(time.UTC)
 				inferrer.Begin(layout)
 				for _, record := range formattest.Frame(t, reading, file, nil, cut) {
-					inferrer.Add(record)
+					_ = inferrer.Add(record)
 				}
 			}
 		}

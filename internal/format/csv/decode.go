@@ -92,7 +92,7 @@ func (d *decoder) Decode(record []byte, out []*vec.Vector) error {
 	if bad == nil {
 		return nil
 	}
-	if d.corrupt != absent {
+	if d.corrupt != absent && len(record) > 0 {
 		format.KeepCorrupt(out[d.corrupt], record)
 	}
 	return bad

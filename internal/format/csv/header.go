@@ -72,7 +72,8 @@ func (f *Format) preamble(head format.Head) (d dialect, skip int) {
 	}
 	d = f.dialect
 	length, whole := format.NextLine(head.Text[skip:], head.Whole)
-	if named, ok := bytes.CutPrefix(head.Text[skip:skip+max(length, 0)], []byte("sep=")); ok && len(named) == 1 && named[0] != d.quote {
+	named, ok := bytes.CutPrefix(head.Text[skip:skip+max(length, 0)], []byte("sep="))
+	if ok && len(named) == 1 && named[0] != d.quote {
 		d.separator = string(named)
 		skip += whole
 	}
@@ -184,7 +185,11 @@ func (s *sample) findHeader(fields []types.Field, search bool) int {
 	case fields == nil:
 		best = s.firstOfTable()
 	default:
+		matcher := format.NewMatcher(fields)
 		for at := 0; at < len(s.rows) && most < len(fields); at++ {
+			if !slices.ContainsFunc(s.rows[at], matcher.Knows) {
+				continue
+			}
 			if matches := countMatches(fields, s.rows[at]); matches > most {
 				best, most = at, matches
 			}
@@ -198,8 +203,9 @@ func (s *sample) firstOfTable() int {
 	width := s.usualWidth()
 	for at, row := range s.rows {
 		named := len(slices.DeleteFunc(slices.Clone(row), isEmpty))
-		if len(row) >= width && (named == width || named > 2 || named == 2 && width == 3) || at == 0 && named == width-1 && named > 2 {
-			if at > 0 && slices.ContainsFunc(row, func(cell string) bool { return format.IsNumber(strings.TrimSpace(cell)) }) {
+		// A title has a cell or two, and a header names all the columns but perhaps for an index.
+		if named > 2 && named == width-1 && at == 0 || len(row) >= width && (named > 2 || named == width || named == 2 && width == 3) {
+			if slices.ContainsFunc(row, func(cell string) bool { return format.IsNumber(strings.TrimSpace(cell)) }) {
 				break
 			}
 			return at

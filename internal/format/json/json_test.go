@@ -141,7 +141,7 @@ func FuzzFile(f *testing.F) {
 		reading := ReadFormat(options.New("", map[string]string{"allowComments": "true"}), false)
 		inferrer := reading.NewInferrer(time.UTC)
 		for _, record := range formattest.Frame(t, reading, text, nil, cut) {
-			inferrer.Add(record)
+			_ = inferrer.Add(record)
 		}
 		if _, err := inferrer.Fields(); err != nil {
 			t.Skip(err)

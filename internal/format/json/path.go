@@ -24,7 +24,8 @@ const (
 	everyField // Spark reads .* but finds nothing with it
 )
 
-var stepSyntax = regexp.MustCompile(`^(?:(\.\*|\['\*'\])|\.([^.\[]+)|\['([^']+)'\]|\[(\d+|\*)\])`)
+// As in Spark, spaces before a name or an index do not count.
+var stepSyntax = regexp.MustCompile(`^(?:(\.\*|\['\*'\])|\.\s*([^.\[]+)|\s*\['\s*([^']+)'\]|\[(\s*\d+|\*)\])`)
 
 // CompilePath reports whether text is a path.
 func CompilePath(text string) (Path, bool) {
@@ -41,7 +42,7 @@ func CompilePath(text string) (Path, bool) {
 		case m[4] == "*":
 			path = append(path, step{kind: everyElement})
 		case m[4] != "":
-			index, err := strconv.Atoi(m[4])
+			index, err := strconv.Atoi(strings.TrimSpace(m[4]))
 			path, ok = append(path, step{kind: byIndex, index: index}), err == nil
 		default:
 			path = append(path, step{kind: byName, name: m[2] + m[3]})

@@ -57,9 +57,9 @@ func (c *chunk) fill(r io.Reader, size int) (ended bool, err error) {
 func (c *chunk) place(in *input, span format.Span) string {
 	lines, err := c.linesBefore()
 	if err != nil {
-		return fmt.Sprintf("the record at byte %d of %s", c.offset+int64(span.From), in.entry.path)
+		return fmt.Sprintf("the record at byte %d of %s", c.offset+int64(span.From), in.path)
 	}
-	return fmt.Sprintf("line %d of %s", lines+int64(bytes.Count(c.text[:span.From], newline))+1, in.entry.path)
+	return fmt.Sprintf("line %d of %s", lines+int64(bytes.Count(c.text[:span.From], newline))+1, in.path)
 }
 
 // readLines makes c the lines of a plain file that start from byte from up to byte to.
@@ -127,89 +127,11 @@ func (in *input) readFailure(err error) error {
 	if fault.As(err) != nil {
 		return err
 	}
-	return fault.Data("FAILED_READ_FILE", "cannot read %s, which is damaged or incomplete: %w", in.entry.path, err).
+	return fault.Data("FAILED_READ_FILE", "cannot read %s, which is damaged or incomplete: %w", in.path, err).
 		WithHint("Write files under a name that starts with . or _, and rename them once they are whole.")
-}
-
-// chunks reads the file from start to end, and yields its records in chunks from the pool.
-func (t *textFile) chunks(ctx context.Context, yield func(*chunk) error) error {
-	c, ended, lines, first := t.head, t.whole, t.lines, true
-	t.head = nil
-	for size := chunkSize; ; {
-		var err error
-		if !ended {
-			if ended, err = c.fill(t.reader, size); err != nil {
-				return t.in.readFailure(err)
-			}
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		var used int
-		c.records, used = t.layout.Frame(c.records[:0], c.text, ended)
-		if used == 0 && !ended && len(c.text) < longestChunk {
-			size = min(2*size, longestChunk)
-			continue
-		}
-		next, before := chunks.Get().(*chunk), lines
-		c.first, c.linesBefore = first, func() (int64, error) { return before, nil }
-		if next.reset(c.offset + int64(used)); used > 0 || ended {
-			next.text, c.text = append(next.text, c.text[used:]...), c.text[:used]
-			lines += int64(bytes.Count(c.text, newline))
-		} else if ended, err = t.passHugeRecord(c, next); err != nil {
-			return err
-		} else {
-			lines++
-		}
-		done := ended && used > 0 && len(next.text) == 0 || len(c.text) == 0 || t.plain && next.offset > t.in.to
-		if t.keepPlanned(c); len(c.records) > 0 {
-			first = false
-			err = yield(c)
-		} else {
-			chunks.Put(c)
-		}
-		if c, size = next, len(next.text)+chunkSize; err != nil || done {
-			chunks.Put(c)
-			return err
-		}
-	}
-}
-
-// longestChunk leaves a framer room to see that a record is too long.
-const longestChunk = format.MaxRecordSize + chunkSize
-
-// passHugeRecord makes all of c one record, for the decoder to refuse, and starts next on the line after it.
-func (t *textFile) passHugeRecord(c, next *chunk) (ended bool, err error) {
-	if !t.layout.Lines {
-		return false, fault.Data("MALFORMED_RECORD_IN_PARSING", "cannot read %s: %w", c.place(t.in, format.Span{}), format.TooLarge()).
-			WithHint("Look there for a quote or a bracket that is never closed.")
-	}
-	c.records = append(c.records, format.Span{To: int32(len(c.text))})
-	next.reset(c.offset + int64(len(c.text)))
-	for !ended {
-		if ended, err = next.fill(t.reader, chunkSize); err != nil {
-			return false, t.in.readFailure(err)
-		}
-		if end := bytes.IndexByte(next.text, '\n'); end >= 0 {
-			next.drop(end + 1)
-			break
-		}
-		next.drop(len(next.text))
-	}
-	return ended, nil
 }
 
 // drop takes n bytes off the start of a chunk that has no records yet.
 func (c *chunk) drop(n int) {
 	c.text, c.offset = slices.Delete(c.text, 0, n), c.offset+int64(n)
-}
-
-// keepPlanned leaves out the records of a growing file that belong to other epochs.
-func (t *textFile) keepPlanned(c *chunk) {
-	if t.plain && (c.offset < t.in.from || c.offset+int64(len(c.text)) > t.in.to) {
-		c.records = slices.DeleteFunc(c.records, func(span format.Span) bool {
-			start := c.offset + int64(span.From)
-			return start < t.in.from || start >= t.in.to
-		})
-	}
 }

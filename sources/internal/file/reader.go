@@ -8,8 +8,6 @@ import (
 	"path"
 	"slices"
 
-	"github.com/apache/arrow/go/v17/arrow"
-
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
@@ -23,8 +21,7 @@ type reader struct {
 	planner
 	table    format.Projection
 	metadata []string
-	schema   *arrow.Schema // of what is collected
-	outputs  []output      // by worker
+	outputs  []output // by worker
 }
 
 func (r *reader) prepare(spec connector.ReadSpec) error {
@@ -39,11 +36,11 @@ func (r *reader) prepare(spec connector.ReadSpec) error {
 		}
 		fields, r.metadata = append(fields, metadataFields[at]), append(r.metadata, metadataFields[at].Name)
 	}
-	r.schema = types.ArrowSchema(fields)
+	schema := types.ArrowSchema(fields)
 	r.outputs = make([]output, max(1, spec.Workers))
 	for i := range r.outputs {
 		r.outputs[i] = output{
-			schema: r.schema, all: vec.NewBatch(types.Of(fields)), rows: &vec.Batch{},
+			schema: schema, all: vec.NewBatch(types.Of(fields)), rows: &vec.Batch{},
 			policy: format.Policy{Mode: r.mode, DeadLetter: spec.DeadLetter},
 		}
 	}
@@ -56,7 +53,7 @@ func (r *reader) Close() error { return nil }
 
 // input is the part of one file that an epoch reads.
 type input struct {
-	*tree
+	*warnings
 	entry
 	from, to int64 // in bytes; from is above 0 only for a file that has grown
 	// projection leaves out the columns that the file's folders give. It is the zero value during inference.
@@ -68,23 +65,27 @@ type input struct {
 // errVanished marks the errors that ignoreMissingFiles passes over.
 var errVanished = errors.New("it was planned to be read, but")
 
+func vanished(path, change, remedy string) error {
+	return fault.Data("FAILED_READ_FILE.FILE_NOT_EXIST", "cannot read %s: %w %s", path, errVanished, change).
+		WithHint("%s, or set 'ignoreMissingFiles' = 'true' to go on without its rows.", remedy)
+}
+
 // open fails if the file is no longer the one that was planned.
 func (in *input) open(ctx context.Context) (storage.File, error) {
-	file, err := in.entry.store.Open(ctx, in.name)
+	file, err := in.store.Open(ctx, in.name)
 	change := "is gone"
 	if err == nil && file.Size() < in.to {
 		change, err = "has become shorter", errors.Join(fs.ErrNotExist, file.Close())
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.Data("FAILED_READ_FILE.FILE_NOT_EXIST", "cannot read %s: %w %s", in.entry.path, errVanished, change).
-			WithHint("Put the file back, or set 'ignoreMissingFiles' = 'true' to go on without its rows.")
+		return nil, vanished(in.path, change, "Put the file back")
 	}
 	return file, err
 }
 
 // warnGrown is for a format that cannot read what was added to a file.
 func (in *input) warnGrown() {
-	in.log.Warn(fmt.Sprintf(changedFile, in.entry.path))
+	in.log.Warn(fmt.Sprintf(changedFile, in.path))
 }
 
 func (r *reader) Read(ctx context.Context, ranges []offsets.Range, yield func(connector.Split) error) error {
@@ -128,7 +129,8 @@ func (r *reader) listed(ctx context.Context, ranges []offsets.Range) (map[string
 		}
 	}
 	add(r.unread[:min(len(r.unread), len(ranges))])
-	if !slices.ContainsFunc(ranges, func(part offsets.Range) bool { return part.To > part.From && found[part.Partition].path == "" }) {
+	unknown := func(part offsets.Range) bool { return part.To > part.From && found[part.Partition].path == "" }
+	if !slices.ContainsFunc(ranges, unknown) {
 		return found, nil
 	}
 	files, _, err := r.files.list(ctx) // the step was planned by an earlier process
@@ -139,11 +141,10 @@ func (r *reader) listed(ctx context.Context, ranges []offsets.Range) (map[string
 func (r *reader) newInput(part offsets.Range, listed map[string]entry) (*input, error) {
 	file, inside := r.files.locate(part.Partition)
 	if !inside {
-		return nil, fault.Data("FAILED_READ_FILE.FILE_NOT_EXIST", "cannot read %s: %w is not under %s", file.path, errVanished, r.path).
-			WithHint("Set 'path' back until that batch is done, or set 'ignoreMissingFiles' = 'true'.")
+		return nil, vanished(file.path, "is not under "+r.path, "Set 'path' back until that batch is done")
 	}
 	file.size, file.modified = part.To-1, listed[file.path].modified
-	in := &input{tree: r.files, entry: file, from: max(0, part.From-1), to: file.size}
+	in := &input{warnings: r.files.warnings, entry: file, from: max(0, part.From-1), to: file.size}
 	if err := in.project(r.table); err != nil {
 		return nil, err
 	}
@@ -161,7 +162,7 @@ type split struct {
 	piece  piece
 }
 
-func (s *split) Partition() string { return s.in.entry.path }
+func (s *split) Partition() string { return s.in.path }
 
 func (s *split) Decode(ctx context.Context, worker int, collector connector.Collector) error {
 	out := &s.reader.outputs[worker]
@@ -170,57 +171,4 @@ func (s *split) Decode(ctx context.Context, worker int, collector connector.Coll
 		return s.reader.excuse(err)
 	}
 	return out.flush()
-}
-
-// output is where one worker decodes.
-type output struct {
-	rows   *vec.Batch // the columns of the input's projection
-	policy format.Policy
-	// scratch is for the format to keep its buffers and decoders in, from one piece to the next.
-	scratch any
-
-	in        *input
-	collector connector.Collector
-	schema    *arrow.Schema
-	all       *vec.Batch // rows and the constants
-	zeros     []int32
-}
-
-func (o *output) begin(in *input, collector connector.Collector) {
-	o.in, o.collector = in, collector
-	o.all.Reset()
-	o.rows.Len, o.rows.Columns = 0, o.rows.Columns[:0]
-	for i, column := range o.all.Columns {
-		if in.constants[i] == nil {
-			o.rows.Columns = append(o.rows.Columns, column)
-		}
-	}
-}
-
-// reject settles a row that could not be read, as format.Policy.Handle does.
-func (o *output) reject(failure format.Failure) error {
-	failure.Partition = o.in.entry.path
-	_, err := o.policy.Handle(failure, o.rows, o.collector)
-	return err
-}
-
-// flush hands on the rows and empties them.
-func (o *output) flush() error {
-	n := o.rows.Len
-	if n == 0 {
-		return nil
-	}
-	if len(o.zeros) < n {
-		o.zeros = make([]int32, n)
-	}
-	for i, constant := range o.in.constants {
-		if constant != nil {
-			o.all.Columns[i].AppendRows(constant, o.zeros[:n])
-		}
-	}
-	o.all.Len = n
-	err := o.collector.Collect(o.all.Record(o.schema))
-	o.all.Reset()
-	o.rows.Len = 0
-	return err
 }

@@ -149,7 +149,7 @@ func (s *source) InferSchema(ctx context.Context, zone *time.Location) (*arrow.S
 	var inputs []*input
 	for _, file := range found {
 		if file.size > 0 {
-			inputs = append(inputs, &input{tree: files, entry: file, to: file.size})
+			inputs = append(inputs, &input{warnings: files.warnings, entry: file, to: file.size})
 		}
 	}
 	fields, err := s.format.infer(ctx, inputs, zone)

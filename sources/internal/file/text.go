@@ -48,9 +48,9 @@ func (f *textFormat) cut(ctx context.Context, in *input, yield func(piece) error
 			return nil
 		}
 		in.log.Warn(fmt.Sprintf("%s has grown since it was read; reading the records that start from byte %d on. "+
-			"If it was replaced, give it a new name to have all of it read", in.entry.path, in.from))
+			"If it was replaced, give it a new name to have all of it read", in.path, in.from))
 	}
-	if !text.plain || !text.layout.Lines || text.whole {
+	if !text.plain || !text.layout.Lines || text.ended {
 		return text.chunks(ctx, func(c *chunk) error {
 			return yield(func(_ context.Context, out *output) error {
 				defer chunks.Put(c)
@@ -132,7 +132,7 @@ func (f *textFormat) decode(c *chunk, layout *format.Layout, out *output) error 
 func (f *textFormat) retry(c *chunk, span format.Span, decoder format.RecordDecoder, out *output, err error) error {
 	record := c.text[span.From:span.To]
 	if f.isWestern(c, record) {
-		out.in.once("western", "%s is not UTF-8, and is read as Windows-1252; if that is wrong, set 'encoding'", out.in.entry.path)
+		out.in.once("western", "%s is not UTF-8, and is read as Windows-1252; if that is wrong, set 'encoding'", out.in.path)
 		out.rows.Truncate(out.rows.Len)
 		if err = decoder.Decode(format.AppendWestern(nil, record), out.rows.Columns); err == nil {
 			out.rows.Len++
@@ -167,14 +167,14 @@ func checkNames(surveyor format.Surveyor, records int, out *output) error {
 	}
 	stops := out.policy.Mode == format.FailFast && !out.policy.DeadLetter
 	if stops && len(absent) == len(in.projection.Fields) && len(undeclared) > 0 {
-		return fault.Data("MALFORMED_RECORD_IN_PARSING", "%s has none of the table's columns%s", in.entry.path, others).
+		return fault.Data("MALFORMED_RECORD_IN_PARSING", "%s has none of the table's columns%s", in.path, others).
 			WithHint("Declare the columns as the file names them; for records inside an outer object, "+
 				"declare an ARRAY of STRUCT and explode it. %s", format.AllowMissingHint)
 	}
 	for _, column := range in.projection.Columns {
 		if name := in.projection.Fields[column].Name; slices.Contains(absent, name) {
 			in.once("absent "+name, "column %s is NULL in the first %d records of %s, which have no such key%s",
-				name, records, in.entry.path, others)
+				name, records, in.path, others)
 		}
 	}
 	return nil

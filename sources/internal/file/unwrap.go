@@ -34,19 +34,18 @@ type textFile struct {
 	closers []io.Closer
 	plain   bool // the text is the file's own bytes, so it can be read from any place
 	layout  *format.Layout
-	// head is what was read so far from the first record on. That is at offset, after so many lines.
-	head          *chunk
-	offset, lines int64
-	whole         bool
+	offset  int64 // of the first record
+
+	ahead *chunk // text that is read and not yet cut; at first, the head
+	lines int64  // how many end before ahead
+	ended bool   // nothing follows ahead
 }
 
 func (t *textFile) close() {
 	for _, closer := range t.closers {
 		closer.Close()
 	}
-	if t.head != nil {
-		chunks.Put(t.head)
-	}
+	chunks.Put(t.ahead)
 }
 
 func (f *textFormat) openText(ctx context.Context, in *input) (*textFile, error) {
@@ -56,23 +55,23 @@ func (f *textFormat) openText(ctx context.Context, in *input) (*textFile, error)
 	}
 	t := &textFile{
 		in: in, reader: io.NewSectionReader(file, 0, file.Size()), closers: []io.Closer{file},
-		plain: true, head: chunks.Get().(*chunk),
+		plain: true, ahead: chunks.Get().(*chunk),
 	}
 	if err := t.unwrap(f.encoding); err != nil {
 		t.close()
 		return nil, in.readFailure(err)
 	}
 	layout, bad := f.Begin(format.Head{
-		Text: t.head.text, Whole: t.whole, Fields: in.projection.Fields,
-		Warn: func(message string) { in.once(message, "%s: %s", in.entry.path, message) },
+		Text: t.ahead.text, Whole: t.ended, Fields: in.projection.Fields,
+		Warn: func(message string) { in.once(message, "%s: %s", in.path, message) },
 	})
 	if bad != nil {
 		t.close()
-		return nil, fault.Data("MALFORMED_RECORD_IN_PARSING", "cannot read %s: %w", in.entry.path, bad).WithHint("%s", bad.Hint)
+		return nil, fault.Data("MALFORMED_RECORD_IN_PARSING", "cannot read %s: %w", in.path, bad).WithHint("%s", bad.Hint)
 	}
-	t.layout, t.lines = layout, int64(bytes.Count(t.head.text[:layout.Skip], newline))
-	t.head.drop(layout.Skip)
-	t.offset = t.head.offset
+	t.layout, t.lines = layout, int64(bytes.Count(t.ahead.text[:layout.Skip], newline))
+	t.ahead.drop(layout.Skip)
+	t.offset = t.ahead.offset
 	return t, nil
 }
 
@@ -87,27 +86,27 @@ func (t *textFile) unwrap(charset encoding.Encoding) error {
 	if err := t.refuseBinary(); err != nil {
 		return err
 	}
-	if charset = detectEncoding(t.head.text, charset); charset != nil {
+	if charset = detectEncoding(t.ahead.text, charset); charset != nil {
 		if err := t.through(func(r io.Reader) (io.Reader, error) { return charset.NewDecoder().Reader(r), nil }); err != nil {
 			return err
 		}
 	}
-	if text := t.head.text; !bytes.Contains(text, newline) && bytes.Contains(bytes.TrimSuffix(text, []byte("\r")), []byte("\r")) {
+	if text := t.ahead.text; !bytes.Contains(text, newline) && bytes.Contains(bytes.TrimSuffix(text, []byte("\r")), []byte("\r")) {
 		if err := t.through(func(r io.Reader) (io.Reader, error) { return returnsAsNewlines{r}, nil }); err != nil {
 			return err
 		}
 	}
-	if bytes.HasPrefix(t.head.text, format.ByteOrderMark) {
-		t.head.drop(len(format.ByteOrderMark))
+	if bytes.HasPrefix(t.ahead.text, format.ByteOrderMark) {
+		t.ahead.drop(len(format.ByteOrderMark))
 	}
 	return nil
 }
 
-func (t *textFile) readHead() (err error) {
-	t.head.reset(0)
+func (t *textFile) readHead() error {
+	t.ahead.reset(0)
+	t.ended = false
 	for size := headSize; ; size *= 2 {
-		t.whole, err = t.head.fill(t.reader, size)
-		if err != nil || t.whole || size >= longestHead || bytes.Count(t.head.text, newline) > 2 {
+		if err := t.fill(size); err != nil || t.ended || size >= longestHead || bytes.Count(t.ahead.text, newline) > 2 {
 			return err
 		}
 	}
@@ -118,7 +117,7 @@ func (t *textFile) through(layer func(io.Reader) (io.Reader, error)) (err error)
 	if layer == nil {
 		return nil
 	}
-	whole := io.MultiReader(bytes.NewReader(bytes.Clone(t.head.text)), t.reader)
+	whole := io.MultiReader(bytes.NewReader(bytes.Clone(t.ahead.text)), t.reader)
 	if t.reader, err = layer(bufio.NewReaderSize(whole, 2*headSize)); err != nil {
 		return err
 	}
@@ -130,7 +129,7 @@ func (t *textFile) through(layer func(io.Reader) (io.Reader, error)) (err error)
 const maxZstdWindow = 128 << 20
 
 func (t *textFile) decompressor() func(io.Reader) (io.Reader, error) {
-	switch start := format.View(t.head.text); {
+	switch start := format.View(t.ahead.text); {
 	case strings.HasPrefix(start, "\x1f\x8b"):
 		return func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }
 	case strings.HasPrefix(start, "\x28\xb5\x2f\xfd"), strings.HasPrefix(start, "\x50\x2a\x4d\x18"):
@@ -158,8 +157,8 @@ var binaryFiles = []struct{ magic, kind, remedy string }{
 
 func (t *textFile) refuseBinary() error {
 	for _, binary := range binaryFiles {
-		if bytes.HasPrefix(t.head.text, []byte(binary.magic)) {
-			return fault.Data("FAILED_READ_FILE", "cannot read %s as text: it is %s", t.in.entry.path, binary.kind).
+		if bytes.HasPrefix(t.ahead.text, []byte(binary.magic)) {
+			return fault.Data("FAILED_READ_FILE", "cannot read %s as text: it is %s", t.in.path, binary.kind).
 				WithHint("%s To leave such files out, set 'pathGlobFilter'.", binary.remedy)
 		}
 	}
