@@ -1,0 +1,242 @@
+package parquet
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"math/bits"
+
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	meta "github.com/parquet-go/parquet-go/format"
+
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+const (
+	pageSize          = 256 << 10 // before compression; small enough to stay in the processor's cache
+	maxDictionarySize = 4 << 20
+	dictionarySample  = 4096 // values from which the final size of a dictionary is estimated
+)
+
+// columnEncoder builds one column chunk. It starts with a dictionary, and goes on without once that does not pay.
+type columnEncoder struct {
+	*leaf
+	*workspace
+
+	// The open page. It has numbers while numbering lasts, and values after.
+	reps, defs []uint8
+	numbers    []int32
+	values     []byte
+
+	numbering  bool
+	dictionary dictionary
+	bounds     bounds
+
+	dictionaryPage, pages     []byte
+	numberedPages, plainPages int32
+	levels, present           int64
+	uncompressed              int64
+}
+
+// workspace is what the columns of one encoder share.
+type workspace struct {
+	codec                         Codec
+	dense                         vec.Vector
+	converted, body, runs, packed []byte
+	slots                         []uint64
+	header                        bytes.Buffer
+	thrift                        *thrift.Encoder
+}
+
+func (c *columnEncoder) reset() {
+	c.reps, c.defs, c.numbers, c.values = c.reps[:0], c.defs[:0], c.numbers[:0], c.values[:0]
+	c.dictionaryPage, c.pages = c.dictionaryPage[:0], c.pages[:0]
+	c.numberedPages, c.plainPages, c.levels, c.present, c.uncompressed = 0, 0, 0, 0, 0
+	c.numbering = c.physical != meta.Boolean && c.physical != meta.FixedLenByteArray
+	c.dictionary.reset()
+	c.bounds.reset()
+}
+
+func (c *columnEncoder) openSize() int {
+	return len(c.reps) + len(c.defs) + 4*len(c.numbers) + len(c.values)
+}
+func (c *columnEncoder) size() int { return c.openSize() + len(c.pages) + len(c.dictionary.plain) }
+
+// add takes the values for the levels that the caller appended, which end with a row. None of them is NULL.
+func (c *columnEncoder) add(v *vec.Vector) error {
+	c.present += int64(v.Len)
+	switch {
+	case c.numbering:
+		c.number(v)
+	case c.width > 0:
+		c.values = append(c.values, c.fixedValues(v, &c.converted)...)
+	default:
+		for i := range v.Len {
+			c.values = appendByteArray(c.values, v.Bytes(i))
+		}
+	}
+	if c.numbering && c.dictionaryIsTooLarge() {
+		if err := c.stopNumbering(); err != nil {
+			return err
+		}
+	}
+	if c.openSize() < pageSize {
+		return nil
+	}
+	return c.closePage()
+}
+
+func (c *columnEncoder) number(v *vec.Vector) {
+	out := extend(&c.numbers, v.Len)
+	switch c.width {
+	case 4:
+		numberWords(&c.dictionary, out, cast[uint32](c.fixedValues(v, &c.converted)), &c.slots)
+	case 8:
+		numberWords(&c.dictionary, out, cast[uint64](c.fixedValues(v, &c.converted)), &c.slots)
+	default:
+		c.dictionary.numberBytes(out, v, &c.slots)
+	}
+}
+
+// dictionaryIsTooLarge also looks ahead: n draws from k values repeat about n²/2k times while n is well below k.
+func (c *columnEncoder) dictionaryIsTooLarge() bool {
+	size, n, distinct := float64(len(c.dictionary.plain)), float64(c.present), float64(c.dictionary.count)
+	if n >= dictionarySample && distinct > 0.9*n {
+		size = size / distinct * n * n / (2 * (n - distinct + 1))
+	}
+	return size > maxDictionarySize
+}
+
+// stopNumbering falls back to the plain encoding, and drops the dictionary unless a closed page needs it.
+func (c *columnEncoder) stopNumbering() (err error) {
+	if c.numberedPages > 0 {
+		err = c.closePage()
+	} else {
+		for _, number := range c.numbers {
+			c.values = append(c.values, c.dictionary.entry(number, c.width)...)
+		}
+		c.numbers = c.numbers[:0]
+		c.dictionary.reset()
+	}
+	c.numbering = false
+	return err
+}
+
+func (c *columnEncoder) numberWidth() int {
+	return max(1, bits.Len(uint(max(c.dictionary.count, 1)-1)))
+}
+
+func (c *columnEncoder) closePage() (err error) {
+	if len(c.defs) == 0 {
+		return nil
+	}
+	c.body = c.body[:0]
+	if err := c.appendLevels(c.reps, c.maxRep); err != nil {
+		return err
+	}
+	if err := c.appendLevels(c.defs, c.maxDef); err != nil {
+		return err
+	}
+	header := dataPageHeader{NumValues: int32(len(c.defs)), Definitions: meta.RLE, Repetitions: meta.RLE}
+	if header.Encoding, err = c.appendValues(); err != nil {
+		return err
+	}
+	c.levels += int64(len(c.defs))
+	c.reps, c.defs, c.numbers, c.values = c.reps[:0], c.defs[:0], c.numbers[:0], c.values[:0]
+	return c.appendPage(&c.pages, pageHeader{Type: meta.DataPage, Data: thrift.New(header)}, c.body)
+}
+
+func (c *columnEncoder) appendLevels(levels []uint8, highest uint8) (err error) {
+	if highest > 0 {
+		c.runs, err = (&rle.Encoding{BitWidth: bits.Len8(highest)}).EncodeLevels(c.runs, levels)
+		c.body = append(binary.LittleEndian.AppendUint32(c.body, uint32(len(c.runs))), c.runs...)
+	}
+	return err
+}
+
+func (c *columnEncoder) appendValues() (_ meta.Encoding, err error) {
+	if len(c.numbers) > 0 {
+		c.numberedPages++
+		c.runs, err = (&rle.Encoding{BitWidth: c.numberWidth()}).EncodeInt32(c.runs, c.numbers)
+		c.body = append(append(c.body, byte(c.numberWidth())), c.runs...)
+		return meta.RLEDictionary, err
+	}
+	// Some readers take no page of numbers after a plain one, and a page of only NULLs is plain.
+	c.numbering = false
+	c.plainPages++
+	c.bounds.observe(c.leaf, c.values)
+	if c.physical == meta.Boolean {
+		c.body = appendBits(c.body, c.values)
+	} else {
+		c.body = append(c.body, c.values...)
+	}
+	return meta.Plain, nil
+}
+
+// pageHeader is the library's without statistics, which that would always write with a count of no NULLs.
+type pageHeader struct {
+	Type             meta.PageType                          `thrift:"1,required"`
+	UncompressedSize int32                                  `thrift:"2,required"`
+	CompressedSize   int32                                  `thrift:"3,required"`
+	CRC              int32                                  `thrift:"4,required"`
+	Data             thrift.Null[dataPageHeader]            `thrift:"5,optional"`
+	Dictionary       thrift.Null[meta.DictionaryPageHeader] `thrift:"7,optional"`
+}
+
+type dataPageHeader struct {
+	NumValues   int32         `thrift:"1,required"`
+	Encoding    meta.Encoding `thrift:"2,required"`
+	Definitions meta.Encoding `thrift:"3,required"`
+	Repetitions meta.Encoding `thrift:"4,required"`
+}
+
+func (c *columnEncoder) appendPage(dst *[]byte, header pageHeader, body []byte) (err error) {
+	if c.packed, err = c.codec.Encode(c.packed[:0], body); err != nil {
+		return err
+	}
+	header.UncompressedSize, header.CompressedSize = int32(len(body)), int32(len(c.packed))
+	header.CRC = int32(crc32.ChecksumIEEE(c.packed))
+	c.header.Reset()
+	err = c.thrift.Encode(&header)
+	*dst = append(append(*dst, c.header.Bytes()...), c.packed...)
+	c.uncompressed += int64(c.header.Len() + len(body))
+	return err
+}
+
+// seal ends the chunk.
+func (c *columnEncoder) seal() error {
+	if c.numbering && c.numberedPages == 0 && 8*c.dictionary.count > 7*len(c.numbers) {
+		if err := c.stopNumbering(); err != nil {
+			return err
+		}
+	}
+	if err := c.closePage(); err != nil || c.numberedPages == 0 {
+		return err
+	}
+	c.bounds.observe(c.leaf, c.dictionary.plain)
+	header := thrift.New(meta.DictionaryPageHeader{NumValues: int32(c.dictionary.count), Encoding: meta.Plain})
+	return c.appendPage(&c.dictionaryPage, pageHeader{Type: meta.DictionaryPage, Dictionary: header}, c.dictionary.plain)
+}
+
+// describe returns the metadata of a sealed chunk that starts at offset in its file.
+func (c *columnEncoder) describe(offset int64) meta.ColumnChunk {
+	m := meta.ColumnMetaData{
+		Type: c.physical, PathInSchema: c.path, Codec: c.codec.CompressionCodec(), NumValues: c.levels,
+		Encoding:              []meta.Encoding{meta.Plain, meta.RLE},
+		TotalUncompressedSize: c.uncompressed, TotalCompressedSize: int64(len(c.dictionaryPage) + len(c.pages)),
+		DataPageOffset: offset + int64(len(c.dictionaryPage)),
+		Statistics:     c.bounds.statistics(c.leaf, c.levels-c.present),
+	}
+	if c.numberedPages > 0 {
+		m.DictionaryPageOffset, m.Encoding = offset, append(m.Encoding, meta.RLEDictionary)
+		m.EncodingStats = []meta.PageEncodingStats{
+			{PageType: meta.DictionaryPage, Encoding: meta.Plain, Count: 1},
+			{PageType: meta.DataPage, Encoding: meta.RLEDictionary, Count: c.numberedPages},
+		}
+	}
+	if c.plainPages > 0 {
+		m.EncodingStats = append(m.EncodingStats, meta.PageEncodingStats{PageType: meta.DataPage, Count: c.plainPages})
+	}
+	return meta.ColumnChunk{MetaData: m}
+}
