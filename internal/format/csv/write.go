@@ -59,6 +59,12 @@ func ReadStyle(set *options.Set, defaults Style) Style {
 	return s
 }
 
+// WithoutHeader returns the style for rows that continue a file.
+func (s Style) WithoutHeader() Style {
+	s.header = false
+	return s
+}
+
 // Writer writes rows. It is safe for concurrent use.
 type Writer struct {
 	Style
