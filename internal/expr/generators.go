@@ -159,13 +159,16 @@ func bindStack(c *call) *Expr {
 }
 
 func bindJSONTuple(c *call) *Expr {
-	if slices.ContainsFunc(c.args, func(arg *Expr) bool { return arg.Type.Kind != types.KindString && arg.Type.Kind != types.KindNull }) {
+	if slices.ContainsFunc(c.args, func(arg *Expr) bool { return arg.Type.Kind != types.KindString }) {
 		return c.mismatch("NON_STRING_TYPE", "takes only strings")
 	}
 	return c.sharing(0, func(document *Expr) *Expr {
 		fields := make([]*Expr, len(c.args)-1)
 		for i, key := range c.args[1:] {
-			fields[i] = c.call("get_json_object", document, c.call("concat", textLiteral("$['"), key, textLiteral("']")))
+			// A path has no escapes, so a key with a quote takes the dotted form.
+			path := c.call("if", c.call("like", key, textLiteral("%'%")),
+				c.call("concat", textLiteral("$."), key), c.call("concat", textLiteral("$['"), key, textLiteral("']")))
+			fields[i] = c.call("get_json_object", document, path)
 		}
 		return c.call("array", Struct(numbered("c", len(fields)), fields))
 	})

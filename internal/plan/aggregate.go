@@ -151,14 +151,10 @@ func (g *block) overKeys(e *expr.Expr, class string) (*expr.Expr, error) {
 	if !g.grouped {
 		return e, nil
 	}
-	whole := e
-	e = e.Replace(func(node *expr.Expr) *expr.Expr {
-		// A constant inside an expression stays, because kernels have such arguments built in.
-		if at := g.keyIndex(node); at >= 0 && (node.Op != expr.OpLiteral || node == whole) {
-			return g.keys[at].Ref()
-		}
-		return nil
-	})
+	if at := g.keyIndex(e); at >= 0 {
+		return g.keys[at].Ref(), nil
+	}
+	e = e.Replace(g.asKeys)
 	column := setOf(IDs(g.input.Columns())).firstRead(e)
 	switch {
 	case column == nil:
@@ -171,6 +167,25 @@ func (g *block) overKeys(e *expr.Expr, class string) (*expr.Expr, error) {
 	return nil, mistake(column.Pos, class, "%s is neither in GROUP BY nor inside an aggregate", quoted(column.Name)).
 		WithHint("Add it to GROUP BY, or write any_value(%s) if any of a group's values will do.",
 			types.QuoteName(column.Name))
+}
+
+// asKeys returns a part of an expression as it reads from the keys, or nil if only its operands can.
+func (g *block) asKeys(e *expr.Expr) *expr.Expr {
+	// A constant stays, because kernels have such arguments built in.
+	if at := g.keyIndex(e); at >= 0 && e.Op != expr.OpLiteral {
+		return g.keys[at].Ref()
+	}
+	// Nested calls of concat are bound as one, in which a key is a run of arguments.
+	for _, key := range g.keys {
+		run := key.Expr.Args
+		for i := 0; e.Calls("concat") && key.Expr.Calls("concat") && i+len(run) <= len(e.Args); i++ {
+			if len(run) > 0 && slices.EqualFunc(e.Args[i:i+len(run)], run, (*expr.Expr).Equal) {
+				args := slices.Replace(slices.Clone(e.Args), i, i+len(run), key.Ref())
+				return edited(e, func(e *expr.Expr) { e.Args = args }).Replace(g.asKeys)
+			}
+		}
+	}
+	return nil
 }
 
 // aggregation builds the plan whose columns are the keys and the calls.

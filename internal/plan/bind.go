@@ -232,7 +232,7 @@ func (b binder) arguments(c *sql.Call, takesLambdas bool) ([]*expr.Expr, error) 
 			if err != nil {
 				return nil, err
 			}
-			args = append(args, mapped(items, func(it item) *expr.Expr { return it.bound })...)
+			args = append(args, mapped(items, item.value)...)
 		} else if lambda, ok := node.(*sql.Lambda); ok && takesLambdas {
 			args = append(args, b.lambda(lambda))
 		} else {

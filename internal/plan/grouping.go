@@ -157,12 +157,12 @@ func (s *selection) expandAliases(key sql.Expr, items []item) sql.Expr {
 	return key
 }
 
-// inferKeys makes a key of each select item that reads only the input, for GROUP BY ALL.
+// inferKeys makes a key of each select item that has no aggregate, for GROUP BY ALL.
 func (s *selection) inferKeys() error {
 	g := s.block
 	input := setOf(IDs(g.input.Columns()))
 	for _, step := range s.steps {
-		if e := step.value.Expr; e != nil && input.covers(e) && (len(e.Columns()) > 0 || len(g.calls) == 0) {
+		if e := step.value.Expr; e != nil && input.covers(e) {
 			g.addKey(e)
 		}
 	}

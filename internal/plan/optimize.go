@@ -45,9 +45,10 @@ func canInline(lower *Project, upper Node) bool {
 	uses := map[expr.ColumnID]int{}
 	var count func(e *expr.Expr, weight int)
 	count = func(e *expr.Expr, weight int) {
-		if e.Op == expr.OpColumn {
+		switch e.Op {
+		case expr.OpColumn:
 			uses[e.Column] += weight
-		} else if e.Op == expr.OpLambda {
+		case expr.OpLambda:
 			weight = 2 // it runs for every element
 		}
 		for _, arg := range e.Args {

@@ -142,7 +142,7 @@ func (s *selection) bindItem(it item) error {
 		return mistake(it.node.Position(), "MULTI_ALIAS_WITHOUT_GENERATOR", "only a generator takes several aliases")
 	}
 	var err error
-	if it.bound, err = b.bind(value); err != nil {
+	if it.bound, err = b.bind(neverUnknown(value)); err != nil {
 		return err
 	}
 	it.name = sql.ColumnName(it.node, s.from.columns.hasTable)

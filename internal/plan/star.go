@@ -18,6 +18,8 @@ type item struct {
 	source *scoped // the column, if the item is nothing more
 }
 
+func (it item) value() *expr.Expr { return it.bound }
+
 func itemsOf(columns scope) []item {
 	return mapped(columns, func(column scoped) item {
 		return item{bound: column.ref(), name: column.name, source: &column}
@@ -123,14 +125,7 @@ func (b binder) without(items []item, parts []string) ([]item, error) {
 	if err != nil {
 		return nil, err
 	}
-	value, err := b.rebuilt(items[at].bound, mapped(kept, func(it item) string { return it.name }),
-		mapped(kept, func(it item) *expr.Expr { return it.bound }))
-	items[at] = item{bound: value, name: items[at].name}
-	return items, err
-}
-
-// rebuilt returns a struct of other fields, which is NULL where the original is.
-func (b binder) rebuilt(original *expr.Expr, names []string, values []*expr.Expr) (*expr.Expr, error) {
-	fields := expr.Struct(names, values)
-	return b.Env.Call("nvl2", original, fields, expr.Literal(fields.Type, nil))
+	names := mapped(kept, func(it item) string { return it.name })
+	items[at] = item{bound: expr.Struct(names, mapped(kept, item.value)), name: items[at].name}
+	return items, nil
 }

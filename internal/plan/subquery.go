@@ -56,7 +56,8 @@ func (b binder) innerQuery(node *sql.Subquery) (*Relation, error) {
 		return nil, err
 	}
 	if IsStreaming(r.Node) {
-		return nil, fault.Script("INVALID_SUBQUERY_EXPRESSION.STREAMING_QUERY", "a subquery in an expression cannot read a stream").
+		return nil, fault.Script("INVALID_SUBQUERY_EXPRESSION.STREAMING_QUERY",
+			"a subquery in an expression cannot read a stream").
 			WithHint("Declare its table with 'static' = 'true'.")
 	}
 	return r, nil
@@ -89,6 +90,18 @@ func (b binder) inSubquery(sought sql.Expr, r *Relation) (*expr.Expr, error) {
 	}
 	query, err := b.widen(r.Node, common)
 	return expr.Placeholder(inSubquery, types.Boolean, values, &subquery{query}), err
+}
+
+// neverUnknown makes a select item `x [NOT] IN (query)` false in place of NULL, as it is in Spark.
+func neverUnknown(item sql.Expr) sql.Expr {
+	tested := item
+	if not, ok := item.(*sql.Call); ok && not.Name == "not" && len(not.Args) == 1 {
+		tested = not.Args[0]
+	}
+	if in, ok := tested.(*sql.Subquery); ok && in.In != nil {
+		return &sql.Call{At: in.At, Name: "<=>", Args: []sql.Expr{item, &sql.Constant{Type: types.Boolean, Value: true}}}
+	}
+	return item
 }
 
 // InlineSubqueries returns n with the answer of each scalar, IN and EXISTS subquery built into the expression that

@@ -120,7 +120,8 @@ func (a Analyzer) computedColumns(stored *Relation, declared []sql.Column) (*Rel
 	if err := checkUniqueNames(known.names()); err != nil {
 		return nil, err
 	}
-	return newRelation(node, mapped(declared, func(c sql.Column) scoped { return known[known.indexOf(c.Name)] }), nil).As(""), nil
+	ordered := mapped(declared, func(c sql.Column) scoped { return known[known.indexOf(c.Name)] })
+	return newRelation(node, ordered, nil).As(""), nil
 }
 
 // watermarkDelay reads `ts` or `ts - INTERVAL ...`.

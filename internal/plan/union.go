@@ -145,7 +145,8 @@ func (b binder) arrange(items []item, shape []types.Field, allowMissing bool) ([
 		if err != nil {
 			return nil, err
 		}
-		return b.rebuilt(value, types.Names(field.Type.Fields), values)
+		rebuilt := expr.Struct(types.Names(field.Type.Fields), values)
+		return b.Env.Call("nvl2", value, rebuilt, expr.Literal(rebuilt.Type, nil))
 	})
 }
 

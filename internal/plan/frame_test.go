@@ -1,0 +1,116 @@
+package plan
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/casefile"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+)
+
+// applyStep runs a line such as `select a; b + 1`.
+func applyStep(a Analyzer, r *Relation, line string) (*Relation, error) {
+	verb, rest, _ := strings.Cut(line, " ")
+	words := strings.Fields(rest)
+	parse := func(list string) []sql.Expr {
+		exprs, _ := tryMapped(strings.Split(list, ";"), sql.ParseExpr)
+		return exprs
+	}
+	switch verb {
+	case "select":
+		return a.Select(r, parse(rest))
+	case "where":
+		return a.Where(r, parse(rest)[0])
+	case "withColumn":
+		return a.WithColumn(r, words[0], parse(rest[len(words[0]):])[0])
+	case "orderBy":
+		return a.OrderBy(r, []sql.SortItem{{Value: parse(rest)[0], NullsFirst: true}})
+	case "explodeOuter":
+		return a.Explode(r, parse(words[0])[0].(*sql.Call), words[1:], true)
+	case "groupBy", "cube":
+		keys, aggregates, _ := strings.Cut(rest, " agg ")
+		return a.Aggregate(r, map[string]sql.GroupingKind{"cube": sql.Cube}[verb], parse(keys), parse(aggregates))
+	case "watermark":
+		return a.WithWatermark(r, rest, time.Minute)
+	case "dropDuplicates":
+		return r.DropDuplicates(words, false)
+	case "drop":
+		return r.Drop(words...), nil
+	case "rename":
+		return r.Rename(words[0], words[1]), nil
+	case "as":
+		return r.As(rest), nil
+	case "limit":
+		return r.Limit(0, 1)
+	case "unionSelf":
+		return a.Union(r, r)
+	default:
+		_, other, err := analyse(rest)
+		if err != nil {
+			return nil, err
+		}
+		return a.UnionByName(r, other, verb == "unionByNameWithMissing")
+	}
+}
+
+func TestFrameSteps(t *testing.T) {
+	casefile.Run(t, "testdata/frames.txt", func(input string) string {
+		lines := strings.Split(input, "\n")
+		a, r, err := analyse(lines[0])
+		for i := 1; i < len(lines) && err == nil; i++ {
+			r, err = applyStep(a, r, lines[i])
+		}
+		return explained(t, r, "", err)
+	})
+}
+
+// These take milliseconds unless a step is quadratic or exponential.
+func TestLargeQueries(t *testing.T) {
+	repeat := strings.Repeat
+	doubling := func(body string) string {
+		return repeat("WITH x AS (", 40) + "SELECT a FROM u" + repeat(") "+body, 40)
+	}
+	for name, test := range map[string]struct {
+		script string
+		fits   bool
+	}{
+		"long AND":    {"SELECT k FROM events WHERE ts IS NULL" + repeat(" AND 1 / v <> 1", 5000), true},
+		"long IN":     {"SELECT k FROM events WHERE v IN (1" + repeat(", 1", 20_000) + ")", true},
+		"long sum":    {"SELECT v" + repeat(" + v", 4000) + " FROM events GROUP BY v", true},
+		"long UNION":  {"SELECT * FROM (TABLE u" + repeat(" UNION ALL TABLE u", 2000) + ") WHERE a > 0", true},
+		"long VALUES": {"VALUES (1, 'a')" + repeat(", (1, 'a')", 10_000), true},
+		"wide SELECT": {"SELECT a" + repeat(", a + 1", 5000) + " FROM u", true},
+		"doubling values": {"SELECT * FROM " + repeat("(SELECT v + v AS v FROM ", 100) + "events" +
+			repeat(")", 100) + " WHERE v > 0", true},
+		"doubling subqueries": {doubling("SELECT (TABLE x) + (TABLE x) AS a"), true},
+		"doubling unions":     {doubling("TABLE x UNION ALL TABLE x"), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, r, err := analyse(test.script)
+			if test.fits && err == nil {
+				Explain(Optimize(r.Node), SuitableMode(r.Node))
+			} else if test.fits || err == nil || fault.As(err).Class != tooComplex {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func FuzzAnalyse(f *testing.F) {
+	for _, file := range []string{"testdata/spark.txt", "testdata/plans.txt"} {
+		casefile.Each(f, file, func(c casefile.Case) {
+			_, script := withMode(c.Input)
+			f.Add(script)
+		})
+	}
+	f.Fuzz(func(t *testing.T, script string) {
+		_, r, err := analyse(script)
+		if err != nil && fault.As(err) == nil {
+			t.Errorf("not a fault: %v", err)
+		} else if r != nil {
+			explained(t, r, "", err)
+		}
+	})
+}

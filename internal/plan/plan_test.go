@@ -1,0 +1,169 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/casefile"
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
+
+const fixtures = `
+CREATE TABLE t (a INT, b STRING, c DOUBLE, ts TIMESTAMP, s STRUCT<x: INT, y: STRING>, xs ARRAY<INT>, m MAP<STRING, INT>,
+  items ARRAY<STRUCT<sku: STRING, qty: INT>>) WITH ('static' = 'true');
+CREATE TABLE u (a BIGINT, d STRING) WITH ('static' = 'true');
+CREATE TABLE events (k STRING, v INT, ts TIMESTAMP, WATERMARK FOR ts AS ts - INTERVAL '5' SECOND);
+CREATE TABLE plain (k STRING, v INT, ts TIMESTAMP);
+`
+
+// described is a source that can only be planned.
+type described struct {
+	connector.Source
+	static bool
+}
+
+func (d described) Describe() (connector.SourceInfo, error) {
+	metadata := []arrow.Field{{Name: "offset", Type: types.BigInt.Arrow()}, {Name: "key", Type: types.Binary.Arrow()}}
+	return connector.SourceInfo{Description: "test[]", Static: d.static, Metadata: metadata}, nil
+}
+
+// catalog has a scalar function `twice` and a table function `words`.
+type catalog struct {
+	relations map[string]*Relation
+	schemas   map[string]*sql.Schema
+}
+
+func (c catalog) Relation(name string) (*Relation, error) {
+	return c.relations[strings.ToLower(name)], nil
+}
+
+func (c catalog) Names() (relations, functions []string) {
+	return slices.Collect(maps.Keys(c.relations)), []string{"twice", "words"}
+}
+
+func (catalog) Function(name string) Function {
+	return map[string]Function{"twice": func(args []*expr.Expr) (*expr.Expr, error) {
+		return expr.Env{}.Call("+", slices.Concat(args, args)...)
+	}}[name]
+}
+
+func (catalog) TableFunction(name string) Function {
+	return map[string]Function{"words": func(args []*expr.Expr) (*expr.Expr, error) {
+		return expr.Env{}.Call("array", append(args, expr.Literal(types.String, "end"))...)
+	}}[name]
+}
+
+// analyse runs the declarations of a script after the fixtures, and returns its last query or insert.
+func analyse(script string) (a Analyzer, r *Relation, err error) {
+	c := catalog{map[string]*Relation{}, map[string]*sql.Schema{}}
+	a = Analyzer{Catalog: c}
+	statements, _ := sql.Parse(fixtures, nil)
+	own, err := sql.Parse(script, nil)
+	for _, statement := range append(statements, own...) {
+		if err != nil {
+			break
+		}
+		switch s := statement.(type) {
+		case *sql.CreateTable:
+			if c.schemas[s.Name] = s.Schema; s.Name != "sink" {
+				c.relations[s.Name], err = a.Declare(s.Name, described{static: s.Options != nil}, s.Schema)
+			}
+		case *sql.Insert:
+			r, err = a.Insert(s, c.schemas[s.Table])
+		case *sql.Query:
+			r, err = a.Query(s)
+		}
+	}
+	return a, r, err
+}
+
+// withMode takes a first line such as `update:` off a case.
+func withMode(input string) (connector.OutputMode, string) {
+	if mode, script, found := strings.Cut(input, ":\n"); found {
+		return connector.OutputMode(mode), script
+	}
+	return "", input
+}
+
+func schemaOf(n Node) string {
+	return strings.Join(mapped(n.Columns(), func(c Column) string { return c.Name + " : " + c.Type.String() }), "\n")
+}
+
+// verify checks what the engine relies on in an optimized plan.
+func verify(t testing.TB, original, optimized Node) {
+	t.Helper()
+	if !slices.Equal(original.Columns(), optimized.Columns()) {
+		t.Errorf("the columns were %v and are now %v", original.Columns(), optimized.Columns())
+	}
+	seen := map[Node]bool{}
+	contains(optimized, func(n Node) bool {
+		if seen[n] || len(setOf(IDs(n.Columns()))) != len(n.Columns()) {
+			t.Errorf("%s is shared or has an id twice", describeNode(n))
+		}
+		seen[n] = true
+		for _, e := range exprsOf(n) {
+			if !setOf(IDs(n.Inputs()[0].Columns())).covers(e) {
+				t.Errorf("%s reads a column that its input lacks:\n%s", e, Explain(optimized, connector.Append))
+			}
+		}
+		return false
+	})
+}
+
+// resolved returns the columns of a query or, given an output mode, "ok". For an error it returns the class.
+func resolved(t testing.TB, input string) string {
+	mode, script := withMode(input)
+	_, r, err := analyse(script)
+	if err == nil {
+		if verify(t, r.Node, Optimize(r.Node)); mode == "" {
+			return schemaOf(r.Node)
+		}
+		err = Check(r.Node, mode)
+	}
+	if err != nil {
+		return "error " + fault.As(err).Class
+	}
+	return "ok"
+}
+
+func TestResolutionAgainstSpark(t *testing.T) {
+	casefile.Each(t, "testdata/spark.txt", func(c casefile.Case) {
+		if got := resolved(t, c.Input); got != c.Want && (c.Want != "error" || !strings.HasPrefix(got, "error ")) {
+			t.Errorf("line %d: %s\ngot:  %q\nwant: %q", c.Line, c.Input, got, c.Want)
+		}
+	})
+	casefile.Run(t, "testdata/differences.txt", func(input string) string { return resolved(t, input) })
+}
+
+func explained(t testing.TB, r *Relation, mode connector.OutputMode, err error) string {
+	if err != nil {
+		return err.Error()
+	}
+	if mode == "" {
+		mode = SuitableMode(r.Node)
+	}
+	optimized := Optimize(r.Node)
+	verify(t, r.Node, optimized)
+	if err := Check(optimized, mode); err != nil {
+		return err.Error()
+	}
+	return Explain(optimized, mode)
+}
+
+func TestPlans(t *testing.T) {
+	for _, file := range []string{"testdata/plans.txt", "testdata/errors.txt"} {
+		casefile.Run(t, file, func(input string) string {
+			mode, script := withMode(input)
+			_, r, err := analyse(script)
+			return explained(t, r, mode, err)
+		})
+	}
+}
