@@ -164,9 +164,15 @@ func (l *Log) Plan(ctx context.Context, epoch int64) (plan *Plan, err error) {
 	return plan, err
 }
 
-// DropPlan forgets the plan of an epoch, which is then planned anew.
-func (l *Log) DropPlan(ctx context.Context, epoch int64) error {
-	return l.store.Remove(ctx, epochFile(planFolder, epoch))
+// DropPlans forgets the plans from the given epoch on, which are then planned anew.
+func (l *Log) DropPlans(ctx context.Context, from int64) error {
+	plans, err := l.list(ctx, planFolder)
+	for _, plan := range plans {
+		if err == nil && plan.epoch >= from {
+			err = l.store.Remove(ctx, plan.name)
+		}
+	}
+	return err
 }
 
 // Prepare makes an attempt durable. Its state files must be finished.
@@ -185,6 +191,15 @@ func (l *Log) Finish(ctx context.Context, commit *Commit) (err error) {
 	obsolete := slices.DeleteFunc(l.Last.files(), func(name string) bool { return slices.Contains(kept, name) })
 	l.Last, l.Prepared = commit, nil
 	return l.store.Remove(ctx, obsolete...)
+}
+
+// Adopt records as done an epoch that the sinks have committed under another checkpoint.
+func (l *Log) Adopt(ctx context.Context, commit *Commit) error {
+	// A conflict is the same record, left by a try that was cut short.
+	if err := l.Prepare(ctx, commit); err != nil && !errors.Is(err, storage.ErrConflict) {
+		return err
+	}
+	return l.Finish(ctx, commit)
 }
 
 // files returns the names of all that belongs to a commit that is done.

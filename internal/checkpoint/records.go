@@ -42,6 +42,7 @@ type Plan struct {
 	Epoch      int64                   `json:"epoch"`
 	Time       int64                   `json:"time"`
 	Seed       uint64                  `json:"seed"`
+	Follows    uint64                  `json:"follows"` // the Seed of the epoch before
 	Steps      map[string]offsets.Step `json:"steps"`
 	Watermarks map[string]int64        `json:"watermarks,omitempty"` // by the name of the INSERT
 }
@@ -51,6 +52,7 @@ type Commit struct {
 	Epoch   int64  `json:"epoch"`
 	Attempt string `json:"attempt"`
 	Time    int64  `json:"time"`
+	Seed    uint64 `json:"seed"` // of its plan
 	// Staged has the transactional sinks. The first is the commit sink: its commit is the epoch's.
 	Staged []Staged `json:"staged,omitempty"`
 	// Positions has the Seekable sources. The others may have very many partitions, so theirs are among the Tables.

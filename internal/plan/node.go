@@ -42,6 +42,8 @@ type Table struct {
 	Source connector.Source
 	Info   connector.SourceInfo
 	Fields []types.Field // the columns of the data, without metadata and computed columns
+	// DeadLetter, if set, takes the records that cannot be read.
+	DeadLetter *Target
 }
 
 // Scan reads a table.

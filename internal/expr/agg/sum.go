@@ -189,7 +189,9 @@ func (a *decimalSum) Update(groups []uint32, args []*vec.Vector) error {
 	})
 }
 
-func (a *decimalSum) Merge(into, from uint32) error { return a.add(into, a.At[from].value, a.At[from].count) }
+func (a *decimalSum) Merge(into, from uint32) error {
+	return a.add(into, a.At[from].value, a.At[from].count)
+}
 
 func (a *decimalSum) Result(out *vec.Vector, groups []uint32) (err error) {
 	appendTallies(out, a.At, groups, func(cell tally[decimal.Num]) decimal.Num {

@@ -1,0 +1,143 @@
+package batch
+
+import (
+	"maps"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/engine"
+)
+
+// Progress describes a committed batch. As JSON it has the field names of Spark's StreamingQueryProgress.
+type Progress struct {
+	ID        string    `json:"id"`    // of the query, across restarts
+	RunID     string    `json:"runId"` // of this run
+	Name      string    `json:"name"`
+	Timestamp time.Time `json:"timestamp"` // when the batch started
+	BatchID   int64     `json:"batchId"`
+	// BatchDuration is the milliseconds from planning until committed.
+	BatchDuration          int64   `json:"batchDuration"`
+	NumInputRows           int64   `json:"numInputRows"`
+	InputRowsPerSecond     float64 `json:"inputRowsPerSecond"`
+	ProcessedRowsPerSecond float64 `json:"processedRowsPerSecond"`
+	// RateLimit is the rows a second that rate control allowed, or 0 if it sizes none of the sources.
+	RateLimit float64 `json:"rateLimit"`
+	// DurationMs has the milliseconds of latestOffset (planning), walCommit (logging the plan), addBatch (running),
+	// commitOffsets (committing) and triggerExecution (all).
+	DurationMs map[string]int64 `json:"durationMs"`
+	// EventTime has the batch's watermark and, if it had rows, their min, avg and max.
+	EventTime map[string]time.Time `json:"eventTime,omitempty"`
+	// WatermarkHeldBy has lagging partitions that have had no event time yet, and so keep the watermark where it is.
+	WatermarkHeldBy []string         `json:"watermarkHeldBy,omitempty"`
+	StateOperators  []StateProgress  `json:"stateOperators"`
+	Sources         []SourceProgress `json:"sources"`
+	Sink            SinkProgress     `json:"sink"` // the first of Sinks
+	Sinks           []SinkProgress   `json:"sinks"`
+}
+
+// StateProgress describes one operator's state after a batch.
+type StateProgress struct {
+	OperatorName              string `json:"operatorName"`
+	NumRowsTotal              int64  `json:"numRowsTotal"`
+	NumRowsUpdated            int64  `json:"numRowsUpdated"`
+	NumRowsRemoved            int64  `json:"numRowsRemoved"`
+	MemoryUsedBytes           int64  `json:"memoryUsedBytes"`
+	NumRowsDroppedByWatermark int64  `json:"numRowsDroppedByWatermark"`
+	NumShufflePartitions      int    `json:"numShufflePartitions"`
+}
+
+// SourceProgress describes what a batch read from one source.
+type SourceProgress struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	// The offsets of a Kafka source, by topic and partition.
+	StartOffset  map[string]map[string]int64 `json:"startOffset"`
+	EndOffset    map[string]map[string]int64 `json:"endOffset"`
+	LatestOffset map[string]map[string]int64 `json:"latestOffset"`
+
+	NumInputRows           int64   `json:"numInputRows"`
+	InputRowsPerSecond     float64 `json:"inputRowsPerSecond"`
+	ProcessedRowsPerSecond float64 `json:"processedRowsPerSecond"`
+	// NumBadRecords counts the records that could not be read and did not stop the query.
+	NumBadRecords int64 `json:"numBadRecords"`
+	// NumOffsets is what the batch read, and Backlog what it left: records of Kafka, or bytes of files.
+	NumOffsets int64 `json:"numOffsets"`
+	Backlog    int64 `json:"backlog"`
+}
+
+// SinkProgress describes what a batch wrote to one sink.
+type SinkProgress struct {
+	Name          string `json:"name"`
+	Description   string `json:"description"`
+	NumOutputRows int64  `json:"numOutputRows"`
+}
+
+func perSecond(rows int64, elapsed time.Duration) float64 {
+	if elapsed <= 0 {
+		return 0
+	}
+	return float64(rows) / elapsed.Seconds()
+}
+
+func progressOf(r engine.Report) Progress {
+	p := Progress{
+		ID: r.QueryID, RunID: r.RunID, Name: r.Name, Timestamp: r.Start.UTC().Truncate(time.Millisecond),
+		BatchID: r.Epoch, BatchDuration: r.Total.Milliseconds(), RateLimit: r.RateLimit,
+		DurationMs: map[string]int64{
+			"latestOffset": r.Planning.Milliseconds(), "walCommit": r.Logging.Milliseconds(), "addBatch": r.Running.Milliseconds(),
+			"commitOffsets": r.Committing.Milliseconds(), "triggerExecution": r.Total.Milliseconds(),
+		},
+		EventTime: eventTimesOf(r), WatermarkHeldBy: r.HeldBy, StateOperators: []StateProgress{},
+	}
+	for _, s := range r.Sources {
+		p.NumInputRows += s.Rows
+		p.Sources = append(p.Sources, sourceProgressOf(s, r))
+	}
+	p.InputRowsPerSecond, p.ProcessedRowsPerSecond = perSecond(p.NumInputRows, r.SinceLast), perSecond(p.NumInputRows, r.Total)
+	for _, o := range r.Operators {
+		p.StateOperators = append(p.StateOperators, StateProgress{
+			OperatorName: o.Name, NumRowsTotal: o.State.Entries, NumRowsUpdated: o.State.Updated, NumRowsRemoved: o.State.Deleted,
+			MemoryUsedBytes: o.State.MemoryBytes, NumRowsDroppedByWatermark: o.LateRows, NumShufflePartitions: o.Shards,
+		})
+	}
+	for _, s := range r.Sinks {
+		p.Sinks = append(p.Sinks, SinkProgress{Name: s.Name, Description: s.Description, NumOutputRows: s.Rows})
+	}
+	p.Sink = p.Sinks[0]
+	return p
+}
+
+// The first and last times that JSON can hold: those of the years 0 to 9999.
+const (
+	earliestMillis = -62167219200_000
+	latestMillis   = 253402300799_999
+)
+
+func eventTimesOf(r engine.Report) map[string]time.Time {
+	if !r.HasWatermark {
+		return nil
+	}
+	at := func(micros int64) time.Time {
+		return time.UnixMilli(min(max(micros/1000, earliestMillis), latestMillis)).UTC()
+	}
+	times := map[string]time.Time{"watermark": at(r.Watermark)}
+	if seen := r.EventTimes; seen.Count > 0 {
+		times["min"], times["avg"], times["max"] = at(seen.Min), at(int64(seen.Sum/float64(seen.Count))), at(seen.Max)
+	}
+	return times
+}
+
+func sourceProgressOf(s engine.SourceReport, r engine.Report) SourceProgress {
+	p := SourceProgress{
+		Name: s.Name, Description: s.Description, NumInputRows: s.Rows, NumBadRecords: s.BadRecords,
+		InputRowsPerSecond: perSecond(s.Rows, r.SinceLast), ProcessedRowsPerSecond: perSecond(s.Rows, r.Total),
+		NumOffsets: s.Step.Len(), Backlog: s.Backlog,
+	}
+	if s.End != nil {
+		start, latest := maps.Clone(s.End), maps.Clone(s.End)
+		for _, read := range s.Step.Ranges {
+			start[read.Partition], latest[read.Partition] = read.From, read.To+read.Lag
+		}
+		p.StartOffset, p.EndOffset, p.LatestOffset = start.ByTopic(), s.End.ByTopic(), latest.ByTopic()
+	}
+	return p
+}

@@ -1,0 +1,102 @@
+// Package batch runs streaming queries: Start takes what DataFrame.WriteTo and Session.Exec return.
+package batch
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/mbatch-engine/mbatch/dataframe"
+	"github.com/mbatch-engine/mbatch/internal/engine"
+	"github.com/mbatch-engine/mbatch/internal/session"
+	"github.com/mbatch-engine/mbatch/ratecontrol"
+)
+
+// Options says how a query runs. The zero value of each field is a default.
+type Options struct {
+	// Name keys the query's markers in its sinks, so two queries that share a sink need two. The default is "pipeline".
+	Name string
+	// Checkpoint is the folder from which the query resumes. Without one it starts anew each time,
+	// which is refused for a sink that promises each row once.
+	Checkpoint string
+	// RequireCheckpoint refuses to start anew.
+	RequireCheckpoint bool
+	// AllowEmptyState lets an edited query go on although some of its state, such as an added aggregate's, starts empty.
+	AllowEmptyState bool
+	Trigger         Trigger
+	// UntilDrained ends the query once what was there at its start is committed.
+	UntilDrained bool
+	// Parallelism is the number of workers. The default is one for each core.
+	Parallelism int
+	// Memory is the budget in bytes for the query's buffers and state. The default is 2 GiB.
+	Memory int64
+	// RateControl has the gains and limits by which batches are sized. The default is ratecontrol.Defaults.
+	RateControl ratecontrol.Config
+	// OnProgress is called after each commit. The next commit waits for it.
+	OnProgress func(Progress)
+	// Log gets what the query has to say. The default is slog.Default.
+	Log *slog.Logger
+}
+
+// Query is a running stream. Its methods are safe for concurrent use.
+type Query struct {
+	engine *engine.Query
+	last   atomic.Pointer[Progress]
+}
+
+// Start runs writes as one query: each source is read once, and all sinks commit together. It returns once the
+// sources and sinks are open and the checkpoint is recovered.
+//
+// The end of ctx abandons the batch at hand, which is safe: the next start runs it again. Stop finishes it.
+func Start(ctx context.Context, options Options, writes ...dataframe.Write) (*Query, error) {
+	var planned []session.Write
+	for _, write := range writes {
+		planned = append(planned, session.Write(write))
+	}
+	job, err := session.JobOf(planned...)
+	if err != nil {
+		return nil, err
+	}
+	job.Name, job.Log = cmp.Or(options.Name, job.Name), cmp.Or(options.Log, job.Log)
+	job.Parallelism, job.Memory = cmp.Or(options.Parallelism, job.Parallelism), cmp.Or(options.Memory, job.Memory)
+	q := &Query{}
+	q.engine, err = engine.Start(ctx, job, engine.Streaming{
+		Checkpoint:        options.Checkpoint,
+		RequireCheckpoint: options.RequireCheckpoint,
+		AllowEmptyState:   options.AllowEmptyState,
+		Interval:          options.Trigger.engineInterval(),
+		Drain:             options.Trigger.drain || options.UntilDrained,
+		Rate:              cmp.Or(options.RateControl, ratecontrol.Defaults()),
+		Report: func(report engine.Report) {
+			progress := progressOf(report)
+			q.last.Store(&progress)
+			if options.OnProgress != nil {
+				options.OnProgress(progress)
+			}
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return q, nil
+}
+
+// ID returns the id that the query keeps across restarts.
+func (q *Query) ID() string { return q.engine.ID() }
+
+// Wait returns when the query has ended, with the error that ended it. It is Spark's awaitTermination.
+func (q *Query) Wait() error { return q.engine.Wait() }
+
+// Stop commits the batch at hand, ends the query, and returns as Wait does. Do not call it from OnProgress.
+func (q *Query) Stop() error {
+	q.engine.Stop()
+	return q.Wait()
+}
+
+// ProcessAllAvailable returns once all that the sources hold is committed, or the query has ended. It is for tests:
+// while data keeps coming, it does not return.
+func (q *Query) ProcessAllAvailable(ctx context.Context) error { return q.engine.AwaitIdle(ctx) }
+
+// LastProgress returns the progress of the last committed batch of this run, or nil.
+func (q *Query) LastProgress() *Progress { return q.last.Load() }

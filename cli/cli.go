@@ -1,0 +1,81 @@
+// Package cli is the mbatch command line. A program that registers Go functions in a session and calls Main
+// has every command, and its scripts can call those functions.
+package cli
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mbatch-engine/mbatch/dataframe"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/session"
+)
+
+// Main runs the command that the process's arguments name, in the given session, and exits.
+//
+// The exit code is 0 for success and for a stop by SIGINT or SIGTERM, 2 for a mistake in the script or the flags,
+// 3 for bad data, 4 for a broker, disk or other system that failed, and 1 for anything else.
+func Main(s *dataframe.Session) {
+	a := newApp(s, os.Stdin, os.Stdout, os.Stderr)
+	a.ownsProcess = true
+	os.Exit(a.execute(context.Background(), os.Args[1:]))
+}
+
+// app is one run of the command line.
+type app struct {
+	session *session.Session
+	stdin   io.Reader
+	stdout  io.Writer
+	stderr  *statusWriter
+	log     *slog.Logger
+	// ownsProcess says that signals and the memory limit are the command's to set.
+	ownsProcess bool
+	script      script // the one that errors' places refer to
+}
+
+func newApp(s *dataframe.Session, stdin io.Reader, stdout, stderr io.Writer) *app {
+	a := &app{session: (*session.Session)(s), stdin: stdin, stdout: stdout, stderr: newStatusWriter(stderr)}
+	if a.stderr.isTerminal {
+		a.stdout = a.stderr.above(stdout)
+	}
+	a.log = slog.New(&logHandler{out: a.stderr})
+	a.session.Configure(func(settings *session.Settings) { settings.Stdout, settings.Log = a.stdout, a.log })
+	return a
+}
+
+func (a *app) execute(ctx context.Context, args []string) (exitCode int) {
+	root := &cobra.Command{
+		Use:   "mbatch",
+		Short: "Spark's Structured Streaming in one binary",
+		Long: "mbatch runs Spark SQL over Kafka topics and files, and writes each result exactly once.\n\n" +
+			"Exit codes: 2 for a mistake in the script or the flags, 3 for bad data, 4 for an outage, 1 for anything else.",
+		Example:       "  mbatch demo\n  mbatch run pipeline.sql\n  mbatch sql -e 'SELECT count(*) FROM parquet.`out`'",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(a.demoCommand(), a.runCommand(), a.sqlCommand(), a.explainCommand(), a.checkpointCommand(), a.brokerCommand())
+	root.SetArgs(args)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	parsed := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+
+	err := func() (err error) {
+		defer fault.Recover(&err, "running the command")
+		command, err := root.ExecuteContextC(ctx)
+		if err != nil && !parsed {
+			return fault.Script("", "%w", err).WithHint("See '%s --help'.", command.CommandPath())
+		}
+		return err
+	}()
+	a.stderr.setStatus("")
+	if err == nil {
+		return 0
+	}
+	a.printError(err)
+	return exitCodes[fault.KindOf(err)]
+}

@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format/table"
+)
+
+var exitCodes = map[fault.Kind]int{fault.KindOther: 1, fault.KindScript: 2, fault.KindData: 3, fault.KindOutage: 4}
+
+func (a *app) printError(err error) {
+	e := fault.As(err)
+	if e == nil || e.Error() != err.Error() {
+		fmt.Fprintln(a.stderr, printableLines(err.Error()))
+		return
+	}
+	message := e.Message()
+	if e.Class != "" {
+		message = "[" + e.Class + "] " + message
+	}
+	lines := append([]string{message}, a.script.excerpt(e.Pos)...)
+	if e.Hint != "" {
+		lines = append(lines, e.Hint)
+	}
+	fmt.Fprintln(a.stderr, printableLines(strings.Join(lines, "\n")))
+}
+
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = table.Printable(line)
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/mbatch-engine/mbatch/batch"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/session"
+	"github.com/mbatch-engine/mbatch/ratecontrol"
+)
+
+// sessionFlags are those of every command that reads a script.
+type sessionFlags struct {
+	variables   []string
+	memory      string
+	parallelism int
+}
+
+// leastMemory is about what the program needs before it holds any state.
+const leastMemory = 32 << 20
+
+func (f *sessionFlags) addVariables(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&f.variables, "set", nil, "fill ${NAME} in the script, as `NAME=VALUE`; may be repeated")
+}
+
+func (f *sessionFlags) addAll(flags *pflag.FlagSet) {
+	f.addVariables(flags)
+	flags.StringVar(&f.memory, "memory", "", "the process's budget, a `SIZE` such as 512MiB (default: from the container or the machine)")
+	flags.IntVar(&f.parallelism, "parallelism", 0, "the number of workers (default: one for each core)")
+}
+
+func (a *app) configure(f sessionFlags) (err error) {
+	variables := map[string]string{}
+	for _, assignment := range f.variables {
+		name, value, ok := strings.Cut(assignment, "=")
+		if !ok || name == "" {
+			return fault.Script("", "--set takes NAME=VALUE") // the text may be a password, so it is not repeated
+		}
+		variables[name] = value
+	}
+	if f.parallelism < 0 {
+		return fault.Script("", "--parallelism must be 1 or more")
+	}
+	memory := defaultMemory()
+	if f.memory != "" {
+		if memory, err = options.ParseSize(f.memory); err != nil {
+			return fault.Script("", "--memory: %w", err)
+		}
+		if memory < leastMemory {
+			return fault.Script("", "--memory must be at least %dMiB", leastMemory>>20)
+		}
+	}
+	a.limitMemory(memory)
+	a.session.Configure(func(settings *session.Settings) {
+		settings.Variables, settings.Memory, settings.Parallelism = variables, memory, f.parallelism
+	})
+	return nil
+}
+
+// streamFlags are those of every command that runs a stream.
+type streamFlags struct {
+	batch.Options
+	trigger string
+}
+
+func (f *streamFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.trigger, "trigger", "",
+		"when batches start: available-now, a duration such as 5s, or 0 for as soon as there is data (default: 1m with a file sink, else 0)")
+	flags.BoolVar(&f.UntilDrained, "until-drained", false, "exit once what was there at the start is committed")
+}
+
+func (f *streamFlags) options() (_ batch.Options, err error) {
+	if f.trigger != "" {
+		f.Trigger, err = batch.ParseTrigger(f.trigger)
+	}
+	return f.Options, err
+}
+
+func addRateFlags(flags *pflag.FlagSet, rate *ratecontrol.Config) {
+	*rate = ratecontrol.Defaults()
+	flags.Float64Var(&rate.Proportional, "pid-proportional", rate.Proportional, "the proportional gain of rate control")
+	flags.Float64Var(&rate.Integral, "pid-integral", rate.Integral, "the integral gain of rate control")
+	flags.Float64Var(&rate.Derivative, "pid-derivative", rate.Derivative, "the derivative gain of rate control")
+	flags.Float64Var(&rate.MinRate, "min-rate", rate.MinRate, "the lowest limit that rate control sets, in rows a second")
+	flags.Float64Var(&rate.MaxRate, "max-rate", 0, "the highest limit that rate control sets, in rows a second")
+	flags.Float64Var(&rate.InitialRate, "initial-rate", 0, "the limit of the first batch, in rows a second (default: a small probe)")
+}
+
+// checkChoice checks the value of a flag that has a few.
+func checkChoice(flag, value string, choices ...string) error {
+	if slices.Contains(choices, value) {
+		return nil
+	}
+	return fault.Script("", "--%s is one of %s, not '%s'", flag, strings.Join(choices, ", "), value).
+		WithHint("%s", fault.DidYouMean(value, choices))
+}

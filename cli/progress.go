@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/batch"
+)
+
+// logInterval keeps fast triggers from flooding a log: at most one batch is shown this often.
+const logInterval = 900 * time.Millisecond
+
+// reporter shows a query's progress: as a status line on a terminal, and else in the log.
+type reporter struct {
+	*app
+	file io.Writer // for --progress, or nil
+
+	batches, rowsIn, rowsOut int64
+	offsetsRead              int64 // since the backlog was last empty
+	lastLogged               time.Time
+}
+
+func (r *reporter) observe(p batch.Progress) {
+	if r.file != nil {
+		if err := json.NewEncoder(r.file).Encode(p); err != nil {
+			r.log.Warn("cannot write the progress file any more", "error", err)
+			r.file = nil
+		}
+	}
+	line := r.describe(p)
+	if r.stderr.isTerminal {
+		r.stderr.setStatus(line)
+	} else if time.Since(r.lastLogged) >= logInterval {
+		r.lastLogged = time.Now()
+		r.log.Info(line)
+	}
+}
+
+func (r *reporter) describe(p batch.Progress) string {
+	var written, backlog, bad, late int64
+	for _, sink := range p.Sinks {
+		written += sink.NumOutputRows
+	}
+	for _, source := range p.Sources {
+		r.offsetsRead, backlog, bad = r.offsetsRead+source.NumOffsets, backlog+source.Backlog, bad+source.NumBadRecords
+	}
+	for _, operator := range p.StateOperators {
+		late += operator.NumRowsDroppedByWatermark
+	}
+	r.batches, r.rowsIn, r.rowsOut = r.batches+1, r.rowsIn+p.NumInputRows, r.rowsOut+written
+	line := fmt.Sprintf("batch %d: %s rows in, %s out, %d ms", p.BatchID, grouped(p.NumInputRows), grouped(written), p.BatchDuration)
+	if late > 0 {
+		line += ", " + grouped(late) + " late"
+	}
+	if bad > 0 {
+		line += ", " + grouped(bad) + " bad"
+	}
+	if backlog > 0 {
+		return bar(float64(r.offsetsRead)/float64(r.offsetsRead+backlog)) + " " + line
+	}
+	r.offsetsRead = 0
+	if watermark, ok := p.EventTime["watermark"]; ok && watermark.Unix() > 0 {
+		line += ", watermark " + watermark.Format(time.RFC3339)
+	}
+	return line
+}
+
+func bar(share float64) string {
+	const width = 20
+	filled := int(share * width)
+	return fmt.Sprintf("[%s%s] %2d%%", strings.Repeat("#", filled), strings.Repeat("-", width-filled), int(100*share))
+}
+
+// grouped writes a count with commas between its thousands.
+func grouped(n int64) string {
+	if n < 1000 {
+		return fmt.Sprint(n)
+	}
+	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
+}
+
+func (r *reporter) summarize(elapsed time.Duration) {
+	r.stderr.setStatus("")
+	r.log.Info(fmt.Sprintf("stopped: %s rows in and %s out", grouped(r.rowsIn), grouped(r.rowsOut)),
+		"batches", r.batches, "took", elapsed.Round(time.Millisecond))
+}

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mbatch-engine/mbatch/batch"
+	"github.com/mbatch-engine/mbatch/dataframe"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/session"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	var common sessionFlags
+	var stream streamFlags
+	var progressPath string
+	command := &cobra.Command{
+		Use:   "run FILE.sql",
+		Short: "Run a script's INSERT INTO statements as one query",
+		Long: "Runs a script's INSERT INTO statements as one query, which resumes from its checkpoint.\n" +
+			"SIGINT and SIGTERM finish the batch at hand and exit with 0. A second signal abandons it, which is also safe.",
+		Example: "  mbatch run pipeline.sql\n  mbatch run pipeline.sql --trigger available-now --set topic=orders",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			options, err := stream.options()
+			if err = cmp.Or(err, a.configure(common), a.loadScript(args[0])); err != nil {
+				return err
+			}
+			options.Name = cmp.Or(options.Name, strings.TrimSuffix(filepath.Base(args[0]), ".sql"))
+			options.Checkpoint = cmp.Or(options.Checkpoint, filepath.Join(".mbatch", options.Name))
+			progress := &reporter{app: a}
+			if progressPath != "" {
+				file, err := os.OpenFile(progressPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+				if err != nil {
+					return fault.Script("", "--progress: %w", err)
+				}
+				defer file.Close()
+				progress.file = file
+			}
+			signals := a.watchSignals(command.Context())
+			defer signals.release()
+			return a.runPipeline(signals, options, progress)
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	stream.add(flags)
+	flags.StringVar(&stream.Name, "name", "", "the pipeline's name in its sinks' markers (default: the script's file name)")
+	flags.StringVar(&stream.Checkpoint, "checkpoint", "", "the checkpoint's `DIR` (default: .mbatch/<name>)")
+	flags.BoolVar(&stream.RequireCheckpoint, "require-checkpoint", false, "refuse to start without a checkpoint to resume")
+	flags.BoolVar(&stream.AllowEmptyState, "allow-empty-state", false, "let an edited query go on with added or changed state empty")
+	flags.StringVar(&progressPath, "progress", "", "append one JSON line for each batch to `FILE`")
+	common.addAll(flags)
+	addRateFlags(flags, &stream.RateControl)
+	return command
+}
+
+// runPipeline runs the loaded script to its end.
+func (a *app) runPipeline(signals interruption, options batch.Options, progress *reporter) error {
+	a.session.Configure(func(settings *session.Settings) { settings.Name = options.Name })
+	statements, err := a.session.Parse(a.script.text)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(statements, isQueryOrInsert) {
+		return fault.Script("", "%s has no INSERT INTO statement", a.script.name).
+			WithHint("Add one, to say what to compute and where it goes.")
+	}
+	writes, err := (*dataframe.Session)(a.session).Exec(signals.asked, a.script.text)
+	if err != nil || len(writes) == 0 {
+		return err
+	}
+	start := time.Now()
+	options.OnProgress = progress.observe
+	if err := a.stream(signals, options, writes...); err != nil {
+		return err
+	}
+	progress.summarize(time.Since(start))
+	return nil
+}
+
+func isQueryOrInsert(statement sql.Statement) bool {
+	switch statement.(type) {
+	case *sql.Insert, *sql.Query:
+		return true
+	default:
+		return false
+	}
+}
+
+// stream runs writes until they end or a signal ends them.
+func (a *app) stream(signals interruption, options batch.Options, writes ...dataframe.Write) error {
+	// Until the query runs there is no batch to finish, so the first signal is enough.
+	ctx, cancel := context.WithCancelCause(signals.abandoned)
+	defer cancel(nil)
+	started := context.AfterFunc(signals.asked, func() { cancel(errAbandoned) })
+	query, err := batch.Start(ctx, options, writes...)
+	if started(); err == nil {
+		defer context.AfterFunc(signals.asked, func() {
+			a.log.Info("stopping after the batch at hand; signal again to abandon it")
+			_ = query.Stop() // Wait has its result
+		})()
+		err = query.Wait()
+	}
+	if err != nil && errors.Is(context.Cause(ctx), errAbandoned) {
+		a.log.Warn("abandoned the batch at hand; the next run starts with it")
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// stopPatience is how long a batch may take to finish after a signal: less than the 30 s that Kubernetes allows.
+const stopPatience = 25 * time.Second
+
+var errAbandoned = errors.New("interrupted; nothing that was committed is lost")
+
+// interruption is the two steps by which signals end a command.
+type interruption struct {
+	asked     context.Context // ends at the first signal: finish what is under way
+	abandoned context.Context // ends at the second, or when patience runs out
+	release   func()
+}
+
+func (a *app) watchSignals(ctx context.Context) interruption {
+	abandoned, abandon := context.WithCancelCause(ctx)
+	asked, ask := context.WithCancelCause(abandoned)
+	signals := make(chan os.Signal, 2)
+	if a.ownsProcess {
+		signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	}
+	go func() {
+		select {
+		case <-signals:
+			ask(errAbandoned)
+		case <-abandoned.Done():
+			return
+		}
+		select {
+		case <-signals:
+		case <-time.After(stopPatience):
+		case <-abandoned.Done():
+		}
+		abandon(errAbandoned)
+		signal.Stop(signals) // one more kills the process, should it be stuck in a system call
+	}()
+	return interruption{asked, abandoned, func() {
+		signal.Stop(signals)
+		abandon(nil)
+		ask(nil)
+	}}
+}

@@ -1,0 +1,37 @@
+package dataframe
+
+import (
+	"context"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/engine"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/session"
+)
+
+// Write is a DataFrame and the sink that its rows go to. batch.Start runs one that reads a stream, and Run any other.
+type Write session.Write
+
+// WriteTo returns the write of df's rows to sink, in append mode.
+func (df DataFrame) WriteTo(sink connector.Sink) Write {
+	s, relation, err := session.Frame(df).Parts()
+	write := engine.Write{Target: plan.Target{Sink: sink}, Mode: connector.Append}
+	if err == nil {
+		write.Plan = relation.Node
+	}
+	return Write(session.NewWrite(s, write, err))
+}
+
+// OutputMode returns w in another output mode.
+func (w Write) OutputMode(mode connector.OutputMode) Write {
+	return Write(session.Write(w).InMode(mode))
+}
+
+// Run writes all the rows of a DataFrame that reads no stream. A file sink gets all of them or none.
+func (w Write) Run(ctx context.Context) error {
+	job, err := session.JobOf(session.Write(w))
+	if err != nil {
+		return err
+	}
+	return engine.RunStatic(ctx, job)
+}

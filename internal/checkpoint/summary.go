@@ -1,0 +1,99 @@
+package checkpoint
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/storage"
+)
+
+// PositionTable is the name of the table that holds the position of a source that is not Seekable.
+const PositionTable = "position"
+
+// Summary is a checkpoint as users are shown it.
+type Summary struct {
+	ID         string            `json:"id"`
+	Name       string            `json:"name"`
+	Epoch      *int64            `json:"epoch"` // the last that is done, or nil
+	Time       time.Time         `json:"time,omitzero"`
+	InDoubt    bool              `json:"inDoubt"`
+	Sources    []SourceSummary   `json:"sources"`
+	Watermarks map[string]string `json:"watermarks"` // that the next epoch runs with
+	State      []StateSummary    `json:"state"`
+	Sinks      []string          `json:"sinks"`
+}
+
+// SourceSummary is how far a source has been read.
+type SourceSummary struct {
+	Name        string                      `json:"name"`
+	Kind        string                      `json:"kind"`
+	Description string                      `json:"description"`
+	Offsets     map[string]map[string]int64 `json:"offsets,omitempty"`    // of a Seekable source
+	Partitions  int64                       `json:"partitions,omitempty"` // of any other
+}
+
+// StateSummary is the size of one table of state.
+type StateSummary struct {
+	Operator string `json:"operator"`
+	Holds    string `json:"holds"`
+	Entries  int64  `json:"entries"`
+	Bytes    int64  `json:"bytes"`
+}
+
+// readTries bounds the reads of a checkpoint whose running query removes each file once it has written the next.
+const readTries = 10
+
+// Summarize reads the checkpoint at path, which may be in use.
+func Summarize(ctx context.Context, path string) (*Summary, error) {
+	store, err := storage.Open(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	l, err := Read(ctx, store)
+	for try := 1; err != nil && try < readTries; try++ {
+		l, err = Read(ctx, store)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if l.Query == nil {
+		return nil, fault.Script("", "there is no checkpoint in %s", l.Path()).WithHint("By default, a script's is .mbatch/<its name>.")
+	}
+	return l.summary(), nil
+}
+
+func (l *Log) summary() *Summary {
+	s := &Summary{
+		ID: l.Query.ID, Name: l.Query.Name, InDoubt: len(l.Prepared) > 0,
+		Watermarks: map[string]string{}, State: []StateSummary{}, Sinks: []string{},
+	}
+	last, partitions := &Commit{}, map[string]int64{}
+	if l.Last != nil {
+		last, s.Epoch, s.Time = l.Last, &l.Last.Epoch, time.UnixMicro(l.Last.Time).UTC()
+	}
+	for name, watermark := range last.Watermarks {
+		s.Watermarks[name] = time.UnixMicro(watermark.Next).UTC().Format("2006-01-02T15:04:05.000Z")
+	}
+	for _, table := range last.Tables {
+		if table.Layout.Name == PositionTable {
+			partitions[table.Owner] = table.Entries
+		} else {
+			s.State = append(s.State, StateSummary{table.Owner, table.Layout.Name + " by " + table.Layout.Key, table.Entries, table.Bytes})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.Query.Sources)) {
+		source := l.Query.Sources[name]
+		position, read := last.Positions[name]
+		if _, inTable := partitions[name]; !read && !inTable {
+			position = source.Start
+		}
+		s.Sources = append(s.Sources, SourceSummary{name, source.Kind, source.Description, position.ByTopic(), partitions[name]})
+	}
+	for _, staged := range last.Staged {
+		s.Sinks = append(s.Sinks, staged.Sink)
+	}
+	return s
+}

@@ -1,0 +1,173 @@
+package engine
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/operator"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
+
+// keyed starts a stage. Of each row of input it gets the carried values, on the shard that owns the row's keys.
+func (c *compiler) keyed(s *stage, input plan.Node, carried []plan.Named, keys []*expr.Expr) error {
+	s.write, s.owner = c.write, c.uniqueName("stage", c.write.name+"/"+s.operatorName)
+	for _, item := range carried {
+		s.input = append(s.input, item.Column)
+	}
+	s.keyed = len(keys) > 0
+	err := c.selectFrom(input, s.newExchange, append(expressionsOf(carried), keys...))
+	c.stages = append(c.stages, s)
+	return err
+}
+
+func unchanged(columns []plan.Column) []plan.Named {
+	items := make([]plan.Named, len(columns))
+	for i, column := range columns {
+		items[i] = plan.Named{Column: column, Expr: column.Ref()}
+	}
+	return items
+}
+
+func typesOf(expressions []*expr.Expr) []*types.Type {
+	result := make([]*types.Type, len(expressions))
+	for i, e := range expressions {
+		result[i] = e.Type
+	}
+	return result
+}
+
+// eventTimeAmong returns the place of the event-time column, a window for choice, or operator.NoEventTime.
+func eventTimeAmong(items []plan.Named) int {
+	isWindow := func(item plan.Named) bool { return item.EventTime && item.Type.Kind == types.KindStruct }
+	if place := slices.IndexFunc(items, isWindow); place >= 0 {
+		return place
+	}
+	return slices.IndexFunc(items, func(item plan.Named) bool { return item.EventTime })
+}
+
+func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
+	keys := expressionsOf(n.Keys)
+	spec := operator.AggregateSpec{Keys: typesOf(keys), Emit: c.emission(n), EventTime: operator.NoEventTime}
+	var read []expr.ColumnID
+	for _, call := range n.Calls {
+		spec.Calls = append(spec.Calls, call.Call)
+		spec.Layout.Columns = append(spec.Layout.Columns, describeCall(n.Input, call.Call))
+		for _, e := range append(slices.Clip(call.Call.Args), call.Call.Filter) {
+			if e != nil {
+				read = append(read, e.Columns()...)
+			}
+		}
+	}
+	carried := unchanged(pickColumns(n.Input.Columns(), read))
+	carry := func(key plan.Named) int {
+		key.ID = expr.NewColumnID()
+		carried = append(carried, key)
+		return len(carried) - 1
+	}
+	spec.Layout.Name, spec.Layout.Key = "groups", describeAll(n.Input, keys)
+	if key := eventTimeAmong(n.Keys); key >= 0 && spec.Emit != operator.EmitAll {
+		spec.EventTime = carry(n.Keys[key])
+		spec.Layout.Key += ", until the watermark"
+	}
+	c.write.evicts = c.write.evicts || spec.Emit != operator.EmitAll
+
+	s := &stage{operatorName: "stateStoreSave", output: out}
+	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewAggregate(env, spec) }
+	if n.Session {
+		window := carry(n.Keys[0])
+		meaning := spec.Layout.Key + ", with " + strings.Join(spec.Layout.Columns, ", ")
+		spec.Layout = state.Layout{Name: "sessions", Key: meaning, Columns: []string{"sessions"}}
+		keys, s.operatorName = keys[1:], "sessionWindowStateStoreSaveExec"
+		s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewSessions(env, spec, window) }
+	}
+	return c.keyed(s, n.Input, carried, keys)
+}
+
+func (c *compiler) emission(n plan.Node) operator.Emit {
+	switch {
+	case c.wholeEachEpoch(n):
+		return operator.EmitAll
+	case c.write.mode == connector.Update:
+		return operator.EmitTouched
+	default:
+		return operator.EmitClosed
+	}
+}
+
+func (c *compiler) deduplicate(n *plan.Deduplicate, out builder) error {
+	carried := unchanged(n.Columns())
+	var keyItems []plan.Named
+	for _, place := range placesOf(n.Columns(), n.Keys) {
+		keyItems = append(keyItems, carried[place])
+	}
+	keys := expressionsOf(keyItems)
+	spec := operator.DeduplicateSpec{
+		Keys: typesOf(keys), EventTime: eventTimeAmong(carried),
+		Layout: state.Layout{Name: "seen", Key: describeAll(n.Input, keys)},
+	}
+	s := &stage{operatorName: "dedupe", output: out}
+	if key := eventTimeAmong(keyItems); n.WithinWatermark && spec.EventTime != operator.NoEventTime {
+		spec.Expires, spec.Delay = true, carried[spec.EventTime].Delay.Microseconds()
+		spec.Layout.Key += ", within the watermark"
+		s.operatorName = "dedupeWithinWatermark"
+	} else if key >= 0 {
+		spec.Expires, spec.EventTime = true, plan.IndexOf(n.Columns(), keyItems[key].ID)
+		spec.Layout.Key += ", until the watermark"
+	}
+	c.write.evicts = c.write.evicts || c.write.mode != connector.Complete
+	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewDeduplicate(env, spec) }
+	return c.keyed(s, n.Input, carried, keys)
+}
+
+// belowProjections returns the first node from n down that may add or drop rows.
+func belowProjections(n plan.Node) plan.Node {
+	for {
+		project, ok := n.(*plan.Project)
+		if !ok {
+			return n
+		}
+		n = project.Input
+	}
+}
+
+// wantedOf returns how many of the first rows of sort are used under n, or -1 for all.
+func wantedOf(sort *plan.Sort, n plan.Node) int64 {
+	if limit, ok := n.(*plan.Limit); ok && belowProjections(limit.Input) == plan.Node(sort) {
+		if limit.Count < 0 || limit.Count > math.MaxInt64-limit.Offset {
+			return -1
+		}
+		return limit.Offset + limit.Count
+	}
+	wanted := int64(-1)
+	for _, input := range n.Inputs() {
+		wanted = max(wanted, wantedOf(sort, input))
+	}
+	return wanted
+}
+
+func (c *compiler) sort(n *plan.Sort, out builder) error {
+	var keys []operator.SortKey
+	for _, key := range n.Keys {
+		place := plan.IndexOf(n.Columns(), key.Column)
+		keys = append(keys, operator.SortKey{Column: place, Descending: key.Descending, NullsFirst: key.NullsFirst})
+	}
+	columns, wanted := typesOf(refs(n.Columns())), wantedOf(n, c.root)
+	s := &stage{operatorName: "sort", output: out}
+	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewSort(env, columns, keys, wanted) }
+	return c.keyed(s, n.Input, unchanged(n.Columns()), nil)
+}
+
+func (c *compiler) limit(n *plan.Limit, out builder) error {
+	spec := operator.LimitSpec{Offset: n.Offset, Count: n.Count, EachEpoch: c.wholeEachEpoch(n)}
+	if !plan.IsStreaming(n) && len(c.Writes) == 1 && belowProjections(c.root) == plan.Node(n) {
+		spec.Reached = c.stopReading
+	}
+	s := &stage{operatorName: "globalLimit", output: out}
+	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewLimit(env, spec) }
+	return c.keyed(s, n.Input, unchanged(n.Columns()), nil)
+}

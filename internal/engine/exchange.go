@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"github.com/mbatch-engine/mbatch/internal/operator"
+	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// mostHeldBytes bounds what a task prepares ahead of its turn.
+const mostHeldBytes = 4 << 20
+
+// exchange is one task's way into a stage. Its input is the stage's columns and then the keys.
+type exchange struct {
+	stage *stage
+	task  *task
+
+	keys      state.Keys
+	byShard   [][]int32
+	held      []heldParcel
+	heldBytes int
+}
+
+type heldParcel struct {
+	*parcel
+	to *shard
+}
+
+func (s *stage) newExchange(t *task) operator.Output {
+	s.senders++
+	return addEndpoint(t, &exchange{stage: s, task: t})
+}
+
+func (x *exchange) Push(b *vec.Batch) error {
+	shards, width := x.stage.shards, len(x.stage.input)
+	if len(shards) == 1 {
+		p := x.hold(shards[0], b)
+		p.rows.AppendRange(b, 0, b.Len)
+		p.keys.Encode(b.Columns[width:], b.Len)
+	} else {
+		x.keys.Encode(b.Columns[width:], b.Len)
+		for number, rows := range x.partition() {
+			if len(rows) > 0 {
+				p := x.hold(shards[number], b)
+				p.rows.AppendRows(b, rows)
+				p.keys.Gather(&x.keys, rows)
+			}
+		}
+	}
+	if x.heldBytes += b.Size() + 8*b.Len; !x.task.hasTurn() && x.heldBytes < mostHeldBytes {
+		return nil
+	}
+	if err := x.task.awaitTurn(); err != nil {
+		return err
+	}
+	return x.release()
+}
+
+// hold returns an empty parcel for rows of b, which the next release sends.
+func (x *exchange) hold(to *shard, b *vec.Batch) *parcel {
+	p := x.stage.parcels.Get().(*parcel)
+	p.rows.Reset()
+	p.rows.Deletes = b.Deletes
+	x.held = append(x.held, heldParcel{p, to})
+	return p
+}
+
+// partition returns the rows that go to each shard.
+func (x *exchange) partition() [][]int32 {
+	shards := len(x.stage.shards)
+	if x.byShard == nil {
+		x.byShard = make([][]int32, shards)
+	}
+	for number := range x.byShard {
+		x.byShard[number] = x.byShard[number][:0]
+	}
+	for row, hash := range x.keys.Hashes {
+		rows := &x.byShard[state.Shard(hash, shards)]
+		*rows = append(*rows, int32(row))
+	}
+	return x.byShard
+}
+
+func (x *exchange) release() error {
+	for _, p := range x.held {
+		if err := send(x.task.ctx, p.to.inbox, message{parcel: p.parcel}); err != nil {
+			return err
+		}
+	}
+	clear(x.held)
+	x.held, x.heldBytes = x.held[:0], 0
+	return nil
+}
+
+func (x *exchange) finish(watermark func(*write) int64) error {
+	for _, shard := range x.stage.shards {
+		if err := send(x.task.ctx, shard.inbox, message{watermark: watermark(x.stage.write)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

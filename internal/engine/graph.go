@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/checkpoint"
+	"github.com/mbatch-engine/mbatch/internal/operator"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+)
+
+// graph is a job as tasks. Workers decode splits and run the stateless operators after a scan. Each keyed operator
+// starts a stage, whose shards own key groups, are fed through bounded queues, and run the operators after it.
+type graph struct {
+	Job
+	writes  []*write
+	sources []*source
+	stages  []*stage
+	sinks   []*sink
+	workers []*worker
+	names   map[string]int // how often each has been given out
+	enough  atomic.Bool    // see stopReading
+}
+
+// builder makes a task's own instance of a chain of operators.
+type builder func(*task) operator.Output
+
+// write is one INSERT. It has a watermark of its own, as it would as a query of its own in Spark.
+type write struct {
+	name      string
+	mode      connector.OutputMode
+	trackers  []*tracker
+	evicts    bool // a higher watermark may change its state or output
+	watermark checkpoint.Watermark
+}
+
+// newGraph makes the tasks of a job whose plans are ready to run. It does no I/O.
+func newGraph(job Job) (*graph, error) {
+	g := &graph{Job: job.withDefaults(), names: map[string]int{}}
+	for _, w := range job.Writes {
+		if err := g.addWrite(w); err != nil {
+			return nil, err
+		}
+	}
+	for _, s := range g.sources {
+		if err := g.completeSource(s); err != nil {
+			return nil, err
+		}
+	}
+	for _, s := range g.stages {
+		s.makeShards(g.Parallelism)
+	}
+	for number := range g.Parallelism {
+		g.workers = append(g.workers, newWorker(g, number))
+	}
+	return g, nil
+}
+
+func (g *graph) addWrite(w Write) error {
+	sink, err := g.sinkFor(w.Target, plan.Fields(w.Plan.Columns()), w.Mode)
+	if err != nil {
+		return err
+	}
+	c := &compiler{graph: g, write: &write{name: g.uniqueName("write", sink.name), mode: w.Mode}, root: w.Plan}
+	g.writes = append(g.writes, c.write)
+	return c.compile(w.Plan, sink.input)
+}
+
+// uniqueName returns name, with a number added if the job has given it out before for that kind of thing.
+func (g *graph) uniqueName(kind, name string) string {
+	key := kind + "\x00" + name
+	if g.names[key]++; g.names[key] > 1 {
+		return fmt.Sprintf("%s#%d", name, g.names[key])
+	}
+	return name
+}
+
+// openSources connects to every source.
+func (g *graph) openSources(ctx context.Context) error {
+	for _, s := range g.sources {
+		if err := s.open(ctx, g.Job, len(g.sources)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// openSinks connects to every sink.
+func (g *graph) openSinks(ctx context.Context) error {
+	for _, s := range g.sinks {
+		if err := s.open(ctx, g.Job, len(g.sinks)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// transactionalSinks returns those sinks, the commit sink first. Dead-letter tables come last.
+func (g *graph) transactionalSinks() []*sink {
+	return slices.DeleteFunc(slices.Clone(g.sinks), func(s *sink) bool { return !s.info.Transactional })
+}
+
+// close releases whatever was opened.
+func (g *graph) close() error {
+	var errs []error
+	for _, s := range g.sources {
+		if s.reader != nil {
+			errs = append(errs, s.reader.Close())
+		}
+	}
+	for _, s := range g.sinks {
+		if s.output != nil {
+			errs = append(errs, s.output.Close())
+		}
+	}
+	return errors.Join(errs...)
+}

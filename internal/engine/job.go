@@ -1,0 +1,70 @@
+// Package engine runs plans. It owns the goroutines, the clock and the commit.
+package engine
+
+import (
+	"cmp"
+	"log/slog"
+	"runtime"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/ratecontrol"
+)
+
+// Write is one INSERT: an analysed plan, and where its rows go.
+type Write struct {
+	Plan   plan.Node
+	Target plan.Target
+	Mode   connector.OutputMode
+	Pos    fault.Pos
+}
+
+// Locate gives an error that has no place that of the INSERT.
+func (w Write) Locate(err error) error { return fault.Locate(err, w.Pos) }
+
+// Job is writes that run as one query: each source is read once, and all sinks commit together.
+type Job struct {
+	// Name keys the query's markers in its sinks.
+	Name        string
+	Writes      []Write
+	Zone        *time.Location
+	Parallelism int   // 0 for one worker a core
+	Memory      int64 // 0 for defaultMemory
+	Log         *slog.Logger
+}
+
+// Streaming is how a Job runs as a stream.
+type Streaming struct {
+	Checkpoint        string
+	RequireCheckpoint bool
+	// AllowEmptyState lets state that the checkpoint lacks start empty, and state that nothing reads be dropped.
+	AllowEmptyState bool
+	// Interval is the time from the start of one batch to the next: 0 for none, or SinksInterval.
+	Interval time.Duration
+	// Drain ends the query once what was there at the start is committed.
+	Drain bool
+	Rate  ratecontrol.Config
+	// Report is called after each commit, one call at a time.
+	Report func(Report)
+}
+
+// SinksInterval is the Interval that lets the sinks choose.
+const SinksInterval time.Duration = -1
+
+const defaultMemory = 2 << 30
+
+func (j Job) withDefaults() Job {
+	j.Zone = cmp.Or(j.Zone, time.UTC)
+	j.Parallelism = min(cmp.Or(j.Parallelism, runtime.GOMAXPROCS(0)), state.KeyGroups)
+	j.Memory = cmp.Or(j.Memory, defaultMemory)
+	j.Log = cmp.Or(j.Log, slog.New(slog.DiscardHandler))
+	return j
+}
+
+// Buffers gain nothing past a few megabytes for each worker, so they get a share of a small budget and a fixed
+// amount of a large one.
+func (j Job) sourceMemory() int64 { return min(j.Memory/16, int64(j.Parallelism)*(16<<20)) }
+func (j Job) sinkMemory() int64   { return min(j.Memory/8, int64(j.Parallelism)*(48<<20)) }

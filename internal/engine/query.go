@@ -1,0 +1,222 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/google/uuid"
+
+	"github.com/mbatch-engine/mbatch/internal/checkpoint"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/storage"
+	"github.com/mbatch-engine/mbatch/offsets"
+	"github.com/mbatch-engine/mbatch/ratecontrol"
+)
+
+// Query is a running stream.
+type Query struct {
+	*graph
+	Streaming
+	runID string
+	// temporary says that the checkpoint was made for this run, and goes with it.
+	temporary bool
+	lock      io.Closer
+	log       *checkpoint.Log // belongs to the commit under way, if there is one
+	rate      *ratecontrol.Controller
+
+	tables       []*table
+	seekable     map[string]offsets.Position // the positions of the last epoch that ran
+	chainBytes   int64                       // in the state files
+	liveBytes    int64                       // that a full checkpoint would take
+	rewriteState bool
+
+	nextEpoch  int64
+	lastSeed   uint64 // of the plan of the epoch before it
+	replaying  bool   // the next epoch may have a logged plan
+	lastStart  time.Time
+	committing chan commitResult // nil with no commit under way
+
+	stopping context.Context // ends when the query is to finish its epoch and stop
+	stop     context.CancelFunc
+	abandon  context.CancelCauseFunc
+	done     chan struct{}
+	err      error
+
+	mutex   sync.Mutex
+	waiters []chan struct{} // of AwaitIdle
+}
+
+// Start recovers the job's checkpoint and starts its loop. The end of ctx abandons the epoch at hand.
+func Start(ctx context.Context, job Job, streaming Streaming) (*Query, error) {
+	ctx, abandon := context.WithCancelCause(ctx)
+	q := &Query{Streaming: streaming, runID: uuid.NewString(), abandon: abandon, replaying: true, done: make(chan struct{})}
+	q.stopping, q.stop = context.WithCancel(ctx)
+	if err := q.open(ctx, job); err != nil {
+		q.end(err)
+		return nil, err
+	}
+	go func() { q.end(q.loop(ctx)) }()
+	return q, nil
+}
+
+func (q *Query) open(ctx context.Context, job Job) (err error) {
+	defer fault.Recover(&err, "starting the query")
+	if err := checkName(job.Name); err != nil {
+		return err
+	}
+	for _, w := range job.Writes {
+		if !plan.IsStreaming(w.Plan) {
+			return fault.Script("WRITE_STREAM_NOT_ALLOWED", "a write that reads no stream cannot be started").WithHint("Call its Run.")
+		}
+	}
+	if q.graph, err = prepare(ctx, job); err != nil {
+		return err
+	}
+	if q.Interval == SinksInterval {
+		q.Interval = 0
+		for _, s := range q.sinks {
+			q.Interval = max(q.Interval, s.info.Trigger)
+		}
+	}
+	if q.rate, err = ratecontrol.New(q.Rate, q.Interval); err != nil {
+		return fault.Script("", "rate control: %w", err)
+	}
+	for _, step := range []func(context.Context) error{
+		q.openSources, q.openCheckpoint, q.openSinks, q.recover, q.restore, q.logStarts,
+	} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	if last := q.log.Last; last != nil {
+		q.nextEpoch, q.lastSeed = last.Epoch+1, last.Seed
+	}
+	q.announce()
+	return nil
+}
+
+// longestName leaves room in a file name for what sinks add to it.
+const longestName = 120
+
+func checkName(name string) error {
+	unsafe := func(r rune) bool { return unicode.IsControl(r) || strings.ContainsRune(`/\:*?"<>|`, r) }
+	if name == "" || name[0] == '.' || len(name) > longestName || strings.ContainsFunc(name, unsafe) {
+		return fault.Script("", "%q cannot name a pipeline", name).
+			WithHint("Choose a name that is also a plain file name of at most %d bytes.", longestName)
+	}
+	return nil
+}
+
+func (q *Query) openCheckpoint(ctx context.Context) (err error) {
+	if q.Checkpoint == "" {
+		if sinks := q.transactionalSinks(); len(sinks) > 0 {
+			return fault.Script("", "writing each row once to %s takes a checkpoint", sinks[0].info.Description).
+				WithHint("Set Options.Checkpoint to a folder of the query's own.")
+		}
+		if q.Checkpoint, err = os.MkdirTemp("", "mbatch-checkpoint-"); err != nil {
+			return err
+		}
+		q.temporary = true
+	}
+	store, err := storage.Open(ctx, q.Checkpoint)
+	if err != nil {
+		return err
+	}
+	if q.RequireCheckpoint {
+		if entries, err := store.List(ctx, ""); err != nil || len(entries) == 0 {
+			return cmp.Or(err, noCheckpoint(store))
+		}
+	}
+	if q.lock, err = checkpoint.Lock(ctx, store); err != nil {
+		return err
+	}
+	if q.log, err = checkpoint.Read(ctx, store); err != nil {
+		return err
+	}
+	if q.log.Query == nil && q.RequireCheckpoint {
+		return noCheckpoint(store)
+	}
+	if q.log.Query != nil && q.log.Query.Name != q.Name {
+		q.Log.Warn("the pipeline keeps the name that its checkpoint and markers have", "name", q.log.Query.Name, "ignored", q.Name)
+		q.Name = q.log.Query.Name
+	}
+	return q.recognizeSources()
+}
+
+func noCheckpoint(store storage.Store) error {
+	return fault.Script("", "there is no checkpoint in %s, and one is required", store.Path("")).
+		WithHint("Check the path, or leave out --require-checkpoint to start anew.")
+}
+
+func (q *Query) announce() {
+	if q.temporary {
+		return
+	}
+	what := "resuming from the checkpoint"
+	if q.log.Last == nil {
+		what = "starting with a new checkpoint"
+	}
+	details := []any{"name", q.Name, "checkpoint", q.log.Path(), "batch", q.nextEpoch}
+	if q.Interval > 0 {
+		details = append(details, "trigger", q.Interval)
+	}
+	for _, s := range q.sources {
+		if s.table.Info.Seekable {
+			details = append(details, s.name, s.position.String())
+		}
+	}
+	q.Log.Info(what, details...)
+}
+
+// end releases everything, and sets the result that Wait returns.
+func (q *Query) end(err error) {
+	var closing []error
+	if q.graph != nil {
+		closing = append(closing, q.close())
+	}
+	if q.lock != nil {
+		closing = append(closing, q.lock.Close())
+	}
+	if q.temporary {
+		closing = append(closing, os.RemoveAll(q.Checkpoint))
+	}
+	q.err = cmp.Or(err, errors.Join(closing...))
+	q.abandon(nil)
+	close(q.done)
+}
+
+// ID returns the id that the query keeps across restarts.
+func (q *Query) ID() string { return q.log.Query.ID }
+
+// Stop asks the query to end once the epoch at hand is committed.
+func (q *Query) Stop() { q.stop() }
+
+// Wait returns when the query has ended.
+func (q *Query) Wait() error {
+	<-q.done
+	return q.err
+}
+
+// AwaitIdle returns once all that the sources had at the call is committed, or the query has ended.
+func (q *Query) AwaitIdle(ctx context.Context) error {
+	idle := make(chan struct{})
+	q.mutex.Lock()
+	q.waiters = append(q.waiters, idle)
+	q.mutex.Unlock()
+	select {
+	case <-idle:
+		return nil
+	case <-q.done:
+		return q.err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

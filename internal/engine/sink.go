@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/operator"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// sink is one place that rows go to, however many writes fill it.
+type sink struct {
+	name    string
+	target  connector.Sink
+	info    connector.SinkInfo
+	rowType *types.Type
+	schema  *arrow.Schema
+	mode    connector.OutputMode
+	input   builder
+	output  connector.Output
+}
+
+func (g *graph) sinkFor(target plan.Target, fields []types.Field, mode connector.OutputMode) (*sink, error) {
+	s := &sink{target: target.Sink, rowType: types.Struct(fields...), schema: types.ArrowSchema(fields), mode: mode}
+	var err error
+	if s.info, err = target.Sink.Describe(s.schema, mode); err != nil {
+		return nil, target.Locate(err)
+	}
+	for _, other := range g.sinks {
+		if s.info.ID == "" || other.info.ID != s.info.ID {
+			continue
+		}
+		if !other.rowType.Equal(s.rowType) || other.mode != mode {
+			return nil, fault.Script("", "%s is written as %s in %s mode, and as %s in %s mode",
+				s.info.Description, other.rowType.SQL(), other.mode, s.rowType.SQL(), mode).
+				WithHint("Give both the same columns and output mode, or write them to different places.")
+		}
+		return other, nil
+	}
+	s.name = g.uniqueName("sink", cmp.Or(target.Name, s.info.Description))
+	s.input = func(t *task) operator.Output { return addEndpoint(t, &sinkWriter{sink: s, task: t}) }
+	if s.info.Ordered {
+		funnel := &stage{write: &write{}, newOperator: operator.NewFunnel, output: s.input}
+		for _, field := range fields {
+			funnel.input = append(funnel.input, plan.Column{Type: field.Type})
+		}
+		g.stages, s.input = append(g.stages, funnel), funnel.newExchange
+	}
+	g.sinks = append(g.sinks, s)
+	return s, nil
+}
+
+func (s *sink) open(ctx context.Context, job Job, sinks int) error {
+	output, err := s.target.Open(ctx, connector.WriteSpec{
+		Pipeline: job.Name, Schema: s.schema, Mode: s.mode, Zone: job.Zone,
+		Workers: job.Parallelism, Memory: job.sinkMemory() / int64(sinks), Log: job.Log,
+	})
+	if err != nil {
+		return err
+	}
+	s.output = output
+	if _, ok := output.(connector.TransactionalOutput); s.info.Transactional && !ok {
+		return fmt.Errorf("%s says that it is transactional, but a %T is no connector.TransactionalOutput", s.info.Description, output)
+	}
+	return nil
+}
+
+func (s *sink) transactional() connector.TransactionalOutput {
+	return s.output.(connector.TransactionalOutput)
+}
+
+// transaction is one sink's part in an epoch.
+type transaction struct {
+	connector.Transaction
+	rows atomic.Int64
+}
+
+// sinkWriter is one task's way into a sink. A task with no rows in an epoch opens no writer, but for an Ordered sink.
+type sinkWriter struct {
+	sink   *sink
+	task   *task
+	writer connector.Writer
+}
+
+func (w *sinkWriter) open() (err error) {
+	if w.writer == nil {
+		w.writer, err = w.task.epoch.transactions[w.sink].NewWriter()
+	}
+	return err
+}
+
+func (w *sinkWriter) Push(b *vec.Batch) error {
+	if err := w.open(); err != nil {
+		return err
+	}
+	w.task.epoch.transactions[w.sink].rows.Add(int64(b.Len))
+	return w.writer.Write(b.Record(w.sink.schema), b.Deletes)
+}
+
+func (w *sinkWriter) release() error { return nil }
+
+func (w *sinkWriter) finish(func(*write) int64) error {
+	if w.writer == nil && !w.sink.info.Ordered {
+		return nil
+	}
+	if err := w.open(); err != nil {
+		return err
+	}
+	defer func() { w.writer = nil }()
+	return w.writer.Close()
+}

@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"context"
+	"math"
+	"sync"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/operator"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// queueLength is how many parcels may wait for one shard.
+const queueLength = 8
+
+// stage is a keyed operator and the stateless ones after it.
+type stage struct {
+	write        *write
+	owner        string // names its state in the checkpoint
+	operatorName string // as in Spark's progress
+	input        []plan.Column
+	keyed        bool // without keys there is one shard
+	newOperator  func(operator.Env) operator.Keyed
+	output       builder
+
+	shards     []*shard
+	senders    int // exchanges, each of which ends an epoch with a barrier
+	firstTable int // the place of its first table among the checkpoint's
+	parcels    sync.Pool
+}
+
+// shard is the task that runs a stage for some key groups.
+type shard struct {
+	task
+	stage     *stage
+	number    int
+	operator  operator.Keyed
+	tables    []*state.Table
+	inbox     chan message
+	watermark int64 // the last that the operator got
+
+	// Of the last epoch.
+	stats    []state.Stats // by table
+	lateRows int64
+}
+
+// message is rows, or else a barrier with the sender's watermark.
+type message struct {
+	*parcel
+	watermark int64
+}
+
+// parcel is a copy of rows, and their keys, on the way to a shard.
+type parcel struct {
+	rows *vec.Batch
+	keys state.Keys
+}
+
+func (s *stage) makeShards(parallelism int) {
+	columns := typesOf(refs(s.input))
+	s.parcels.New = func() any { return &parcel{rows: vec.NewBatch(columns)} }
+	if !s.keyed {
+		parallelism = 1
+	}
+	for number := range parallelism {
+		sh := &shard{stage: s, number: number, inbox: make(chan message, queueLength)}
+		sh.operator = s.newOperator(operator.Env{Input: plan.IDs(s.input), Clock: &sh.clock, Out: s.output(&sh.task), Late: sh.late})
+		sh.tables = sh.operator.Tables()
+		sh.stats = make([]state.Stats, len(sh.tables))
+		s.shards = append(s.shards, sh)
+	}
+}
+
+func (sh *shard) late(_ *vec.Batch, rows []int32) error {
+	sh.lateRows += int64(len(rows))
+	return nil
+}
+
+func (sh *shard) run(ctx context.Context, e *epoch) (err error) {
+	defer fault.Recover(&err, "running the query")
+	sh.begin(ctx, e)
+	sh.seed(sh.stage.owner, sh.number)
+	sh.lateRows = 0
+	watermark := int64(math.MaxInt64)
+	for barriers := 0; barriers < sh.stage.senders; {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case m := <-sh.inbox:
+			if m.parcel == nil {
+				barriers, watermark = barriers+1, min(watermark, m.watermark)
+				continue
+			}
+			if err := sh.operator.Process(m.rows, &m.keys); err != nil {
+				return err
+			}
+			sh.stage.parcels.Put(m.parcel)
+		}
+	}
+	return sh.endEpoch(watermark)
+}
+
+func (sh *shard) endEpoch(watermark int64) error {
+	sh.watermark = max(sh.watermark, watermark)
+	passedOn, err := sh.operator.Advance(sh.watermark)
+	if err != nil {
+		return err
+	}
+	if err := sh.operator.Flush(); err != nil {
+		return err
+	}
+	if err := sh.finish(func(*write) int64 { return passedOn }); err != nil {
+		return err
+	}
+	for i, table := range sh.tables {
+		if sh.stats[i], err = sh.epoch.saveState(sh.ctx, sh.stage.firstTable+i, table); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/operator"
+)
+
+// task is one goroutine's instances of some operators.
+type task struct {
+	ctx       context.Context // of the epoch at hand
+	epoch     *epoch
+	clock     expr.Clock
+	random    rand.PCG
+	endpoints []endpoint
+
+	// Of the split at hand. A stage's task has none.
+	source    *source
+	partition string
+	turn      <-chan struct{} // closed once the partition's earlier splits have been sent on; nil after that
+}
+
+// endpoint is where rows leave a task.
+type endpoint interface {
+	operator.Output
+	// release sends on what was held back until the task's turn.
+	release() error
+	// finish ends an epoch, in which each write has the given watermark.
+	finish(watermark func(*write) int64) error
+}
+
+func addEndpoint(t *task, e endpoint) operator.Output {
+	t.endpoints = append(t.endpoints, e)
+	return e
+}
+
+func (t *task) begin(ctx context.Context, e *epoch) {
+	t.ctx, t.epoch = ctx, e
+	t.clock = expr.Clock{Now: e.plan.Time, Random: rand.New(&t.random)}
+}
+
+// seed makes what the task draws next depend only on the epoch's plan and the given piece of work.
+func (t *task) seed(name string, number int) {
+	t.random.Seed(t.epoch.plan.Seed, xxh3.HashStringSeed(name, uint64(number)))
+}
+
+// hasTurn reports whether the task may send rows on without passing earlier rows of their partition.
+func (t *task) hasTurn() bool {
+	select {
+	case <-t.turn:
+		t.turn = nil
+	default:
+	}
+	return t.turn == nil
+}
+
+func (t *task) awaitTurn() error {
+	if t.hasTurn() {
+		return nil
+	}
+	select {
+	case <-t.turn:
+		t.turn = nil
+		return nil
+	case <-t.ctx.Done():
+		return context.Cause(t.ctx)
+	}
+}
+
+func (t *task) finish(watermark func(*write) int64) error {
+	for _, e := range t.endpoints {
+		if err := e.finish(watermark); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// send puts a value in a bounded queue, unless ctx ends first.
+func send[T any](ctx context.Context, queue chan<- T, value T) error {
+	select {
+	case queue <- value:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"maps"
+	"math"
+	"sync"
+
+	"github.com/mbatch-engine/mbatch/internal/checkpoint"
+	"github.com/mbatch-engine/mbatch/internal/operator"
+	"github.com/mbatch-engine/mbatch/offsets"
+)
+
+// tracker follows the largest event time of one watermarked column.
+type tracker struct {
+	column  string
+	delay   int64
+	sources []*source
+
+	mutex sync.Mutex
+	times *checkpoint.EventTimes // nil before the first row
+	epoch operator.TimeStats
+	// heldBy has the partitions that kept the last limit from moving at all.
+	heldBy []string
+}
+
+// key names the tracker in the checkpoint.
+func (t *tracker) key() string { return t.sources[0].key + "." + t.column }
+
+// observe takes event times from a partition of a source, or from no source if they have passed a keyed operator.
+func (t *tracker) observe(from *source, partition string, stats operator.TimeStats) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.epoch.Add(stats)
+	if t.times == nil {
+		t.times = &checkpoint.EventTimes{Max: stats.Max}
+	}
+	t.times.Max = max(t.times.Max, stats.Max)
+	if from == nil || !from.table.Info.Paced {
+		return
+	}
+	if t.times.Partitions == nil {
+		t.times.Partitions = map[string]map[string]int64{}
+	}
+	if t.times.Partitions[from.key] == nil {
+		t.times.Partitions[from.key] = map[string]int64{}
+	}
+	partitions := t.times.Partitions[from.key]
+	if before, ok := partitions[partition]; !ok || stats.Max > before {
+		partitions[partition] = stats.Max
+	}
+}
+
+// limit returns the highest watermark that the column allows after an epoch with the given steps.
+// A partition that lags may still hold rows as old as its own largest time, so it counts in place of the source's.
+func (t *tracker) limit(steps map[string]offsets.Step) int64 {
+	t.heldBy = nil
+	if t.times == nil {
+		return math.MinInt64
+	}
+	largest := t.times.Max
+	for _, s := range t.sources {
+		partitions := t.times.Partitions[s.key]
+		for _, name := range steps[s.key].Forget {
+			delete(partitions, name)
+		}
+		for _, r := range steps[s.key].Ranges {
+			if own, ok := partitions[r.Partition]; r.Lag > 0 && ok {
+				largest = min(largest, own)
+			} else if r.Lag > 0 {
+				t.heldBy = append(t.heldBy, r.Partition)
+			}
+		}
+	}
+	if len(t.heldBy) > 0 {
+		return math.MinInt64
+	}
+	const milli = 1000 // Spark keeps watermarks in milliseconds
+	return (largest/milli - t.delay/milli) * milli
+}
+
+// saved returns a copy of the largest times.
+func (t *tracker) saved() checkpoint.EventTimes {
+	times := checkpoint.EventTimes{Max: t.times.Max, Partitions: maps.Clone(t.times.Partitions)}
+	for source, partitions := range times.Partitions {
+		times.Partitions[source] = maps.Clone(partitions)
+	}
+	return times
+}
+
+// beginEpoch gives the write the watermark that the epoch's plan has for it.
+func (w *write) beginEpoch(plan *checkpoint.Plan) {
+	planned, ok := plan.Watermarks[w.name]
+	if !ok {
+		planned = w.watermark.Next
+	}
+	w.watermark.Current = max(w.watermark.Current, planned)
+	for _, t := range w.trackers {
+		t.epoch = operator.TimeStats{}
+	}
+}
+
+// endEpoch works out the next watermark: the lowest that any of the write's columns allows, and never a lower one.
+func (w *write) endEpoch(plan *checkpoint.Plan) {
+	next := int64(math.MaxInt64)
+	for _, t := range w.trackers {
+		next = min(next, t.limit(plan.Steps))
+	}
+	if len(w.trackers) > 0 {
+		w.watermark.Next = max(w.watermark.Current, next)
+	}
+}
+
+// wantsEpoch reports whether an epoch with no data could emit or evict something.
+func (w *write) wantsEpoch() bool { return w.evicts && w.watermark.Next > w.watermark.Current }

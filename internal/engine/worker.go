@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/operator"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// DeadLetterFields are the columns of a dead-letter table.
+var DeadLetterFields = []types.Field{
+	{Name: "source", Type: types.String},
+	{Name: "partition", Type: types.String},
+	{Name: "offset", Type: types.BigInt},
+	{Name: "reason", Type: types.String},
+	{Name: "raw", Type: types.Binary},
+}
+
+// work is a split, and its place in its partition.
+type work struct {
+	source *source
+	split  connector.Split
+	number int
+	turn   <-chan struct{} // the done of the split before, or nil
+	done   chan struct{}
+}
+
+// worker is a task that decodes the splits of any source. It is their connector.Collector.
+type worker struct {
+	task
+	graph       *graph
+	number      int
+	scans       map[*source][]operator.Output
+	deadLetters map[*source]operator.Output
+	rejected    *vec.Batch // of the split at hand
+	// queued has the sources whose rows enter a queue, where their order has to hold.
+	queued map[*source]bool
+}
+
+func newWorker(g *graph, number int) *worker {
+	w := &worker{
+		graph: g, number: number, rejected: vec.NewBatch(types.Of(DeadLetterFields)),
+		scans: map[*source][]operator.Output{}, deadLetters: map[*source]operator.Output{}, queued: map[*source]bool{},
+	}
+	for _, s := range g.sources {
+		first := len(w.endpoints)
+		for _, scan := range s.scans {
+			w.scans[s] = append(w.scans[s], &scanOutput{places: s.placesOf(scan), out: scan.output(&w.task)})
+		}
+		if s.deadLetter != nil {
+			w.deadLetters[s] = s.deadLetter.input(&w.task)
+		}
+		for _, e := range w.endpoints[first:] {
+			if _, ok := e.(*exchange); ok {
+				w.queued[s] = true
+			}
+		}
+	}
+	return w
+}
+
+func (w *worker) run(ctx context.Context, e *epoch, queue <-chan work) (err error) {
+	defer fault.Recover(&err, "running the query")
+	w.begin(ctx, e)
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case item, more := <-queue:
+			if !more {
+				return w.finish(func(w *write) int64 { return w.watermark.Current })
+			}
+			if err := w.decode(item); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (w *worker) decode(item work) error {
+	w.source, w.partition, w.turn = item.source, item.split.Partition(), nil
+	if w.queued[item.source] {
+		w.turn = item.turn
+	}
+	w.seed(w.source.key+"\x00"+w.partition, item.number)
+	if err := item.split.Decode(w.ctx, w.number, w); err != nil {
+		return err
+	}
+	if err := w.sendRejected(); err != nil {
+		return err
+	}
+	if err := w.awaitTurn(); err != nil {
+		return err
+	}
+	for _, e := range w.endpoints {
+		if err := e.release(); err != nil {
+			return err
+		}
+	}
+	close(item.done)
+	return nil
+}
+
+func (w *worker) Collect(rows arrow.Record) error {
+	b := vec.FromRecord(rows, w.source.types)
+	if b.Len == 0 {
+		return nil
+	}
+	w.source.rows.Add(int64(b.Len))
+	for _, scan := range w.scans[w.source] {
+		if err := scan.Push(b); err != nil {
+			return err
+		}
+	}
+	return context.Cause(w.ctx)
+}
+
+func (w *worker) Reject(record connector.BadRecord) error {
+	if w.source.badRecords.Add(1) == 1 {
+		w.graph.Log.Warn("a record could not be read; the progress counts any more in this batch",
+			"table", w.source.name, "partition", record.Partition, "offset", record.Offset, "reason", record.Reason)
+	}
+	if w.source.deadLetter == nil {
+		return nil
+	}
+	for i, value := range []any{w.source.name, record.Partition, record.Offset, record.Reason, record.Raw} {
+		w.rejected.Columns[i].AppendBoxed(value)
+	}
+	if w.rejected.Len++; w.rejected.Len < vec.ChunkRows {
+		return nil
+	}
+	return w.sendRejected()
+}
+
+func (w *worker) sendRejected() error {
+	if w.rejected.Len == 0 {
+		return nil
+	}
+	defer w.rejected.Reset()
+	return w.deadLetters[w.source].Push(w.rejected)
+}

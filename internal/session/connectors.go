@@ -1,0 +1,115 @@
+package session
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/sinks"
+	"github.com/mbatch-engine/mbatch/sources"
+)
+
+// connectorKind makes the source and sink of a 'connector'. It lacks the role that it cannot play.
+type connectorKind struct {
+	source func(given map[string]string) (connector.Source, error)
+	sink   func(given map[string]string, d *declaration, s Settings) (connector.Sink, error)
+	// One table may be both written and read. Each role passes over the options of the other.
+	sourceOptions, sinkOptions []string
+}
+
+var connectors = map[string]connectorKind{
+	"kafka": {
+		source: func(given map[string]string) (connector.Source, error) { return sources.Kafka{Options: given}, nil },
+	},
+	"file": {
+		source: func(given map[string]string) (connector.Source, error) { return sources.Files{Options: given}, nil },
+		sink: func(given map[string]string, d *declaration, _ Settings) (connector.Sink, error) {
+			return sinks.Files{Options: given, PartitionBy: d.partitionBy}, nil
+		},
+		sourceOptions: []string{"static", "maxFilesPerTrigger", "mode"},
+		sinkOptions:   []string{"compression", "targetFileSize", "escapeFormulas", "quoteAll"},
+	},
+	"rate": {
+		source: func(given map[string]string) (connector.Source, error) { return sources.Rate{Options: given}, nil },
+	},
+	"console": {
+		sink: func(given map[string]string, _ *declaration, s Settings) (connector.Sink, error) {
+			return sinks.Console{Options: given, Out: s.Stdout}, nil
+		},
+	},
+	"blackhole": {
+		sink: func(given map[string]string, _ *declaration, _ Settings) (connector.Sink, error) {
+			return sinks.Blackhole{}, options.New("the blackhole sink", given).Err()
+		},
+	},
+}
+
+// declaration is the part of a CREATE TABLE that makes its source or sink.
+type declaration struct {
+	plan.Places
+	connector   string
+	mode        connector.OutputMode
+	deadLetter  string
+	partitionBy []string
+	options     map[string]string // those that are the connector's own
+}
+
+// tableOptions mean the same for every connector.
+var tableOptions = []string{"connector", "outputMode", "deadLetter"}
+
+func declare(table *sql.CreateTable) (*declaration, error) {
+	d := &declaration{
+		Places:      plan.Places{Table: table.Pos, Options: map[string]fault.Pos{}},
+		partitionBy: table.PartitionedBy, options: map[string]string{},
+	}
+	common := map[string]string{}
+	for _, option := range table.Options {
+		if _, given := d.Options[strings.ToLower(option.Key)]; given {
+			return nil, fault.Script("DUPLICATE_KEY", "option '%s' is given twice", option.Key).At(option.Pos)
+		}
+		d.Options[strings.ToLower(option.Key)] = option.Pos
+		// A near miss is sent here too, to be told the right spelling.
+		if fault.DidYouMean(option.Key, tableOptions) != "" {
+			common[option.Key] = option.Value
+		} else {
+			d.options[option.Key] = option.Value
+		}
+	}
+	set := options.New("table "+table.Name, common)
+	names := slices.Sorted(maps.Keys(connectors))
+	if d.connector = set.Choice("connector", "", names...); d.connector == "" {
+		set.Fail("connector", "it is required, and is one of %s", strings.Join(names, ", "))
+	}
+	d.mode = connector.OutputMode(set.Choice("outputMode", "append", "append", "update", "complete", "changelog"))
+	d.deadLetter = set.String("deadLetter", "")
+	return d, d.Locate(set.Err())
+}
+
+func (d *declaration) without(names []string) map[string]string {
+	given := maps.Clone(d.options)
+	maps.DeleteFunc(given, func(key, _ string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, key) })
+	})
+	return given
+}
+
+func (d *declaration) source() (connector.Source, error) {
+	kind := connectors[d.connector]
+	if kind.source == nil {
+		return nil, fault.Script("", "a %s table cannot be read", d.connector)
+	}
+	return kind.source(d.without(kind.sinkOptions))
+}
+
+func (d *declaration) sink(settings Settings) (connector.Sink, error) {
+	kind := connectors[d.connector]
+	if kind.sink == nil {
+		return nil, fault.Script("", "a %s table cannot be written to", d.connector)
+	}
+	return kind.sink(d.without(kind.sourceOptions), d, settings)
+}

@@ -1,0 +1,140 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/datetime"
+	"github.com/mbatch-engine/mbatch/internal/engine"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+)
+
+// Result is what a statement leaves to be run: rows to show, rows to write, or neither.
+type Result struct {
+	Rows  *plan.Relation
+	Write *engine.Write
+}
+
+// Parse reads a script with the session's variables.
+func (s *Session) Parse(script string) ([]sql.Statement, error) {
+	return sql.Parse(script, s.Settings().Variables)
+}
+
+// Apply changes the catalog as a statement says, or analyses it. It runs no query.
+func (s *Session) Apply(ctx context.Context, statement sql.Statement) (result Result, err error) {
+	defer fault.Recover(&err, "analysing a statement")
+	c := s.catalog(ctx)
+	switch statement := statement.(type) {
+	case *sql.Query:
+		result.Rows, err = c.analyzer().Query(statement)
+	case *sql.Insert:
+		result.Write, err = c.insert(statement)
+	case *sql.CreateTable:
+		err = s.createTable(statement)
+	case *sql.CreateView:
+		err = s.createView(c, statement)
+	case *sql.Drop:
+		err = s.drop(c, statement)
+	case *sql.Set:
+		err = s.set(statement)
+	case *sql.Show:
+		result.Rows = c.show(statement)
+	case *sql.Describe:
+		result.Rows, err = c.describe(statement)
+	case *sql.Explain:
+		result.Rows, err = s.explain(ctx, statement)
+	default:
+		err = fmt.Errorf("a %T cannot be run", statement)
+	}
+	return result, fault.Locate(err, statement.Position())
+}
+
+// Exec applies a script. It runs the inserts that read no stream as it comes to them, and returns the others.
+func (s *Session) Exec(ctx context.Context, script string) (streaming []Write, err error) {
+	statements, err := s.Parse(script)
+	if err != nil {
+		return nil, err
+	}
+	for _, statement := range statements {
+		if _, isQuery := statement.(*sql.Query); isQuery {
+			return nil, fault.Script("", "the rows of this query go nowhere").At(statement.Position()).
+				WithHint("Write INSERT INTO and a table before it. To see its rows, use `mbatch sql`, or Session.SQL in Go.")
+		}
+	}
+	for _, statement := range statements {
+		result, err := s.Apply(ctx, statement)
+		if err == nil && result.Write != nil {
+			if plan.IsStreaming(result.Write.Plan) {
+				streaming = append(streaming, NewWrite(s, *result.Write, nil))
+			} else {
+				err = engine.RunStatic(ctx, s.Job(*result.Write))
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return streaming, nil
+}
+
+func (c *catalog) insert(insert *sql.Insert) (*engine.Write, error) {
+	if insert.Overwrite {
+		return nil, fault.Script("UNSUPPORTED_FEATURE", "INSERT OVERWRITE is not supported").
+			WithHint("Use INSERT INTO, with an empty folder.")
+	}
+	target, schema, mode, err := c.target(insert.Table)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := c.analyzer().Insert(insert, schema)
+	if err != nil {
+		return nil, err
+	}
+	return &engine.Write{Plan: rows.Node, Target: target, Mode: mode, Pos: insert.Pos}, nil
+}
+
+func (s *Session) createTable(table *sql.CreateTable) error {
+	declared, err := declare(table)
+	if err != nil {
+		return err
+	}
+	return s.add(&entry{name: table.Name, schema: table.Schema, table: declared}, table.OrReplace, table.IfNotExists)
+}
+
+func (s *Session) createView(c *catalog, view *sql.CreateView) error {
+	relation, err := c.analyzer().Query(view.Query)
+	if err == nil && view.Columns != nil {
+		relation, err = relation.Renamed(view.Columns)
+	}
+	if err != nil {
+		return err
+	}
+	return s.add(&entry{name: view.Name, view: relation}, view.OrReplace, view.IfNotExists)
+}
+
+// drop forgets a name. It never touches the data behind it.
+func (s *Session) drop(c *catalog, drop *sql.Drop) error {
+	if _, err := c.lookUp(drop.Name); err != nil && !drop.IfExists {
+		return err
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	delete(s.entries, strings.ToLower(drop.Name))
+	return nil
+}
+
+func (s *Session) set(statement *sql.Set) error {
+	key := statement.Key
+	if strings.EqualFold(key, "spark.sql.session.timeZone") {
+		key = "timeZone"
+	}
+	set := options.New("the session", map[string]string{key: statement.Value})
+	s.Configure(func(settings *Settings) {
+		settings.Zone = options.Parse(set, "timeZone", settings.Zone, datetime.LoadZone)
+	})
+	return set.Err()
+}
