@@ -66,7 +66,7 @@ func TestWrittenRowsReadBack(t *testing.T) {
 			nil, {"sep", ";"}, {"sep", `\t`, "escape", `\`}, {"sep", "||", "quote", "'", "escape", "'"},
 		}).Draw(t, "dialect")...)
 		file := write(t, ReadStyle(set(shared...), Sink), fields, rows)
-		got, err := read(t, ReadFormat(set(append(shared, "skipEmptyRows", "false")...), false), file, fields, rapid.Uint().Draw(t, "cut"))
+		got, err := read(t, ReadFormat(set(shared...), false), file, fields, rapid.Uint().Draw(t, "cut"))
 		if err != nil {
 			t.Fatalf("%q: %v", file, err)
 		}
@@ -81,6 +81,14 @@ func TestOpenQuotesCostLinearTime(t *testing.T) {
 	file := []byte(strings.Repeat("a\",\"b\n", lines))
 	if records := formattest.Frame(t, ReadFormat(set(), false), file, fuzzFields, 1000); len(records) != lines {
 		t.Errorf("%d records", len(records))
+	}
+}
+
+func TestEmptyTextDiffersFromNull(t *testing.T) {
+	fields := []types.Field{{Name: "a", Type: types.String}, {Name: "b", Type: types.String}}
+	rows := &vec.Batch{Len: 3, Columns: []*vec.Vector{vec.Of(types.String, "", nil, nil), vec.Of(types.String, nil, "", nil)}}
+	if got, want := write(t, ReadStyle(set("nullValue", "NA"), Sink), fields, rows), "\"\",NA\nNA,\"\"\nNA,NA\n"; string(got) != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
@@ -121,8 +129,12 @@ func FuzzFile(f *testing.F) {
 				}
 			}
 		}
-		compareWithStandard(t, file)
 	})
+}
+
+func FuzzCells(f *testing.F) {
+	f.Add([]byte("a,\"b\n\"\"c\\\"\"\",\n\n\"\\\",\"\""))
+	f.Fuzz(compareWithStandard)
 }
 
 func compareWithStandard(t *testing.T, file []byte) {

@@ -79,21 +79,26 @@ func (f *framer) isSkipped(line []byte) bool {
 	if len(line) == 0 || line[0] == f.comment && f.comment != 0 {
 		return true
 	}
-	if c := line[0]; c > ' ' && c != f.separator[0] && (c != f.quote || len(line) < 2 || line[1] != c) {
+	if c := line[0]; c > ' ' && c != f.separator[0] {
 		return false
 	}
 	if !bytes.Contains(line, []byte(f.separator)) {
 		return len(bytes.TrimSpace(line)) == 0
 	}
-	if !f.skipEmptyRows {
+	if !f.skipEmptyRows || !f.isEmptyRow(line) {
 		return false
 	}
-	for cell := range bytes.SplitSeq(line, []byte(f.separator)) {
-		if cell = bytes.TrimSpace(cell); len(cell) > 0 && (len(cell) != 2 || cell[0] != f.quote || cell[1] != f.quote) {
+	f.warn("passing over rows with no values; to read them as NULLs, set 'skipEmptyRows' = 'false'")
+	return true
+}
+
+// isEmptyRow reports whether a line has nothing but separators and spaces, as a spreadsheet saves a blank row.
+func (d *dialect) isEmptyRow(line []byte) bool {
+	for cell := range bytes.SplitSeq(line, []byte(d.separator)) {
+		if len(bytes.TrimSpace(cell)) > 0 {
 			return false
 		}
 	}
-	f.warn("passing over rows with no values; to read them as NULLs, set 'skipEmptyRows' = 'false'")
 	return true
 }
 

@@ -97,12 +97,15 @@ func (s Style) NewFileEncoder(out io.Writer, fields []types.Field, zone *time.Lo
 	}
 	return format.NewLineEncoder(out, head, s.newline, func(dst []byte, b *vec.Batch, i int) []byte {
 		start := len(dst)
-		if dst = w.AppendRow(dst, b, i); len(dst) == start { // a blank line is no row
-			return append(dst, s.quote, s.quote)
+		// Readers pass over blank rows, so a row of NULLs starts with "", which they read as NULL too.
+		if dst = w.AppendRow(dst, b, i); s.nullValue == "" && startsWithNull(b, i) && w.isEmptyRow(dst[start:]) {
+			return slices.Insert(dst, start, s.quote, s.quote)
 		}
 		return dst
 	})
 }
+
+func startsWithNull(b *vec.Batch, i int) bool { return len(b.Columns) == 0 || b.Columns[0].IsNull(i) }
 
 // AppendRow appends row i of b, with no line ending.
 func (w *Writer) AppendRow(dst []byte, b *vec.Batch, i int) []byte {
@@ -157,7 +160,7 @@ func startsFormula(value []byte) bool {
 }
 
 func (w *Writer) needsQuotes(cell []byte, first bool) bool {
-	if w.quoteAll || len(cell) == 0 || first && (cell[0] == cmp.Or(w.comment, '#') || format.Trim(cell) == "") {
+	if w.quoteAll || len(bytes.TrimSpace(cell)) == 0 || first && cell[0] == cmp.Or(w.comment, '#') {
 		return true
 	}
 	return slices.ContainsFunc(cell, func(c byte) bool { return w.special[c] })
