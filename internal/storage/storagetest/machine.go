@@ -44,6 +44,27 @@ type Machine struct {
 type node struct {
 	data, syncedData       []byte
 	entries, syncedEntries map[string]*node
+	// Where a file was last renamed to.
+	folder *node
+	name   string
+}
+
+// names returns those of a folder's entries, synced or not, in order.
+func (n *node) names() []string {
+	names := slices.Concat(slices.Collect(maps.Keys(n.entries)), slices.Collect(maps.Keys(n.syncedEntries)))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// syncEntry makes one name of a folder durable. As on a journaling file system, a rename is all or nothing:
+// a file does not lose its old name without gaining the new one.
+func (n *node) syncEntry(name string) {
+	if old := n.syncedEntries[name]; old != nil && old != n.entries[name] && old.folder != nil && old.folder.entries[old.name] == old {
+		old.folder.syncedEntries[old.name] = old
+	}
+	if n.syncedEntries[name] = n.entries[name]; n.entries[name] == nil {
+		delete(n.syncedEntries, name)
+	}
 }
 
 func newFolder() *node { return &node{entries: map[string]*node{}, syncedEntries: map[string]*node{}} }
@@ -87,35 +108,34 @@ func (p *Process) Crash(failure Failure) {
 func (p *Process) die(failure Failure) {
 	p.dead = true
 	maps.DeleteFunc(p.machine.locks, func(_ string, holder *Process) bool { return holder == p })
+	if failure == TornWrites {
+		p.machine.syncSome(p.machine.root)
+	}
 	if failure != Kill {
-		p.machine.lose(p.machine.root, failure == TornWrites)
+		p.machine.root.loseUnsynced()
 	}
 }
 
-func (m *Machine) lose(n *node, partly bool) {
-	if n.entries == nil {
-		if !partly {
-			n.data = n.syncedData
-		} else if synced := min(len(n.syncedData), len(n.data)); m.random.IntN(2) == 0 {
-			n.data = n.data[:synced+m.random.IntN(len(n.data)-synced+1)]
-		}
-		n.data = slices.Clip(n.data)
-		n.syncedData = n.data
-		return
+// syncSome makes a random part of the unsynced writes durable.
+func (m *Machine) syncSome(n *node) {
+	if synced := len(n.syncedData); len(n.data) > synced {
+		n.syncedData = n.data[:min(synced+m.random.IntN(2*(len(n.data)-synced)), len(n.data))]
 	}
-	names := slices.Concat(slices.Collect(maps.Keys(n.entries)), slices.Collect(maps.Keys(n.syncedEntries)))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if !partly || m.random.IntN(2) == 0 {
-			n.entries[name] = n.syncedEntries[name]
+	for _, name := range n.names() {
+		if m.random.IntN(2) == 0 {
+			n.syncEntry(name)
 		}
-		if n.entries[name] == nil {
-			delete(n.entries, name)
-		} else {
-			m.lose(n.entries[name], partly)
+		if child := n.entries[name]; child != nil {
+			m.syncSome(child)
 		}
 	}
-	n.syncedEntries = maps.Clone(n.entries)
+}
+
+func (n *node) loseUnsynced() {
+	n.data, n.entries = slices.Clip(n.syncedData), maps.Clone(n.syncedEntries)
+	for _, child := range n.entries {
+		child.loseUnsynced()
+	}
 }
 
 // do runs one operation, unless it is the one that fails.

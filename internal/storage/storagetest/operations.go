@@ -77,7 +77,9 @@ func (p *Process) Mkdir(path string) error {
 
 func (p *Process) SyncDir(path string) error {
 	return p.inFolder(path, func(folder *node) error {
-		folder.syncedEntries = maps.Clone(folder.entries)
+		for _, name := range folder.names() {
+			folder.syncEntry(name)
+		}
 		return nil
 	})
 }
@@ -89,7 +91,8 @@ func (p *Process) Rename(from, to string) error {
 			return fs.ErrNotExist
 		}
 		delete(p.machine.find(filepath.Dir(from)).entries, filepath.Base(from))
-		target.entries[filepath.Base(to)] = file
+		file.folder, file.name = target, filepath.Base(to)
+		target.entries[file.name] = file
 		return nil
 	})
 }
@@ -116,7 +119,10 @@ func (p *Process) TryLock(path string) (io.Closer, error) {
 	if err != nil && taken != nil {
 		_ = taken.Close() // the answer was lost
 	}
-	return taken, err
+	if err != nil {
+		return nil, err
+	}
+	return taken, nil
 }
 
 type lock struct {
