@@ -48,7 +48,7 @@ func (q *Query) stage(ctx context.Context, b *batch) error {
 		q.chainBytes, q.rewriteState = 0, false
 	}
 	q.chainBytes += b.state.Size()
-	q.nextEpoch, q.lastSeed = b.plan.Epoch+1, b.plan.Seed
+	q.nextEpoch, q.lastSeed, q.lastTime = b.plan.Epoch+1, b.plan.Seed, b.plan.Time
 	return nil
 }
 

@@ -13,16 +13,28 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
-// keyed starts a stage. Of each row of input it gets the carried values, on the shard that owns the row's keys.
-func (c *compiler) keyed(s *stage, input plan.Node, carried []plan.Named, keys []*expr.Expr) error {
+// feed is an input of a stage. Of each row the stage gets the carried values, on the shard that owns the row's keys.
+type feed struct {
+	node    plan.Node
+	carried []plan.Named
+	keys    []*expr.Expr
+}
+
+// keyed starts a stage with one input, or with two whose keys have the same types.
+func (c *compiler) keyed(s *stage, feeds ...feed) error {
 	s.write, s.owner = c.write, c.uniqueName("stage", c.write.name+"/"+s.operatorName)
-	for _, item := range carried {
-		s.input = append(s.input, item.Column)
+	s.keyed = len(feeds[0].keys) > 0
+	for _, f := range feeds {
+		var columns []plan.Column
+		for _, item := range f.carried {
+			columns = append(columns, item.Column)
+		}
+		if err := c.selectFrom(f.node, s.addInput(columns).newExchange, append(expressionsOf(f.carried), f.keys...)); err != nil {
+			return err
+		}
 	}
-	s.keyed = len(keys) > 0
-	err := c.selectFrom(input, s.newExchange, append(expressionsOf(carried), keys...))
 	c.stages = append(c.stages, s)
-	return err
+	return nil
 }
 
 func unchanged(columns []plan.Column) []plan.Named {
@@ -85,7 +97,7 @@ func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
 		keys, s.operatorName = keys[1:], "sessionWindowStateStoreSaveExec"
 		s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewSessions(env, spec, window) }
 	}
-	return c.keyed(s, n.Input, carried, keys)
+	return c.keyed(s, feed{n.Input, carried, keys})
 }
 
 func (c *compiler) emission(n plan.Node) operator.Emit {
@@ -121,7 +133,7 @@ func (c *compiler) deduplicate(n *plan.Deduplicate, out builder) error {
 	}
 	c.write.evicts = c.write.evicts || c.write.mode != connector.Complete
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewDeduplicate(env, spec) }
-	return c.keyed(s, n.Input, carried, keys)
+	return c.keyed(s, feed{n.Input, carried, keys})
 }
 
 // belowProjections returns the first node from n down that may add or drop rows.
@@ -159,7 +171,7 @@ func (c *compiler) sort(n *plan.Sort, out builder) error {
 	columns, wanted := typesOf(refs(n.Columns())), wantedOf(n, c.root)
 	s := &stage{operatorName: "sort", output: out}
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewSort(env, columns, keys, wanted) }
-	return c.keyed(s, n.Input, unchanged(n.Columns()), nil)
+	return c.keyed(s, feed{n.Input, unchanged(n.Columns()), nil})
 }
 
 func (c *compiler) limit(n *plan.Limit, out builder) error {
@@ -169,5 +181,5 @@ func (c *compiler) limit(n *plan.Limit, out builder) error {
 	}
 	s := &stage{operatorName: "globalLimit", output: out}
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewLimit(env, spec) }
-	return c.keyed(s, n.Input, unchanged(n.Columns()), nil)
+	return c.keyed(s, feed{n.Input, unchanged(n.Columns()), nil})
 }

@@ -9,10 +9,10 @@ import (
 // mostHeldBytes bounds what a task prepares ahead of its turn.
 const mostHeldBytes = 4 << 20
 
-// exchange is one task's way into a stage. Its input is the stage's columns and then the keys.
+// exchange is one task's way into a stage. It is pushed the input's columns and then the keys.
 type exchange struct {
-	stage *stage
-	task  *task
+	*stageInput
+	task *task
 
 	keys      state.Keys
 	byShard   [][]int32
@@ -25,13 +25,13 @@ type heldParcel struct {
 	to *shard
 }
 
-func (s *stage) newExchange(t *task) operator.Output {
-	s.senders++
-	return addEndpoint(t, &exchange{stage: s, task: t})
+func (in *stageInput) newExchange(t *task) operator.Output {
+	in.stage.senders++
+	return addEndpoint(t, &exchange{stageInput: in, task: t})
 }
 
 func (x *exchange) Push(b *vec.Batch) error {
-	shards, width := x.stage.shards, len(x.stage.input)
+	shards, width := x.stage.shards, len(x.columns)
 	if len(shards) == 1 {
 		p := x.hold(shards[0], b)
 		p.rows.AppendRange(b, 0, b.Len)
@@ -57,7 +57,7 @@ func (x *exchange) Push(b *vec.Batch) error {
 
 // hold returns an empty parcel for rows of b, which the next release sends.
 func (x *exchange) hold(to *shard, b *vec.Batch) *parcel {
-	p := x.stage.parcels.Get().(*parcel)
+	p := x.parcels.Get().(*parcel)
 	p.rows.Reset()
 	p.rows.Deletes = b.Deletes
 	x.held = append(x.held, heldParcel{p, to})

@@ -12,6 +12,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
@@ -117,19 +118,32 @@ func (q *Query) nextBatch(ctx context.Context, wait bool) (*batch, error) {
 		return nil, err
 	}
 	planned := time.Now()
-	plan := &checkpoint.Plan{Epoch: q.nextEpoch, Time: planned.UnixMicro(), Seed: rand.Uint64(), Steps: steps, Watermarks: map[string]int64{}}
+	plan := &checkpoint.Plan{Epoch: q.nextEpoch, Time: max(planned.UnixMicro(), q.lastTime), Seed: rand.Uint64(), Steps: steps, Watermarks: map[string]int64{}}
 	hasWork := slices.ContainsFunc(q.sources, func(s *source) bool { return s.isMovedBy(steps[s.key]) })
 	for _, w := range q.writes {
 		plan.Watermarks[w.name] = w.watermark.Next
 		hasWork = hasWork || w.wantsEpoch()
 	}
-	if !hasWork {
+	if !hasWork && q.firstTimer() > plan.Time {
 		return nil, nil
 	}
 	if wait {
 		start = planned
 	}
 	return &batch{epoch: newEpoch(plan), start: start, planned: planned}, nil
+}
+
+// firstTimer returns when the clock alone gives some operator work.
+func (q *Query) firstTimer() int64 {
+	first := int64(state.Never)
+	for _, t := range q.tables {
+		for _, shard := range t.shards {
+			if t.layout().Clock == state.ProcessingTime {
+				first = min(first, shard.FirstExpiry())
+			}
+		}
+	}
+	return first
 }
 
 func (q *Query) planSteps(wait bool) (map[string]offsets.Step, error) {

@@ -40,6 +40,7 @@ type Query struct {
 
 	nextEpoch  int64
 	lastSeed   uint64 // of the plan of the epoch before it
+	lastTime   int64  // of that plan: the epochs' clock never runs backwards
 	replaying  bool   // the next epoch may have a logged plan
 	lastStart  time.Time
 	committing chan commitResult // nil with no commit under way
@@ -97,7 +98,7 @@ func (q *Query) open(ctx context.Context, job Job) (err error) {
 		}
 	}
 	if last := q.log.Last; last != nil {
-		q.nextEpoch, q.lastSeed = last.Epoch+1, last.Seed
+		q.nextEpoch, q.lastSeed, q.lastTime = last.Epoch+1, last.Seed, last.Time
 	}
 	q.announce()
 	return nil

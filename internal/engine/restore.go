@@ -144,7 +144,7 @@ func (q *Query) checkInheritance(stored []checkpoint.Table, heirs []*table) erro
 	var changes []string
 	for _, t := range q.tables {
 		place := slices.Index(heirs, t)
-		if t.stage == nil {
+		if t.stage == nil || t.layout().Transient {
 			continue
 		}
 		if place < 0 {

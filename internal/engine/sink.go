@@ -49,10 +49,11 @@ func (g *graph) sinkFor(target plan.Target, fields []types.Field, mode connector
 	s.input = func(t *task) operator.Output { return addEndpoint(t, &sinkWriter{sink: s, task: t}) }
 	if s.info.Ordered {
 		funnel := &stage{write: &write{}, newOperator: operator.NewFunnel, output: s.input}
+		var columns []plan.Column
 		for _, field := range fields {
-			funnel.input = append(funnel.input, plan.Column{Type: field.Type})
+			columns = append(columns, plan.Column{Type: field.Type})
 		}
-		g.stages, s.input = append(g.stages, funnel), funnel.newExchange
+		g.stages, s.input = append(g.stages, funnel), funnel.addInput(columns).newExchange
 	}
 	g.sinks = append(g.sinks, s)
 	return s, nil

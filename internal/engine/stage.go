@@ -20,7 +20,7 @@ type stage struct {
 	write        *write
 	owner        string // names its state in the checkpoint
 	operatorName string // as in Spark's progress
-	input        []plan.Column
+	inputs       []*stageInput
 	keyed        bool // without keys there is one shard
 	newOperator  func(operator.Env) operator.Keyed
 	output       builder
@@ -28,7 +28,21 @@ type stage struct {
 	shards     []*shard
 	senders    int // exchanges, each of which ends an epoch with a barrier
 	firstTable int // the place of its first table among the checkpoint's
-	parcels    sync.Pool
+}
+
+// stageInput is the left or only input of a stage, or its right one.
+type stageInput struct {
+	stage   *stage
+	right   bool
+	columns []plan.Column
+	parcels sync.Pool
+}
+
+func (s *stage) addInput(columns []plan.Column) *stageInput {
+	in, columnTypes := &stageInput{stage: s, right: len(s.inputs) > 0, columns: columns}, typesOf(refs(columns))
+	in.parcels.New = func() any { return &parcel{input: in, rows: vec.NewBatch(columnTypes)} }
+	s.inputs = append(s.inputs, in)
+	return in
 }
 
 // shard is the task that runs a stage for some key groups.
@@ -54,19 +68,22 @@ type message struct {
 
 // parcel is a copy of rows, and their keys, on the way to a shard.
 type parcel struct {
-	rows *vec.Batch
-	keys state.Keys
+	input *stageInput
+	rows  *vec.Batch
+	keys  state.Keys
 }
 
 func (s *stage) makeShards(parallelism int) {
-	columns := typesOf(refs(s.input))
-	s.parcels.New = func() any { return &parcel{rows: vec.NewBatch(columns)} }
 	if !s.keyed {
 		parallelism = 1
 	}
 	for number := range parallelism {
 		sh := &shard{stage: s, number: number, inbox: make(chan message, queueLength)}
-		sh.operator = s.newOperator(operator.Env{Input: plan.IDs(s.input), Clock: &sh.clock, Out: s.output(&sh.task), Late: sh.late})
+		env := operator.Env{Input: plan.IDs(s.inputs[0].columns), Clock: &sh.clock, Out: s.output(&sh.task), Late: sh.late}
+		if len(s.inputs) > 1 {
+			env.Right = plan.IDs(s.inputs[1].columns)
+		}
+		sh.operator = s.newOperator(env)
 		sh.tables = sh.operator.Tables()
 		sh.stats = make([]state.Stats, len(sh.tables))
 		s.shards = append(s.shards, sh)
@@ -93,13 +110,20 @@ func (sh *shard) run(ctx context.Context, e *epoch) (err error) {
 				barriers, watermark = barriers+1, min(watermark, m.watermark)
 				continue
 			}
-			if err := sh.operator.Process(m.rows, &m.keys); err != nil {
+			if err := sh.process(m.parcel); err != nil {
 				return err
 			}
-			sh.stage.parcels.Put(m.parcel)
 		}
 	}
 	return sh.endEpoch(watermark)
+}
+
+func (sh *shard) process(p *parcel) error {
+	defer p.input.parcels.Put(p)
+	if p.input.right {
+		return sh.operator.(operator.Binary).ProcessRight(p.rows, &p.keys)
+	}
+	return sh.operator.Process(p.rows, &p.keys)
 }
 
 func (sh *shard) endEpoch(watermark int64) error {

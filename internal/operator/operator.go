@@ -20,6 +20,8 @@ type Keyed interface {
 	// Process takes rows and their keys. A row is late against the watermark of the last Advance.
 	Process(b *vec.Batch, keys *state.Keys) error
 	// Advance moves the watermark, in microseconds, and returns the watermark of the operator's output.
+	// It follows the epoch's last rows. It is also called once after a restore, with the restored watermark
+	// and a Clock.Now of 0, and must then emit nothing.
 	Advance(watermark int64) (int64, error)
 	// Flush ends an epoch.
 	Flush() error
@@ -27,12 +29,19 @@ type Keyed interface {
 	Tables() []*state.Table
 }
 
+// Binary is a Keyed operator with two inputs, whose rows come mixed in any order. Process takes the left one.
+type Binary interface {
+	Keyed
+	ProcessRight(b *vec.Batch, keys *state.Keys) error
+}
+
 // Env is what an operator gets from its task.
 type Env struct {
 	Input []expr.ColumnID // the columns of the batches that it is given
+	Right []expr.ColumnID // those of a Binary operator's right input
 	Clock *expr.Clock
 	Out   Output
-	// Late is told of the rows of a batch that were dropped for being late.
+	// Late is told of the rows that were dropped for being late, of a batch as Process or ProcessRight got it.
 	Late func(b *vec.Batch, rows []int32) error
 }
 

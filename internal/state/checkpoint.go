@@ -114,6 +114,10 @@ func (s *Stats) Add(other Stats) {
 // that stand alone. A block is reused after the call.
 func (t *Table) Checkpoint(full bool, write func(block []byte) error) (Stats, error) {
 	c := &t.changes
+	if t.layout.Transient {
+		t.endEpoch()
+		return Stats{}, nil
+	}
 	// Deletions go first, since a key may have been deleted and then added again.
 	if !full && len(c.deletions) > 0 {
 		if err := write(c.deletions); err != nil {

@@ -116,6 +116,9 @@ func (t *Table) SetExpiry(id uint32, at int64) {
 	}
 	e.flipped = grown(e.flipped, len(t.entries))
 	e.flipped[id] = at ^ Never
+	if at != Never {
+		t.lastExpiry = max(t.lastExpiry, at)
+	}
 	if at == Never || old != Never && at>>bucketShift == old>>bucketShift {
 		return
 	}
@@ -123,6 +126,17 @@ func (t *Table) SetExpiry(id uint32, at int64) {
 		e.refile()
 	}
 }
+
+// FirstExpiry returns a time at which VisitDue finds the first entry that is due, or a little after; or Never.
+func (t *Table) FirstExpiry() int64 {
+	if len(t.expiries.order) == 0 {
+		return Never
+	}
+	return t.expiries.order[0].number<<bucketShift | (1<<bucketShift - 1)
+}
+
+// LastExpiry returns a time by which every entry that has an expiry is due.
+func (t *Table) LastExpiry() int64 { return t.lastExpiry }
 
 // VisitDue visits the entries that expire at or before through. They are touched, and have no expiry any more.
 func (t *Table) VisitDue(through int64, visitor Visitor) error {

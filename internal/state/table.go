@@ -19,6 +19,16 @@ func entryTooLarge() *fault.Error {
 		WithHint("Group by a window, or by more columns, so that each key holds less.")
 }
 
+// Clock is a kind of time.
+type Clock uint8
+
+// The clocks.
+const (
+	EventTime      Clock = iota // entries are due by the watermark
+	ProcessingTime              // by the epoch's time, and one that is due starts an epoch even with no data
+	TimeToLive                  // by the epoch's time, but they can wait for the next epoch
+)
+
 // Layout describes a table's entries. It is stored with them, and says whether a later query can use them.
 type Layout struct {
 	// Name tells the table from the others of its operator.
@@ -27,6 +37,10 @@ type Layout struct {
 	Key string `json:"key"`
 	// Columns say what each value means. Values are restored by this text, not by place.
 	Columns []string `json:"columns,omitempty"`
+	// Transient says that the operator empties the table in every epoch, so that it is never stored.
+	Transient bool `json:"-"`
+	// Clock says what the entries' expiries are times of, and so what the engine watches for them.
+	Clock Clock `json:"-"`
 }
 
 // Table maps keys to dense ids, under which its columns hold the values. It serves one goroutine.
@@ -47,8 +61,9 @@ type Table struct {
 	free    []uint32
 	count   int
 
-	expiries expiries
-	changes  changes
+	expiries   expiries
+	lastExpiry int64
+	changes    changes
 
 	ids   []uint32 // results, reused
 	added []int32
