@@ -26,6 +26,8 @@ type Progress struct {
 	DurationMs map[string]int64 `json:"durationMs"`
 	// EventTime has the batch's watermark and, if it had rows, their min, avg and max.
 	EventTime map[string]time.Time `json:"eventTime,omitempty"`
+	// NumRowsAheadOfTime counts event times too far past their records' own times to move the watermark.
+	NumRowsAheadOfTime int64 `json:"numRowsAheadOfTime"`
 	// WatermarkHeldBy has lagging partitions that have had no event time yet, and so keep the watermark where it is.
 	WatermarkHeldBy []string         `json:"watermarkHeldBy,omitempty"`
 	StateOperators  []StateProgress  `json:"stateOperators"`
@@ -86,7 +88,7 @@ func progressOf(r engine.Report) Progress {
 			"latestOffset": r.Planning.Milliseconds(), "walCommit": r.Logging.Milliseconds(), "addBatch": r.Running.Milliseconds(),
 			"commitOffsets": r.Committing.Milliseconds(), "triggerExecution": r.Total.Milliseconds(),
 		},
-		EventTime: eventTimesOf(r), WatermarkHeldBy: r.HeldBy, StateOperators: []StateProgress{},
+		EventTime: eventTimesOf(r), NumRowsAheadOfTime: r.EventTimes.Ahead, WatermarkHeldBy: r.HeldBy, StateOperators: []StateProgress{},
 	}
 	for _, s := range r.Sources {
 		p.NumInputRows += s.Rows

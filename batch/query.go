@@ -27,6 +27,9 @@ type Options struct {
 	Trigger         Trigger
 	// UntilDrained ends the query once what was there at its start is committed.
 	UntilDrained bool
+	// FlushWindows has a query that ends because it is drained emit the windows that are still open.
+	// Rows that come for them in a later run are late.
+	FlushWindows bool
 	// Parallelism is the number of workers. The default is one for each core.
 	Parallelism int
 	// Memory is the budget in bytes for the query's buffers and state. The default is 2 GiB.
@@ -67,6 +70,7 @@ func Start(ctx context.Context, options Options, writes ...dataframe.Write) (*Qu
 		AllowEmptyState:   options.AllowEmptyState,
 		Interval:          options.Trigger.engineInterval(),
 		Drain:             options.Trigger.drain || options.UntilDrained,
+		Flush:             options.FlushWindows,
 		Rate:              cmp.Or(options.RateControl, ratecontrol.Defaults()),
 		Report: func(report engine.Report) {
 			progress := progressOf(report)

@@ -33,7 +33,7 @@ func (a *app) explainCommand() *cobra.Command {
 				if !isQueryOrInsert(statement) {
 					continue
 				}
-				text, err := result.Explain()
+				text, err := a.session.Explain(result)
 				if err != nil {
 					return fault.Locate(err, statement.Position())
 				}

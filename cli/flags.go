@@ -71,6 +71,7 @@ func (f *streamFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.trigger, "trigger", "",
 		"when batches start: available-now, a duration such as 5s, or 0 for as soon as there is data (default: 1m with a file sink, else 0)")
 	flags.BoolVar(&f.UntilDrained, "until-drained", false, "exit once what was there at the start is committed")
+	flags.BoolVar(&f.FlushWindows, "flush-windows", false, "before such an exit, emit the windows that are still open")
 }
 
 func (f *streamFlags) options() (_ batch.Options, err error) {

@@ -55,6 +55,9 @@ func (r *reporter) describe(p batch.Progress) string {
 	if late > 0 {
 		line += ", " + grouped(late) + " late"
 	}
+	if p.NumRowsAheadOfTime > 0 {
+		line += ", " + grouped(p.NumRowsAheadOfTime) + " far in the future"
+	}
 	if bad > 0 {
 		line += ", " + grouped(bad) + " bad"
 	}

@@ -34,6 +34,8 @@ type SourceInfo struct {
 	Schema *arrow.Schema
 	// Metadata lists what a column declared with METADATA can hold.
 	Metadata []arrow.Field
+	// RecordTime names the Metadata field, if there is one, that has the time at which a record was written.
+	RecordTime string
 	// Paced says that offsets count records, so that rate control can size batches through PlanRequest.Budget.
 	Paced bool
 	// Seekable says that a Position is small and means the same to any query, so that sinks' markers carry it.

@@ -57,6 +57,7 @@ type Commit struct {
 	Staged []Staged `json:"staged,omitempty"`
 	// Positions has the Seekable sources. The others may have very many partitions, so theirs are among the Tables.
 	Positions  map[string]offsets.Position `json:"positions,omitempty"`
+	Partitions map[string]int              `json:"partitions,omitempty"` // how many each of those others has
 	Watermarks map[string]Watermark        `json:"watermarks,omitempty"` // by the name of the INSERT
 	EventTimes map[string]EventTimes       `json:"eventTimes,omitempty"` // by the name of the watermarked column
 	Tables     []Table                     `json:"tables,omitempty"`     // state files know a table by its place here

@@ -70,7 +70,7 @@ func (l *Log) summary() *Summary {
 		ID: l.Query.ID, Name: l.Query.Name, InDoubt: len(l.Prepared) > 0,
 		Watermarks: map[string]string{}, State: []StateSummary{}, Sinks: []string{},
 	}
-	last, partitions := &Commit{}, map[string]int64{}
+	last := &Commit{}
 	if l.Last != nil {
 		last, s.Epoch, s.Time = l.Last, &l.Last.Epoch, time.UnixMicro(l.Last.Time).UTC()
 	}
@@ -78,19 +78,17 @@ func (l *Log) summary() *Summary {
 		s.Watermarks[name] = time.UnixMicro(watermark.Next).UTC().Format("2006-01-02T15:04:05.000Z")
 	}
 	for _, table := range last.Tables {
-		if table.Layout.Name == PositionTable {
-			partitions[table.Owner] = table.Entries
-		} else {
+		if table.Layout.Name != PositionTable {
 			s.State = append(s.State, StateSummary{table.Owner, table.Layout.Name + " by " + table.Layout.Key, table.Entries, table.Bytes})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.Query.Sources)) {
 		source := l.Query.Sources[name]
 		position, read := last.Positions[name]
-		if _, inTable := partitions[name]; !read && !inTable {
+		if _, inTable := last.Partitions[name]; !read && !inTable {
 			position = source.Start
 		}
-		s.Sources = append(s.Sources, SourceSummary{name, source.Kind, source.Description, position.ByTopic(), partitions[name]})
+		s.Sources = append(s.Sources, SourceSummary{name, source.Kind, source.Description, position.ByTopic(), int64(last.Partitions[name])})
 	}
 	for _, staged := range last.Staged {
 		s.Sinks = append(s.Sinks, staged.Sink)

@@ -30,7 +30,8 @@ func (q *Query) stage(ctx context.Context, b *batch) error {
 		Epoch: b.plan.Epoch, Attempt: b.attempt, Time: b.plan.Time, Seed: b.plan.Seed,
 		Watermarks: map[string]checkpoint.Watermark{}, EventTimes: map[string]checkpoint.EventTimes{},
 	}
-	b.commit, c.Positions = c, q.advanceSources(b.plan.Steps)
+	b.commit = c
+	q.advanceSources(b.plan.Steps, c)
 	for _, w := range q.writes {
 		if w.endEpoch(b.plan); len(w.trackers) > 0 {
 			c.Watermarks[w.name] = w.watermark
@@ -52,20 +53,21 @@ func (q *Query) stage(ctx context.Context, b *batch) error {
 	return nil
 }
 
-// advanceSources applies the steps, and returns the positions that the commit record holds.
-func (q *Query) advanceSources(steps map[string]offsets.Step) map[string]offsets.Position {
-	positions := map[string]offsets.Position{}
-	maps.Copy(positions, q.seekable)
+// advanceSources applies the steps, and puts the new positions in c or in their tables.
+func (q *Query) advanceSources(steps map[string]offsets.Step, c *checkpoint.Commit) {
+	c.Positions, c.Partitions = map[string]offsets.Position{}, map[string]int{}
+	maps.Copy(c.Positions, q.seekable)
 	for _, s := range q.sources {
 		s.position.Apply(steps[s.key])
-		if table := q.positionTableOf(s); table != nil {
-			table.apply(steps[s.key])
-		} else {
-			positions[s.key] = s.seekablePosition()
+		table := q.positionTableOf(s)
+		if table == nil {
+			c.Positions[s.key] = s.seekablePosition()
+			continue
 		}
+		table.apply(steps[s.key])
+		c.Partitions[s.key] = table.partitions()
 	}
-	q.seekable = positions
-	return positions
+	q.seekable = c.Positions
 }
 
 func (q *Query) describeTables(ctx context.Context, b *batch) (err error) {

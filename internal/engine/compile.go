@@ -83,25 +83,20 @@ func (c *compiler) watermark(n *plan.Watermark, out builder) error {
 	if !plan.IsStreaming(n) {
 		return c.compile(n.Input, out)
 	}
-	tracker := &tracker{delay: n.Delay.Microseconds(), sources: c.sourcesUnder(n)}
+	tracker := &tracker{delay: n.Delay.Microseconds()}
+	for _, table := range plan.Tables(n) {
+		tracker.sources = append(tracker.sources, c.sourceFor(table))
+	}
 	tracker.column = c.uniqueName("time of "+tracker.sources[0].name, describeColumn(n, n.Column))
 	c.write.trackers = append(c.write.trackers, tracker)
-	place, ids := plan.IndexOf(n.Columns(), n.Column), plan.IDs(n.Columns())
+	spec := operator.ObserveSpec{
+		Column: plan.IndexOf(n.Columns(), n.Column), RecordTime: plan.IndexOf(n.Columns(), n.RecordTime), MaxAhead: n.MaxAhead.Microseconds(),
+	}
 	return c.compile(n.Input, func(t *task) operator.Output {
-		observe := func(stats operator.TimeStats) { tracker.observe(t.source, t.partition, stats) }
-		return operator.NewObserveTime(operator.Env{Input: ids, Out: out(t)}, place, observe)
+		spec := spec
+		spec.Observe = func(stats operator.TimeStats) { tracker.observe(t.source, t.partition, stats) }
+		return operator.NewObserveTime(operator.Env{Out: out(t)}, spec)
 	})
-}
-
-func (c *compiler) sourcesUnder(n plan.Node) []*source {
-	if scan, ok := n.(*plan.Scan); ok {
-		return []*source{c.sourceFor(scan.Table)}
-	}
-	var sources []*source
-	for _, input := range n.Inputs() {
-		sources = append(sources, c.sourcesUnder(input)...)
-	}
-	return sources
 }
 
 // wholeEachEpoch reports whether n emits its whole result in every epoch.

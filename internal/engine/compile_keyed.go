@@ -25,15 +25,19 @@ func (c *compiler) keyed(s *stage, feeds ...feed) error {
 	s.write, s.owner = c.write, c.uniqueName("stage", c.write.name+"/"+s.operatorName)
 	s.keyed = len(feeds[0].keys) > 0
 	for _, f := range feeds {
+		f, lateSinks, err := c.withLateRows(f)
+		if err != nil {
+			return err
+		}
 		var columns []plan.Column
 		for _, item := range f.carried {
 			columns = append(columns, item.Column)
 		}
-		if err := c.selectFrom(f.node, s.addInput(columns).newExchange, append(expressionsOf(f.carried), f.keys...)); err != nil {
+		if err := c.selectFrom(f.node, s.addInput(columns, lateSinks...).newExchange, append(expressionsOf(f.carried), f.keys...)); err != nil {
 			return err
 		}
 	}
-	c.stages = append(c.stages, s)
+	c.stages, c.write.stages = append(c.stages, s), append(c.write.stages, s)
 	return nil
 }
 
@@ -85,6 +89,10 @@ func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
 	if key := eventTimeAmong(n.Keys); key >= 0 && spec.Emit != operator.EmitAll {
 		spec.EventTime = carry(n.Keys[key])
 		spec.Layout.Key += ", until the watermark"
+	} else if key := n.ClockKey(); key >= 0 && spec.Emit != operator.EmitAll {
+		spec.EventTime, spec.Layout.Clock = carry(n.Keys[key]), state.ProcessingTime
+	} else if len(keys) > 0 && !n.Session {
+		spec.TTL, spec.Layout.Clock = c.StateTTL.Microseconds(), state.TimeToLive
 	}
 	c.write.evicts = c.write.evicts || spec.Emit != operator.EmitAll
 
@@ -93,7 +101,7 @@ func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
 	if n.Session {
 		window := carry(n.Keys[0])
 		meaning := spec.Layout.Key + ", with " + strings.Join(spec.Layout.Columns, ", ")
-		spec.Layout = state.Layout{Name: "sessions", Key: meaning, Columns: []string{"sessions"}}
+		spec.Layout = state.Layout{Name: "sessions", Key: meaning, Columns: []string{"sessions"}, Clock: spec.Layout.Clock}
 		keys, s.operatorName = keys[1:], "sessionWindowStateStoreSaveExec"
 		s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewSessions(env, spec, window) }
 	}
@@ -130,6 +138,8 @@ func (c *compiler) deduplicate(n *plan.Deduplicate, out builder) error {
 	} else if key >= 0 {
 		spec.Expires, spec.EventTime = true, plan.IndexOf(n.Columns(), keyItems[key].ID)
 		spec.Layout.Key += ", until the watermark"
+	} else {
+		spec.TTL, spec.Layout.Clock = c.StateTTL.Microseconds(), state.TimeToLive
 	}
 	c.write.evicts = c.write.evicts || c.write.mode != connector.Complete
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewDeduplicate(env, spec) }

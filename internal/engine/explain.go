@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/connector"
@@ -10,10 +9,10 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
-// Explain checks writes without any I/O, and describes their plans, their state and what each sink is promised.
-func Explain(writes []Write) (string, error) {
+// Explain checks a job without any I/O, and describes their plans, their state and what each sink is promised.
+func Explain(job Job) (string, error) {
 	var text strings.Builder
-	for _, w := range writes {
+	for _, w := range job.Writes {
 		if err := plan.Check(w.Plan, w.Mode); err != nil {
 			return "", w.Locate(err)
 		}
@@ -23,16 +22,20 @@ func Explain(writes []Write) (string, error) {
 		}
 		root := plan.Optimize(w.Plan)
 		fmt.Fprintf(&text, "INSERT INTO %s: %s, in %s mode\n", w.Target.Name, info.Description, w.Mode)
-		for line := range strings.Lines(plan.Explain(root, w.Mode)) {
+		for line := range strings.Lines(plan.Explain(root, w.Mode, job.StateTTL)) {
 			text.WriteString("  " + strings.TrimSuffix(line, "\n") + "\n")
 		}
 		fmt.Fprintf(&text, "  Delivery: %s\n", delivery(info, plan.IsStreaming(root)))
-		for _, target := range slices.Compact(deadLettersOf(root)) {
-			info, err := target.Sink.Describe(types.ArrowSchema(DeadLetterFields), connector.Append)
-			if err != nil {
-				return "", target.Locate(err)
+		for _, table := range plan.Tables(root) {
+			if target := table.DeadLetter; target != nil {
+				if _, err := target.Sink.Describe(types.ArrowSchema(DeadLetterFields), connector.Append); err != nil {
+					return "", target.Locate(err)
+				}
+				fmt.Fprintf(&text, "  Bad records of %s go to %s.\n", table.Name, target.Name)
 			}
-			fmt.Fprintf(&text, "  Bad records go to %s: %s\n", target.Name, info.Description)
+			if target := table.LateRows; target != nil {
+				fmt.Fprintf(&text, "  Late rows of %s go to %s.\n", table.Name, target.Name)
+			}
 		}
 	}
 	return text.String(), nil
@@ -49,14 +52,4 @@ func delivery(info connector.SinkInfo, streaming bool) string {
 	default:
 		return "rows come as they are computed, each time that the statement runs."
 	}
-}
-
-func deadLettersOf(n plan.Node) (targets []*plan.Target) {
-	if scan, ok := n.(*plan.Scan); ok && scan.Table.DeadLetter != nil {
-		return []*plan.Target{scan.Table.DeadLetter}
-	}
-	for _, input := range n.Inputs() {
-		targets = append(targets, deadLettersOf(input)...)
-	}
-	return targets
 }

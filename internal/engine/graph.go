@@ -33,7 +33,10 @@ type builder func(*task) operator.Output
 type write struct {
 	name      string
 	mode      connector.OutputMode
+	sink      *sink
 	trackers  []*tracker
+	stages    []*stage
+	flushes   int  // epochs that flush has asked for
 	evicts    bool // a higher watermark may change its state or output
 	watermark checkpoint.Watermark
 }
@@ -41,8 +44,17 @@ type write struct {
 // newGraph makes the tasks of a job whose plans are ready to run. It does no I/O.
 func newGraph(job Job) (*graph, error) {
 	g := &graph{Job: job.withDefaults(), names: map[string]int{}}
+	// The writes' own sinks come first, so that the commit sink is one of them.
 	for _, w := range job.Writes {
-		if err := g.addWrite(w); err != nil {
+		sink, err := g.sinkFor(w.Target, plan.Fields(w.Plan.Columns()), w.Mode)
+		if err != nil {
+			return nil, err
+		}
+		g.writes = append(g.writes, &write{name: g.uniqueName("write", sink.name), mode: w.Mode, sink: sink})
+	}
+	for i, w := range g.writes {
+		c := &compiler{graph: g, write: w, root: job.Writes[i].Plan}
+		if err := c.compile(c.root, w.sink.input); err != nil {
 			return nil, err
 		}
 	}
@@ -58,16 +70,6 @@ func newGraph(job Job) (*graph, error) {
 		g.workers = append(g.workers, newWorker(g, number))
 	}
 	return g, nil
-}
-
-func (g *graph) addWrite(w Write) error {
-	sink, err := g.sinkFor(w.Target, plan.Fields(w.Plan.Columns()), w.Mode)
-	if err != nil {
-		return err
-	}
-	c := &compiler{graph: g, write: &write{name: g.uniqueName("write", sink.name), mode: w.Mode}, root: w.Plan}
-	g.writes = append(g.writes, c.write)
-	return c.compile(w.Plan, sink.input)
 }
 
 // uniqueName returns name, with a number added if the job has given it out before for that kind of thing.

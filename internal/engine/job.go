@@ -33,7 +33,9 @@ type Job struct {
 	Zone        *time.Location
 	Parallelism int   // 0 for one worker a core
 	Memory      int64 // 0 for defaultMemory
-	Log         *slog.Logger
+	// StateTTL, if not 0, bounds the state that no watermark evicts: an entry goes this long after it was last written.
+	StateTTL time.Duration
+	Log      *slog.Logger
 }
 
 // Streaming is how a Job runs as a stream.
@@ -46,6 +48,8 @@ type Streaming struct {
 	Interval time.Duration
 	// Drain ends the query once what was there at the start is committed.
 	Drain bool
+	// Flush has a drained query close the windows that are still open.
+	Flush bool
 	Rate  ratecontrol.Config
 	// Report is called after each commit, one call at a time.
 	Report func(Report)

@@ -119,12 +119,14 @@ func (q *Query) nextBatch(ctx context.Context, wait bool) (*batch, error) {
 	}
 	planned := time.Now()
 	plan := &checkpoint.Plan{Epoch: q.nextEpoch, Time: max(planned.UnixMicro(), q.lastTime), Seed: rand.Uint64(), Steps: steps, Watermarks: map[string]int64{}}
-	hasWork := slices.ContainsFunc(q.sources, func(s *source) bool { return s.isMovedBy(steps[s.key]) })
+	hasData := slices.ContainsFunc(q.sources, func(s *source) bool { return s.isMovedBy(steps[s.key]) })
 	for _, w := range q.writes {
+		if w.passIdle(planned, steps); q.Drain && q.Flush && !hasData && !w.wantsEpoch() {
+			w.flush()
+		}
 		plan.Watermarks[w.name] = w.watermark.Next
-		hasWork = hasWork || w.wantsEpoch()
 	}
-	if !hasWork && q.firstTimer() > plan.Time {
+	if !hasData && !slices.ContainsFunc(q.writes, (*write).wantsEpoch) && q.firstTimer() > plan.Time {
 		return nil, nil
 	}
 	if wait {
@@ -166,6 +168,9 @@ func (q *Query) planSteps(wait bool) (map[string]offsets.Step, error) {
 	steps := map[string]offsets.Step{}
 	for i, s := range q.sources {
 		steps[s.key], s.weight = planned[i], planned[i].Len()+planned[i].Lag()
+		if s.weight > 0 {
+			s.lastActive = time.Now()
+		}
 	}
 	return steps, err
 }

@@ -15,10 +15,11 @@ var positionLayout = state.Layout{Name: checkpoint.PositionTable, Key: "(partiti
 type positionTable struct {
 	*state.Table
 	offsets state.Cells[int64]
+	notes   map[string]bool
 }
 
 func newPositionTable() *positionTable {
-	t := &positionTable{}
+	t := &positionTable{notes: map[string]bool{}}
 	t.Table = state.NewTable(positionLayout, -1, &t.offsets)
 	return t
 }
@@ -33,6 +34,7 @@ func (t *positionTable) intern(partition string) uint32 {
 func (t *positionTable) apply(step offsets.Step) {
 	for _, partition := range step.Forget {
 		t.Delete(t.intern(partition))
+		delete(t.notes, partition)
 	}
 	for _, r := range step.Ranges {
 		t.set(r.Partition, r.To)
@@ -42,8 +44,12 @@ func (t *positionTable) apply(step offsets.Step) {
 func (t *positionTable) set(partition string, offset int64) {
 	id := t.intern(partition)
 	t.Touch(id)
-	t.offsets.At[id] = offset
+	if t.offsets.At[id] = offset; offsets.IsNote(partition) {
+		t.notes[partition] = true
+	}
 }
+
+func (t *positionTable) partitions() int { return t.Len() - len(t.notes) }
 
 func (t *positionTable) position() (offsets.Position, error) {
 	position := offsets.Position{}
@@ -51,7 +57,10 @@ func (t *positionTable) position() (offsets.Position, error) {
 		partitions := vec.New(types.String)
 		t.AppendKeys([]*vec.Vector{partitions}, ids)
 		for row, id := range ids {
-			position[string(partitions.Bytes(row))] = t.offsets.At[id]
+			partition := string(partitions.Bytes(row))
+			if position[partition] = t.offsets.At[id]; offsets.IsNote(partition) {
+				t.notes[partition] = true
+			}
 		}
 		return nil
 	})

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/operator"
@@ -27,9 +28,10 @@ type source struct {
 	types      []*types.Type
 	deadLetter *sink
 
-	reader   connector.Reader
-	position offsets.Position
-	weight   int64 // its offsets, read and unread, at the last plan
+	reader     connector.Reader
+	position   offsets.Position
+	lastActive time.Time // when a plan last had data of it, or else when it was opened
+	weight     int64     // its offsets, read and unread, at the last plan
 
 	rows, badRecords atomic.Int64 // in this epoch
 }
@@ -89,7 +91,7 @@ func (s *source) open(ctx context.Context, job Job, sources int) (err error) {
 		DeadLetter: s.deadLetter != nil, Log: job.Log,
 	})
 	if err == nil {
-		s.reader = reader
+		s.reader, s.lastActive = reader, time.Now()
 	}
 	return err
 }

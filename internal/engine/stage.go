@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
@@ -32,18 +33,22 @@ type stage struct {
 
 // stageInput is the left or only input of a stage, or its right one.
 type stageInput struct {
-	stage   *stage
-	right   bool
-	columns []plan.Column
-	parcels sync.Pool
+	stage     *stage
+	right     bool
+	columns   []plan.Column // the operator's, and then the row that each of lateSinks would get
+	lateSinks []*sink
+	parcels   sync.Pool
 }
 
-func (s *stage) addInput(columns []plan.Column) *stageInput {
-	in, columnTypes := &stageInput{stage: s, right: len(s.inputs) > 0, columns: columns}, typesOf(refs(columns))
+func (s *stage) addInput(columns []plan.Column, lateSinks ...*sink) *stageInput {
+	in, columnTypes := &stageInput{stage: s, right: len(s.inputs) > 0, columns: columns, lateSinks: lateSinks}, typesOf(refs(columns))
 	in.parcels.New = func() any { return &parcel{input: in, rows: vec.NewBatch(columnTypes)} }
 	s.inputs = append(s.inputs, in)
 	return in
 }
+
+// visible returns the columns that the operator gets.
+func (in *stageInput) visible() []plan.Column { return in.columns[:len(in.columns)-len(in.lateSinks)] }
 
 // shard is the task that runs a stage for some key groups.
 type shard struct {
@@ -54,6 +59,9 @@ type shard struct {
 	tables    []*state.Table
 	inbox     chan message
 	watermark int64 // the last that the operator got
+
+	parcel      *parcel // at hand
+	lateOutputs map[*sink]operator.Output
 
 	// Of the last epoch.
 	stats    []state.Stats // by table
@@ -79,20 +87,20 @@ func (s *stage) makeShards(parallelism int) {
 	}
 	for number := range parallelism {
 		sh := &shard{stage: s, number: number, inbox: make(chan message, queueLength)}
-		env := operator.Env{Input: plan.IDs(s.inputs[0].columns), Clock: &sh.clock, Out: s.output(&sh.task), Late: sh.late}
+		env := operator.Env{Input: plan.IDs(s.inputs[0].visible()), Clock: &sh.clock, Out: s.output(&sh.task), Late: sh.late}
 		if len(s.inputs) > 1 {
-			env.Right = plan.IDs(s.inputs[1].columns)
+			env.Right = plan.IDs(s.inputs[1].visible())
 		}
-		sh.operator = s.newOperator(env)
+		sh.operator, sh.lateOutputs = s.newOperator(env), map[*sink]operator.Output{}
+		for _, in := range s.inputs {
+			for _, sink := range in.lateSinks {
+				sh.lateOutputs[sink] = sink.input(&sh.task)
+			}
+		}
 		sh.tables = sh.operator.Tables()
 		sh.stats = make([]state.Stats, len(sh.tables))
 		s.shards = append(s.shards, sh)
 	}
-}
-
-func (sh *shard) late(_ *vec.Batch, rows []int32) error {
-	sh.lateRows += int64(len(rows))
-	return nil
 }
 
 func (sh *shard) run(ctx context.Context, e *epoch) (err error) {
@@ -120,10 +128,12 @@ func (sh *shard) run(ctx context.Context, e *epoch) (err error) {
 
 func (sh *shard) process(p *parcel) error {
 	defer p.input.parcels.Put(p)
+	sh.parcel = p
+	rows := &vec.Batch{Columns: slices.Clip(p.rows.Columns[:len(p.input.visible())]), Len: p.rows.Len, Deletes: p.rows.Deletes}
 	if p.input.right {
-		return sh.operator.(operator.Binary).ProcessRight(p.rows, &p.keys)
+		return sh.operator.(operator.Binary).ProcessRight(rows, &p.keys)
 	}
-	return sh.operator.Process(p.rows, &p.keys)
+	return sh.operator.Process(rows, &p.keys)
 }
 
 func (sh *shard) endEpoch(watermark int64) error {

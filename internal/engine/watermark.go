@@ -10,6 +10,9 @@ import (
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
+// milli is the step of a watermark, as in Spark.
+const milli = 1000
+
 // tracker follows the largest event time of one watermarked column.
 type tracker struct {
 	column  string
@@ -19,7 +22,10 @@ type tracker struct {
 	mutex sync.Mutex
 	times *checkpoint.EventTimes // nil before the first row
 	epoch operator.TimeStats
-	// heldBy has the partitions that kept the last limit from moving at all.
+
+	limit    int64 // the highest watermark that the column allows, if hasLimit
+	hasLimit bool
+	// heldBy has the partitions that keep the limit from moving at all.
 	heldBy []string
 }
 
@@ -30,7 +36,9 @@ func (t *tracker) key() string { return t.sources[0].key + "." + t.column }
 func (t *tracker) observe(from *source, partition string, stats operator.TimeStats) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	t.epoch.Add(stats)
+	if t.epoch.Add(stats); stats.Count == 0 {
+		return
+	}
 	if t.times == nil {
 		t.times = &checkpoint.EventTimes{Max: stats.Max}
 	}
@@ -50,12 +58,12 @@ func (t *tracker) observe(from *source, partition string, stats operator.TimeSta
 	}
 }
 
-// limit returns the highest watermark that the column allows after an epoch with the given steps.
+// setLimit works out the limit after an epoch with the given steps.
 // A partition that lags may still hold rows as old as its own largest time, so it counts in place of the source's.
-func (t *tracker) limit(steps map[string]offsets.Step) int64 {
-	t.heldBy = nil
+func (t *tracker) setLimit(steps map[string]offsets.Step) {
+	t.limit, t.hasLimit, t.heldBy = math.MinInt64, true, nil
 	if t.times == nil {
-		return math.MinInt64
+		return
 	}
 	largest := t.times.Max
 	for _, s := range t.sources {
@@ -71,11 +79,9 @@ func (t *tracker) limit(steps map[string]offsets.Step) int64 {
 			}
 		}
 	}
-	if len(t.heldBy) > 0 {
-		return math.MinInt64
+	if len(t.heldBy) == 0 {
+		t.limit = (largest/milli - t.delay/milli) * milli
 	}
-	const milli = 1000 // Spark keeps watermarks in milliseconds
-	return (largest/milli - t.delay/milli) * milli
 }
 
 // saved returns a copy of the largest times.
@@ -103,7 +109,8 @@ func (w *write) beginEpoch(plan *checkpoint.Plan) {
 func (w *write) endEpoch(plan *checkpoint.Plan) {
 	next := int64(math.MaxInt64)
 	for _, t := range w.trackers {
-		next = min(next, t.limit(plan.Steps))
+		t.setLimit(plan.Steps)
+		next = min(next, t.limit)
 	}
 	if len(w.trackers) > 0 {
 		w.watermark.Next = max(w.watermark.Current, next)

@@ -12,7 +12,7 @@ import (
 func init() {
 	const fields = "year, month, day, hour, minute, second"
 	register("datetime", []function{
-		{"current_timestamp now", "", "The time of the batch, which a replay repeats.", bindNow},
+		{"current_timestamp now proctime", "", "The time of the batch, which a replay repeats.", bindNow},
 		{"current_date curdate", "", "The date of current_timestamp.", nowAs(types.Date)},
 		{"localtimestamp", "", "current_timestamp as a TIMESTAMP_NTZ.", nowAs(types.TimestampNTZ)},
 		{"current_timezone", "", "The session's time zone.", func(c *call) *Expr { return c.zoneLiteral() }},

@@ -26,6 +26,8 @@ type AggregateSpec struct {
 	Emit  Emit
 	// EventTime is the place in the input of the key by which groups close, or NoEventTime.
 	EventTime int
+	// TTL, if not 0, is how many microseconds a group lives after its last row. It is for groups that never close.
+	TTL int64
 	// Layout has one column for each call.
 	Layout state.Layout
 }
@@ -33,6 +35,7 @@ type AggregateSpec struct {
 type aggregate struct {
 	timed
 	AggregateSpec
+	lifetime     lifetime
 	groups       *state.Table
 	accumulators []agg.Accumulator
 	seen         []*state.Table // for each DISTINCT call, the groups' arguments so far
@@ -45,12 +48,13 @@ type aggregate struct {
 // NewAggregate returns an operator that groups rows by their keys.
 func NewAggregate(env Env, spec AggregateSpec) Keyed {
 	o := &aggregate{timed: newTimed(env, spec.EventTime), AggregateSpec: spec, seen: make([]*state.Table, len(spec.Calls))}
+	o.lifetime.ttl = spec.TTL
 	var columns []state.Column
 	for i, call := range spec.Calls {
 		o.accumulators = append(o.accumulators, call.New())
 		columns = append(columns, o.accumulators[i])
 		if call.Distinct {
-			o.seen[i] = state.NewTable(state.Layout{Name: spec.Layout.Columns[i], Key: spec.Layout.Key}, -1)
+			o.seen[i] = state.NewTable(state.Layout{Name: spec.Layout.Columns[i], Key: spec.Layout.Key, Clock: spec.Layout.Clock}, -1)
 		}
 	}
 	o.groups = state.NewTable(spec.Layout, state.KeyWidth(spec.Keys), columns...)
@@ -72,9 +76,14 @@ func (o *aggregate) Process(b *vec.Batch, keys *state.Keys) error {
 	if err != nil || b.Len == 0 {
 		return err
 	}
+	if err := o.expireIdle(); err != nil {
+		return err
+	}
 	ids, added := o.groups.Intern(keys)
 	for _, id := range ids {
-		o.groups.Touch(id)
+		if o.groups.Touch(id); o.TTL > 0 {
+			o.lifetime.renew(o.groups, id, o.Clock.Now)
+		}
 	}
 	if o.EventTime != NoEventTime {
 		expireAfter(o.groups, ids, added, b.Columns[o.EventTime], 0)
@@ -131,17 +140,48 @@ func (o *aggregate) keepUnseen(seen *state.Table, groups []uint32, args []*vec.V
 	}
 	ids, added := seen.Intern(&o.arguments)
 	for _, row := range added {
-		seen.SetExpiry(ids[row], o.groups.Expiry(groups[row]))
+		// An argument of a group that never closes is due at once, so that it comes up if a TTL is set later.
+		if expiry := o.groups.Expiry(groups[row]); expiry != state.Never || o.EventTime != NoEventTime {
+			seen.SetExpiry(ids[row], expiry)
+		} else {
+			seen.SetExpiry(ids[row], 0)
+		}
 	}
 	return pick(&o.selected, groups, added), gather(&o.context.Pool, args, added)
 }
 
 func (o *aggregate) Advance(watermark int64) (int64, error) {
-	o.watermark = watermark
-	if o.Emit == EmitClosed {
+	if o.advance(watermark, o.Layout.Clock); o.Emit == EmitClosed {
 		return watermark, o.evict(o.emitGroups)
 	}
-	return watermark, nil
+	return watermark, o.expireIdle()
+}
+
+// expireIdle drops the groups that have outlived the TTL. A group's distinct arguments live as long as it does.
+func (o *aggregate) expireIdle() error {
+	if looked, err := o.lifetime.expire(o.groups, o.Clock.Now); !looked || err != nil {
+		return err
+	}
+	for _, seen := range o.Tables()[1:] {
+		err := seen.VisitDue(o.Clock.Now, func(ids []uint32) error {
+			o.context.Reset()
+			columns := newVectors(&o.context.Pool, o.Keys)
+			seen.AppendKeys(columns, ids)
+			o.arguments.Encode(columns, len(ids))
+			for i, group := range o.groups.Find(&o.arguments) {
+				if group == state.Missing {
+					seen.Delete(ids[i])
+				} else {
+					seen.SetExpiry(ids[i], o.groups.Expiry(group))
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (o *aggregate) Flush() error {
@@ -164,6 +204,9 @@ func (o *aggregate) Flush() error {
 }
 
 func (o *aggregate) evict(visitor state.Visitor) error {
+	if o.EventTime == NoEventTime {
+		return nil
+	}
 	for _, table := range o.Tables() {
 		if err := table.Evict(o.watermark, visitor); err != nil {
 			return err

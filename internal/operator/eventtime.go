@@ -16,41 +16,54 @@ type TimeStats struct {
 	Count    int64
 	Min, Max int64
 	Sum      float64
+	Ahead    int64 // times that were too far in the future to count
 }
 
 // Add adds other to s.
 func (s *TimeStats) Add(other TimeStats) {
-	switch {
-	case other.Count == 0:
-	case s.Count == 0:
-		*s = other
-	default:
-		*s = TimeStats{s.Count + other.Count, min(s.Min, other.Min), max(s.Max, other.Max), s.Sum + other.Sum}
+	if s.Count == 0 {
+		s.Min, s.Max = other.Min, other.Max
+	} else if other.Count > 0 {
+		s.Min, s.Max = min(s.Min, other.Min), max(s.Max, other.Max)
 	}
+	s.Count, s.Sum, s.Ahead = s.Count+other.Count, s.Sum+other.Sum, s.Ahead+other.Ahead
+}
+
+// ObserveSpec says where an input has its event time.
+type ObserveSpec struct {
+	Column int
+	// RecordTime is the place of the time at which each record was written, or -1.
+	// An event time more than MaxAhead past it is taken for a mistake, and only counted.
+	RecordTime int
+	MaxAhead   int64
+	Observe    func(TimeStats)
 }
 
 type observeTime struct {
-	out     Output
-	column  int
-	observe func(TimeStats)
+	ObserveSpec
+	out Output
 }
 
-// NewObserveTime returns an operator that passes its input on, and reports the event times in the given column.
-func NewObserveTime(env Env, column int, observe func(TimeStats)) Output {
-	return &observeTime{env.Out, column, observe}
-}
+// NewObserveTime returns an operator that passes its input on, and reports its event times.
+func NewObserveTime(env Env, spec ObserveSpec) Output { return &observeTime{spec, env.Out} }
 
 func (o *observeTime) Push(b *vec.Batch) error {
-	times, stats := eventTimes(b.Columns[o.column]), TimeStats{Min: math.MaxInt64, Max: math.MinInt64}
+	times, stats := eventTimes(b.Columns[o.Column]), TimeStats{Min: math.MaxInt64, Max: math.MinInt64}
+	var written []int64
+	if o.RecordTime >= 0 {
+		written = vec.Values[int64](b.Columns[o.RecordTime])
+	}
 	hasNulls := times.HasNulls()
 	for row, at := range vec.Values[int64](times) {
-		if !hasNulls || !times.IsNull(row) {
-			stats = TimeStats{stats.Count + 1, min(stats.Min, at), max(stats.Max, at), stats.Sum + float64(at)}
+		switch {
+		case hasNulls && times.IsNull(row):
+		case written != nil && at > written[row]+o.MaxAhead && written[row] > 0 && !b.Columns[o.RecordTime].IsNull(row):
+			stats.Ahead++
+		default:
+			stats.Count, stats.Min, stats.Max, stats.Sum = stats.Count+1, min(stats.Min, at), max(stats.Max, at), stats.Sum+float64(at)
 		}
 	}
-	if stats.Count > 0 {
-		o.observe(stats)
-	}
+	o.Observe(stats)
 	return o.out.Push(b)
 }
 
@@ -74,6 +87,13 @@ type timed struct {
 }
 
 func newTimed(env Env, eventTime int) timed { return timed{base: newBase(env), eventTime: eventTime} }
+
+// advance sets the time by which rows are late and windows close: the watermark or, for processing time, the clock.
+func (o *timed) advance(watermark int64, clock state.Clock) {
+	if o.watermark = watermark; clock == state.ProcessingTime {
+		o.watermark = o.Clock.Now
+	}
+}
 
 // dropLate returns the rows whose event time is after the watermark or NULL, and their keys.
 func (o *timed) dropLate(b *vec.Batch, keys *state.Keys) (*vec.Batch, *state.Keys, error) {

@@ -69,13 +69,13 @@ func (o *sessionWindows) Process(b *vec.Batch, keys *state.Keys) error {
 }
 
 func (o *sessionWindows) Advance(watermark int64) (int64, error) {
-	o.watermark = watermark
-	return watermark, o.keyTable.VisitDue(watermark, func(ids []uint32) error {
-		if err := o.emitThrough(ids, watermark); err != nil {
+	o.advance(watermark, o.Layout.Clock)
+	return watermark, o.keyTable.VisitDue(o.watermark, func(ids []uint32) error {
+		if err := o.emitThrough(ids, o.watermark); err != nil {
 			return err
 		}
 		for _, id := range ids {
-			if open := o.sessions.dropThrough(id, watermark); len(open) > 0 {
+			if open := o.sessions.dropThrough(id, o.watermark); len(open) > 0 {
 				o.keyTable.SetExpiry(id, open[0].end)
 			} else {
 				o.keyTable.Delete(id)

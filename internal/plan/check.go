@@ -78,7 +78,7 @@ func checkNode(n Node, mode connector.OutputMode) error {
 
 func checkAggregate(n *Aggregate, mode connector.OutputMode) error {
 	switch {
-	case mode == connector.Append && eventTime(columnsOf(n.Keys)) == nil:
+	case mode == connector.Append && eventTime(columnsOf(n.Keys)) == nil && n.ClockKey() < 0:
 		err := wrongMode(mode, "an aggregation or DISTINCT whose groups never become final")
 		if !contains(n, is[*Watermark]) {
 			return err.WithHint("Give the table a WATERMARK and group by a window of that column, " +

@@ -13,16 +13,17 @@ import (
 
 // Explain returns a plan as an indented tree. Under each step that keeps state between batches, it says what that
 // is and what evicts it, and warns if nothing does.
-func Explain(n Node, mode connector.OutputMode) string {
-	e := explainer{mode: mode, shown: map[*subquery]bool{}}
+func Explain(n Node, mode connector.OutputMode, stateTTL time.Duration) string {
+	e := explainer{mode: mode, stateTTL: stateTTL, shown: map[*subquery]bool{}}
 	e.node(n, 0)
 	return e.String()
 }
 
 type explainer struct {
 	strings.Builder
-	mode  connector.OutputMode
-	shown map[*subquery]bool
+	mode     connector.OutputMode
+	stateTTL time.Duration
+	shown    map[*subquery]bool
 }
 
 func (e *explainer) line(depth int, text string) {
@@ -146,7 +147,7 @@ func (e *explainer) stateNotes(n Node) []string {
 		state := "state: each distinct (" + namesIn(n, n.Keys...) + ")"
 		switch time := n.evictedBy(); {
 		case time == nil:
-			return []string{state, neverEvicted + "Add the event time to the keys, or deduplicate WITHIN WATERMARK."}
+			return []string{state, e.unbounded("Add the event time to the keys, or deduplicate WITHIN WATERMARK.")}
 		case n.WithinWatermark:
 			return []string{state, fmt.Sprintf("evicted: when the watermark reaches its first %s plus %s", time.Name, time.Delay)}
 		default:
@@ -160,7 +161,13 @@ func (e *explainer) stateNotes(n Node) []string {
 	}
 }
 
-const neverEvicted = "warning: nothing evicts this state, so it grows with every new key. "
+// unbounded is the note on state that no watermark evicts.
+func (e *explainer) unbounded(remedy string) string {
+	if e.stateTTL > 0 {
+		return fmt.Sprintf("evicted: %s after it was last written, by stateTtl", e.stateTTL)
+	}
+	return "warning: nothing evicts this state, so it grows with every new key. " + remedy + " Or bound it with SET 'stateTtl'."
+}
 
 // keepEveryValue lists the aggregates whose state for one group grows with its rows.
 var keepEveryValue = []string{"collect_list", "collect_set", "array_agg", "percentile", "median", "mode"}
@@ -171,9 +178,11 @@ func (e *explainer) aggregateNotes(n *Aggregate) []string {
 	case len(n.Keys) == 0:
 		notes[0] = "state: one entry"
 	case e.mode == connector.Complete:
-		notes = append(notes, neverEvicted+"The output mode 'complete' keeps every group.")
+		notes = append(notes, e.unbounded("The output mode 'complete' keeps every group."))
+	case n.ClockKey() >= 0:
+		return append(notes, "evicted: when the clock reaches the end of "+n.Keys[n.ClockKey()].Name)
 	case time == nil:
-		notes = append(notes, neverEvicted+"Group by a window of a column that has a watermark.")
+		notes = append(notes, e.unbounded("Group by a window of a column that has a watermark."))
 	default:
 		return append(notes, evictedAt(time))
 	}

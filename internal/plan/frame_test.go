@@ -90,7 +90,7 @@ func TestLargeQueries(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			_, r, err := analyse(test.script)
 			if test.fits && err == nil {
-				Explain(Optimize(r.Node), SuitableMode(r.Node))
+				Explain(Optimize(r.Node), SuitableMode(r.Node), 0)
 			} else if test.fits || err == nil || fault.As(err).Class != tooComplex {
 				t.Errorf("got %v", err)
 			}

@@ -44,6 +44,7 @@ type Table struct {
 	Fields []types.Field // the columns of the data, without metadata and computed columns
 	// DeadLetter, if set, takes the records that cannot be read.
 	DeadLetter *Target
+	TimeOptions
 }
 
 // Scan reads a table.
@@ -77,6 +78,11 @@ type Watermark struct {
 	Input  Node
 	Column expr.ColumnID
 	Delay  time.Duration
+
+	// Optimize sets these, for the tables' TimeOptions.
+	RecordTime expr.ColumnID // or 0; an event time more than MaxAhead past it does not count
+	MaxAhead   time.Duration
+	Row        []Column // the table's own columns, if its late rows are kept
 }
 
 // Window repeats each row for every window that holds its Time, and adds that window, a struct of start and end,

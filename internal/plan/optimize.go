@@ -12,7 +12,7 @@ func Optimize(n Node) Node {
 	columns := n.Columns()
 	needed := setOf(IDs(columns))
 	// Pruning comes first too, so that a random column that nothing reads does not hold a filter back.
-	n = mergeProjects(prune(n, needed))
+	n = mergeProjects(prune(withTimeOptions(n), needed))
 	n = prune(pushFilters(n, nil), needed)
 	return mergeProjects(&Project{Input: n, Items: passed(columns)})
 }

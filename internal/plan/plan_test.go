@@ -111,7 +111,7 @@ func verify(t testing.TB, original, optimized Node) {
 		seen[n] = true
 		for _, e := range exprsOf(n) {
 			if !setOf(IDs(n.Inputs()[0].Columns())).covers(e) {
-				t.Errorf("%s reads a column that its input lacks:\n%s", e, Explain(optimized, connector.Append))
+				t.Errorf("%s reads a column that its input lacks:\n%s", e, Explain(optimized, connector.Append, 0))
 			}
 		}
 		return false
@@ -155,7 +155,7 @@ func explained(t testing.TB, r *Relation, mode connector.OutputMode, err error) 
 	if err := Check(optimized, mode); err != nil {
 		return err.Error()
 	}
-	return Explain(optimized, mode)
+	return Explain(optimized, mode, 0)
 }
 
 func TestPlans(t *testing.T) {

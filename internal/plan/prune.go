@@ -79,7 +79,8 @@ func readsOf(n Node, needed idSet) idSet {
 	}
 	switch n := n.(type) {
 	case *Watermark:
-		reads[n.Column] = true
+		reads[n.Column], reads[n.RecordTime] = true, true
+		maps.Copy(reads, setOf(IDs(n.Row)))
 	case *Sort:
 		for _, key := range n.Keys {
 			reads[key.Column] = true

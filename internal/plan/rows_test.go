@@ -257,7 +257,7 @@ func TestOptimizeKeepsRowsAndAddsNoErrors(t *testing.T) {
 		if want := (reference{t}).answer(r.Node, false); !strings.HasPrefix(want, "error") {
 			compared++
 			if got := (reference{t}).answer(optimized, false); got != want {
-				t.Fatalf("%s\n%s\ngot:\n%s\nwant:\n%s", query, Explain(optimized, connector.Append), got, want)
+				t.Fatalf("%s\n%s\ngot:\n%s\nwant:\n%s", query, Explain(optimized, connector.Append, 0), got, want)
 			}
 		}
 	}

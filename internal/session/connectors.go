@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
@@ -52,15 +53,19 @@ var connectors = map[string]connectorKind{
 // declaration is the part of a CREATE TABLE that makes its source or sink.
 type declaration struct {
 	plan.Places
-	connector   string
-	mode        connector.OutputMode
-	deadLetter  string
-	partitionBy []string
-	options     map[string]string // those that are the connector's own
+	connector       string
+	mode            connector.OutputMode
+	deadLetter      string
+	lateRows        string
+	idleTimeout     time.Duration
+	advanceWhenIdle bool
+	maxAhead        time.Duration // negative for the source's default
+	partitionBy     []string
+	options         map[string]string // those that are the connector's own
 }
 
 // tableOptions mean the same for every connector.
-var tableOptions = []string{"connector", "outputMode", "deadLetter"}
+var tableOptions = []string{"connector", "outputMode", "deadLetter", "lateRows", "idleTimeout", "advanceWhenIdle", "maxEventTimeAhead"}
 
 func declare(table *sql.CreateTable) (*declaration, error) {
 	d := &declaration{
@@ -86,7 +91,18 @@ func declare(table *sql.CreateTable) (*declaration, error) {
 		set.Fail("connector", "it is required, and is one of %s", strings.Join(names, ", "))
 	}
 	d.mode = connector.OutputMode(set.Choice("outputMode", "append", "append", "update", "complete", "changelog"))
-	d.deadLetter = set.String("deadLetter", "")
+	d.deadLetter, d.lateRows = set.String("deadLetter", ""), set.String("lateRows", "")
+	d.idleTimeout, d.advanceWhenIdle = set.Duration("idleTimeout", 0), set.Bool("advanceWhenIdle", false)
+	if d.advanceWhenIdle && d.idleTimeout == 0 {
+		set.Fail("advanceWhenIdle", "it needs 'idleTimeout', to say when the table is idle")
+	}
+	d.maxAhead = options.Parse(set, "maxEventTimeAhead", -1, func(text string) (time.Duration, error) {
+		if strings.EqualFold(text, "off") {
+			return 0, nil
+		}
+		ahead, err := options.ParseDuration(text)
+		return max(ahead, time.Microsecond), err
+	})
 	return d, d.Locate(set.Err())
 }
 

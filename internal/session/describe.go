@@ -92,13 +92,13 @@ func (c *catalog) describe(describe *sql.Describe) (*plan.Relation, error) {
 }
 
 // Explain describes what a statement left to be run.
-func (r Result) Explain() (string, error) {
+func (s *Session) Explain(r Result) (string, error) {
 	switch {
 	case r.Write != nil:
-		return engine.Explain([]engine.Write{*r.Write})
+		return engine.Explain(s.Job(*r.Write))
 	case r.Rows != nil:
 		mode := plan.SuitableMode(r.Rows.Node)
-		return plan.Explain(plan.Optimize(r.Rows.Node), mode), plan.Check(r.Rows.Node, mode)
+		return plan.Explain(plan.Optimize(r.Rows.Node), mode, s.Settings().StateTTL), plan.Check(r.Rows.Node, mode)
 	default:
 		return "", nil
 	}
@@ -109,7 +109,7 @@ func (s *Session) explain(ctx context.Context, explain *sql.Explain) (*plan.Rela
 	if err != nil {
 		return nil, err
 	}
-	text, err := result.Explain()
+	text, err := s.Explain(result)
 	var rows [][]any
 	for line := range strings.Lines(text) {
 		rows = append(rows, []any{strings.TrimSuffix(line, "\n")})

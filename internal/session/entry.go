@@ -92,7 +92,7 @@ func (e *entry) relation(c *catalog) (*plan.Relation, error) {
 	}
 	relation, err := c.declare(e.name, source, e.schema)
 	if err == nil {
-		err = c.addDeadLetter(relation, e.table)
+		err = c.applyOptions(plan.Tables(relation.Node)[0], e.table)
 	}
 	if err != nil {
 		return nil, e.table.Locate(err)
@@ -131,20 +131,30 @@ func (c *catalog) declare(name string, source connector.Source, schema *sql.Sche
 	return c.analyzer().Declare(name, source, &completed)
 }
 
-func (c *catalog) addDeadLetter(relation *plan.Relation, d *declaration) error {
-	if d.deadLetter == "" {
-		return nil
+// applyOptions gives a new table the options that are the engine's, not its connector's.
+func (c *catalog) applyOptions(table *plan.Table, d *declaration) (err error) {
+	table.IdleTimeout, table.AdvanceWhenIdle = d.idleTimeout, d.advanceWhenIdle
+	if d.maxAhead > 0 && table.Info.RecordTime == "" {
+		return fault.Script("", "'maxEventTimeAhead' compares with the time of a record, and those of %s have none", table.Info.Description).
+			At(d.Options["maxeventtimeahead"])
 	}
-	target, _, _, err := c.target(d.deadLetter)
-	if err != nil {
-		return fault.Locate(err, d.Options["deadletter"])
+	if d.maxAhead >= 0 {
+		table.MaxAhead = d.maxAhead
 	}
-	n := relation.Node
-	for len(n.Inputs()) > 0 {
-		n = n.Inputs()[0]
+	if table.DeadLetter, err = c.sideTarget(d.deadLetter, d.Options["deadletter"]); err != nil {
+		return err
 	}
-	n.(*plan.Scan).Table.DeadLetter = &target
-	return nil
+	table.LateRows, err = c.sideTarget(d.lateRows, d.Options["laterows"])
+	return err
+}
+
+// sideTarget returns the sink that an option names, or nil if it names none.
+func (c *catalog) sideTarget(name string, option fault.Pos) (*plan.Target, error) {
+	if name == "" {
+		return nil, nil
+	}
+	target, _, _, err := c.target(name)
+	return &target, fault.Locate(err, option)
 }
 
 // target returns the sink of the given name, its declared columns if it has any, and its output mode.

@@ -135,6 +135,7 @@ func (s *Session) set(statement *sql.Set) error {
 	set := options.New("the session", map[string]string{key: statement.Value})
 	s.Configure(func(settings *Settings) {
 		settings.Zone = options.Parse(set, "timeZone", settings.Zone, datetime.LoadZone)
+		settings.StateTTL = set.Duration("stateTtl", settings.StateTTL)
 	})
 	return set.Err()
 }

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/offsets"
+)
+
+// idleFor returns how long the tracker's tables have had no data, and whether that is past their idle timeouts.
+func (t *tracker) idleFor(now time.Time) (quiet time.Duration, idle bool) {
+	quiet, idle = math.MaxInt64, true
+	for _, s := range t.sources {
+		quiet = min(quiet, now.Sub(s.lastActive))
+		idle = idle && s.table.IdleTimeout > 0 && now.Sub(s.lastActive) >= s.table.IdleTimeout
+	}
+	return quiet, idle
+}
+
+// passIdle raises the next watermark past what idle tables hold it to. The plan logs the result, so a replay agrees.
+func (w *write) passIdle(now time.Time, steps map[string]offsets.Step) {
+	busy, idle := int64(math.MaxInt64), int64(math.MinInt64)
+	anyIdle := false
+	for _, t := range w.trackers {
+		hasData := slices.ContainsFunc(t.sources, func(s *source) bool { return steps[s.key].Len() > 0 })
+		if !t.hasLimit && !hasData { // no epoch has run since the restart, and with no data nothing lags
+			t.setLimit(nil)
+		}
+		limit := int64(math.MinInt64)
+		if t.hasLimit {
+			limit = t.limit
+		}
+		quiet, isIdle := t.idleFor(now)
+		if !isIdle {
+			busy = min(busy, limit)
+			continue
+		}
+		advances := !slices.ContainsFunc(t.sources, func(s *source) bool { return !s.table.AdvanceWhenIdle })
+		if advances && limit != math.MinInt64 && w.lastExpiry() > w.watermark.Current {
+			limit += quiet.Truncate(time.Second).Microseconds() // in steps, or every moment would be an epoch
+		}
+		anyIdle, idle = true, max(idle, limit)
+	}
+	if busy == math.MaxInt64 { // when all are idle, none waits for another
+		busy = idle
+	}
+	if anyIdle {
+		w.watermark.Next = max(w.watermark.Next, busy)
+	}
+}
+
+// lastExpiry returns a watermark of the write that evicts all the state which any can, or 0.
+func (w *write) lastExpiry() (last int64) {
+	for _, s := range w.stages {
+		for _, shard := range s.shards {
+			for _, table := range shard.tables {
+				if table.Layout().Clock == state.EventTime && table.Len() > 0 && table.LastExpiry() >= shard.watermark {
+					// The operator's own watermark may trail the write's, and a timer fires only when passed.
+					behind := max(w.watermark.Current-shard.watermark, 0)
+					last = max(last, min(table.LastExpiry(), math.MaxInt64/2)+behind+milli)
+				}
+			}
+		}
+	}
+	return last
+}
+
+// flush raises the next watermark just past all open windows, so that later rows for later windows still count.
+// What one operator emits may open windows in the next, so it takes up to one epoch for each.
+func (w *write) flush() {
+	if w.flushes < len(w.stages) && len(w.trackers) > 0 && w.lastExpiry() > milli {
+		w.flushes++
+		w.watermark.Next = max(w.watermark.Next, w.lastExpiry()/milli*milli)
+	}
+}
