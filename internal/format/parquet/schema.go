@@ -136,7 +136,6 @@ func elementOf(t *types.Type) (e meta.SchemaElement) {
 	annotate := func(logical meta.LogicalTypeValue, converted deprecated.ConvertedType) {
 		e.LogicalType.Value, e.ConvertedType = logical, thrift.New(converted)
 	}
-	micros := meta.TimeUnit{Value: &meta.MicroSeconds{}}
 	e.Type.V, e.Type.Valid = physicalTypes[t.Kind]
 	switch t.Kind {
 	case types.KindTinyInt:

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/types"
 )
@@ -37,4 +38,38 @@ func sparkType(t *types.Type) any {
 		return name
 	}
 	return t.String()
+}
+
+// restoreIntervals gives the columns that Spark's schema calls intervals that type. Any other text changes nothing.
+func (n *node) restoreIntervals(schema string) {
+	var root any
+	if strings.Contains(schema, `"interval `) && json.Unmarshal([]byte(schema), &root) == nil {
+		n.restore(root)
+	}
+}
+
+func (n *node) restore(spark any) {
+	object, _ := spark.(map[string]any)
+	switch n.kind {
+	case types.KindArray:
+		n.children[0].restore(object["elementType"])
+	case types.KindMap:
+		n.children[0].restore(object["keyType"])
+		n.children[1].restore(object["valueType"])
+	case types.KindStruct:
+		fields, _ := object["fields"].([]any)
+		for i, field := range fields[:min(len(fields), len(n.children))] {
+			if field, _ := field.(map[string]any); field["name"] == n.children[i].name {
+				n.children[i].restore(field["type"])
+			}
+		}
+	default:
+		for from := types.Year; from <= types.Second; from++ {
+			for to := from; to <= types.Second; to++ {
+				if t := types.Interval(from, to); spark == t.String() && n.stored.sqlType != nil && sameBits(n.stored.sqlType, t) {
+					n.stored.sqlType = t
+				}
+			}
+		}
+	}
 }
