@@ -55,6 +55,7 @@ func (r *reader) Close() error { return nil }
 type input struct {
 	*warnings
 	entry
+	tree     *tree // all the table's files; nil during inference
 	from, to int64 // in bytes; from is above 0 only for a file that has grown
 	// projection leaves out the columns that the file's folders give. It is the zero value during inference.
 	projection format.Projection
@@ -144,7 +145,7 @@ func (r *reader) newInput(part offsets.Range, listed map[string]entry) (*input, 
 		return nil, vanished(file.path, "is not under "+r.path, "Set 'path' back until that batch is done")
 	}
 	file.size, file.modified = part.To-1, listed[file.path].modified
-	in := &input{warnings: r.files.warnings, entry: file, from: max(0, part.From-1), to: file.size}
+	in := &input{warnings: r.files.warnings, entry: file, tree: r.files, from: max(0, part.From-1), to: file.size}
 	if err := in.project(r.table); err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ type piece func(ctx context.Context, out *output) error
 
 // fileFormats reads the options of each format.
 var fileFormats = map[string]func(set *options.Set, name string) fileFormat{
-	"csv": newTextFormat, "json": newTextFormat, "raw": newTextFormat,
+	"csv": newTextFormat, "json": newTextFormat, "raw": newTextFormat, "parquet": newParquetFormat,
 }
 
 // The metadata columns, with the names of the fields of Spark's _metadata.
