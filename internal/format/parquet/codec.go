@@ -1,6 +1,8 @@
 package parquet
 
 import (
+	"encoding/binary"
+
 	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/compress/gzip"
@@ -33,4 +35,11 @@ type fastSnappy struct{ snappy.Codec }
 
 func (*fastSnappy) Encode(dst, src []byte) ([]byte, error) {
 	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
+}
+
+// appendSnappyLiteral appends a Snappy block that holds src, which is not empty, as it is.
+func appendSnappyLiteral(dst, src []byte) []byte {
+	const literalWithLongLength = 63 << 2
+	dst = append(binary.AppendUvarint(dst, uint64(len(src))), literalWithLongLength)
+	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(src)-1)), src...)
 }

@@ -29,9 +29,10 @@ type columnEncoder struct {
 	numbers    []int32
 	values     []byte
 
-	numbering  bool
-	dictionary dictionary
-	bounds     bounds
+	numbering    bool
+	dictionary   dictionary
+	bounds       bounds
+	pagesToFrame int
 
 	dictionaryPage, pages     []byte
 	numberedPages, plainPages int32
@@ -54,6 +55,7 @@ func (c *columnEncoder) reset() {
 	c.dictionaryPage, c.pages = c.dictionaryPage[:0], c.pages[:0]
 	c.numberedPages, c.plainPages, c.levels, c.present, c.uncompressed = 0, 0, 0, 0, 0
 	c.numbering = c.physical != meta.Boolean && c.physical != meta.FixedLenByteArray
+	c.pagesToFrame = 0
 	c.dictionary.reset()
 	c.bounds.reset()
 }
@@ -88,14 +90,20 @@ func (c *columnEncoder) add(v *vec.Vector) error {
 }
 
 func (c *columnEncoder) number(v *vec.Vector) {
-	out := extend(&c.numbers, v.Len)
-	switch c.width {
-	case 4:
-		numberWords(&c.dictionary, out, cast[uint32](c.fixedValues(v, &c.converted)), &c.slots)
-	case 8:
-		numberWords(&c.dictionary, out, cast[uint64](c.fixedValues(v, &c.converted)), &c.slots)
-	default:
-		c.dictionary.numberBytes(out, v, &c.slots)
+	var fixed []byte
+	if c.width > 0 {
+		fixed = c.fixedValues(v, &c.converted)
+	}
+	numbers := extend(&c.numbers, v.Len)
+	for from := 0; from < v.Len; from += lookupBlock {
+		switch to := min(from+lookupBlock, v.Len); c.width {
+		case 4:
+			numberWords(&c.dictionary, numbers[from:to], cast[uint32](fixed)[from:to], &c.slots)
+		case 8:
+			numberWords(&c.dictionary, numbers[from:to], cast[uint64](fixed)[from:to], &c.slots)
+		default:
+			c.dictionary.numberBytes(numbers[from:to], v, from, &c.slots)
+		}
 	}
 }
 
@@ -164,7 +172,9 @@ func (c *columnEncoder) appendValues() (_ meta.Encoding, err error) {
 	}
 	// Some readers take no page of numbers after a plain one, and a page of only NULLs is plain.
 	c.numbering = false
-	c.plainPages++
+	if c.plainPages++; c.plainPages == 1 {
+		c.pagesToFrame = 0 // pages of numbers say nothing of these
+	}
 	c.bounds.observe(c.leaf, c.values)
 	if c.physical == meta.Boolean {
 		c.body = appendBits(c.body, c.values)
@@ -191,8 +201,22 @@ type dataPageHeader struct {
 	Repetitions meta.Encoding `thrift:"4,required"`
 }
 
+// compress fills packed. Where Snappy saves less than an eighth, as on hashes, the next few pages are only framed.
+func (c *columnEncoder) compress(body []byte) (err error) {
+	if c.pagesToFrame > 0 {
+		c.pagesToFrame--
+		c.packed = appendSnappyLiteral(c.packed[:0], body)
+		return nil
+	}
+	c.packed, err = c.codec.Encode(c.packed[:0], body)
+	if c.codec == Snappy && len(c.packed) > len(body)-len(body)/8 {
+		c.pagesToFrame = 7
+	}
+	return err
+}
+
 func (c *columnEncoder) appendPage(dst *[]byte, header pageHeader, body []byte) (err error) {
-	if c.packed, err = c.codec.Encode(c.packed[:0], body); err != nil {
+	if err := c.compress(body); err != nil {
 		return err
 	}
 	header.UncompressedSize, header.CompressedSize = int32(len(body)), int32(len(c.packed))
@@ -215,6 +239,7 @@ func (c *columnEncoder) seal() error {
 		return err
 	}
 	c.bounds.observe(c.leaf, c.dictionary.plain)
+	c.pagesToFrame = 0
 	header := thrift.New(meta.DictionaryPageHeader{NumValues: int32(c.dictionary.count), Encoding: meta.Plain})
 	return c.appendPage(&c.dictionaryPage, pageHeader{Type: meta.DictionaryPage, Dictionary: header}, c.dictionary.plain)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/zeebo/xxh3"
 
@@ -17,6 +18,8 @@ type dictionary struct {
 	starts []uint32 // of each byte array in plain, and the end of the last
 	count  int
 	slots  []uint64 // open addressing: 32 bits of hash above an entry's number plus one, or 0
+
+	touched byte // keeps the compiler from dropping the loads of warm
 }
 
 const firstSlots = 256
@@ -50,12 +53,46 @@ func (d *dictionary) insert(slot int, hash uint32, spare *[]uint64) {
 	}
 }
 
-// numberWords fills out with the number of each value.
+// lookupBlock is how many values are looked up together: their part of a dictionary fits the first-level cache.
+const lookupBlock = 128
+
+// warm touches what the lookups of some hashes will need. These loops have no branch on what they load,
+// so the processor waits for many cache misses at once, where the lookups would wait for one after another.
+func (d *dictionary) warm(hashes []int32, width int) {
+	const cachedSlots = 1 << 13
+	if len(d.slots) <= cachedSlots {
+		return
+	}
+	var places [lookupBlock]uint32
+	for i, hash := range hashes {
+		places[i] = max(uint32(d.slots[int(hash)&(len(d.slots)-1)]), 1) - 1
+	}
+	var sum byte
+	if width == 0 {
+		for i, number := range places[:len(hashes)] {
+			places[i] = d.starts[number]
+		}
+		for _, start := range places[:len(hashes)] {
+			sum += d.plain[start] + d.plain[min(int(start)+40, len(d.plain)-1)]
+		}
+	} else {
+		for _, number := range places[:len(hashes)] {
+			sum += d.plain[int(number)*width]
+		}
+	}
+	d.touched = sum
+}
+
+// numberWords fills out with the number of each value. There are at most lookupBlock.
 func numberWords[T uint32 | uint64](d *dictionary, out []int32, values []T, spare *[]uint64) {
-	entries, slots := cast[T](d.plain), d.slots
 	for i, value := range values {
 		high, low := bits.Mul64(uint64(value)^0x2d358dccaa6c78a5, 0x9e3779b97f4a7c15)
-		hash := uint32((high ^ low) >> 32)
+		out[i] = int32((high ^ low) >> 32)
+	}
+	d.warm(out, int(unsafe.Sizeof(values[0])))
+	entries, slots := cast[T](d.plain), d.slots
+	for i, value := range values {
+		hash := uint32(out[i])
 		for at := int(hash); ; at++ {
 			at &= len(slots) - 1
 			slot := slots[at]
@@ -74,14 +111,14 @@ func numberWords[T uint32 | uint64](d *dictionary, out []int32, values []T, spar
 	}
 }
 
-// numberBytes is numberWords for byte arrays.
-func (d *dictionary) numberBytes(out []int32, v *vec.Vector, spare *[]uint64) {
-	// Hashing first leaves a short loop, in which the processor overlaps the cache misses of several lookups.
+// numberBytes is numberWords for the byte arrays from row first on.
+func (d *dictionary) numberBytes(out []int32, v *vec.Vector, first int, spare *[]uint64) {
 	for i := range out {
-		out[i] = int32(xxh3.Hash(v.Bytes(i)))
+		out[i] = int32(xxh3.Hash(v.Bytes(first + i)))
 	}
+	d.warm(out, 0)
 	for i := range out {
-		hash, value := uint32(out[i]), v.Bytes(i)
+		hash, value := uint32(out[i]), v.Bytes(first+i)
 		for at := int(hash); ; at++ {
 			at &= len(d.slots) - 1
 			slot := d.slots[at]
