@@ -27,14 +27,14 @@ func (a *app) checkpointCommand() *cobra.Command {
 			if err := checkChoice("format", format, "text", "json"); err != nil {
 				return err
 			}
-			summary, err := checkpoint.Summarize(command.Context(), args[0])
+			log, err := checkpoint.Inspect(command.Context(), args[0])
 			if err != nil {
 				return err
 			}
 			if format == "json" {
-				return json.NewEncoder(a.stdout).Encode(summary)
+				return json.NewEncoder(a.stdout).Encode(log.Summary())
 			}
-			_, err = io.WriteString(a.stdout, printableLines(describeCheckpoint(summary)))
+			_, err = io.WriteString(a.stdout, printableLines(describeCheckpoint(log.Summary())))
 			return err
 		},
 	}
@@ -76,7 +76,7 @@ func describeCheckpoint(s *checkpoint.Summary) string {
 		line("Watermark", "%s: %s", name, s.Watermarks[name])
 	}
 	for _, table := range s.State {
-		line("State", "%s: %s entries in %s bytes, %s", table.Operator, grouped(table.Entries), grouped(table.Bytes), table.Holds)
+		line("State", "%s: %s entries in %s bytes, by %s", table.Operator, grouped(table.Entries), grouped(table.Bytes), table.Key)
 	}
 	for _, sink := range s.Sinks {
 		line("Sink", "%s", sink)

@@ -92,7 +92,11 @@ type Table struct {
 	Watermark int64 `json:"watermark,omitempty"`
 	Entries   int64 `json:"entries"`
 	Bytes     int64 `json:"bytes"`
+	View      *View `json:"view,omitempty"` // nil if users cannot read it
 }
+
+// Name is what users call the table.
+func (t Table) Name() string { return t.Owner + "/" + t.Layout.Name }
 
 // StateFile is a finished file of state.
 type StateFile struct {

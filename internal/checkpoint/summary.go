@@ -38,34 +38,32 @@ type SourceSummary struct {
 // StateSummary is the size of one table of state.
 type StateSummary struct {
 	Operator string `json:"operator"`
-	Holds    string `json:"holds"`
+	Key      string `json:"key"`
 	Entries  int64  `json:"entries"`
 	Bytes    int64  `json:"bytes"`
 }
 
-// readTries bounds the reads of a checkpoint whose running query removes each file once it has written the next.
-const readTries = 10
+// InspectionTries bounds the reads of a checkpoint whose running query removes each file once it has written the next.
+const InspectionTries = 10
 
-// Summarize reads the checkpoint at path, which may be in use.
-func Summarize(ctx context.Context, path string) (*Summary, error) {
+// Inspect reads the checkpoint at path, which may be in use.
+func Inspect(ctx context.Context, path string) (*Log, error) {
 	store, err := storage.Open(ctx, path)
 	if err != nil {
 		return nil, err
 	}
 	l, err := Read(ctx, store)
-	for try := 1; err != nil && try < readTries; try++ {
+	for try := 1; err != nil && try < InspectionTries; try++ {
 		l, err = Read(ctx, store)
 	}
-	if err != nil {
-		return nil, err
-	}
-	if l.Query == nil {
+	if err == nil && l.Query == nil {
 		return nil, fault.Script("", "there is no checkpoint in %s", l.Path()).WithHint("By default, a script's is .mbatch/<its name>.")
 	}
-	return l.summary(), nil
+	return l, err
 }
 
-func (l *Log) summary() *Summary {
+// Summary describes what the checkpoint held when it was read.
+func (l *Log) Summary() *Summary {
 	s := &Summary{
 		ID: l.Query.ID, Name: l.Query.Name, InDoubt: len(l.Prepared) > 0,
 		Watermarks: map[string]string{}, State: []StateSummary{}, Sinks: []string{},
@@ -79,7 +77,7 @@ func (l *Log) summary() *Summary {
 	}
 	for _, table := range last.Tables {
 		if table.Layout.Name != PositionTable {
-			s.State = append(s.State, StateSummary{table.Owner, table.Layout.Name + " by " + table.Layout.Key, table.Entries, table.Bytes})
+			s.State = append(s.State, StateSummary{table.Name(), table.Layout.Key, table.Entries, table.Bytes})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.Query.Sources)) {

@@ -77,6 +77,9 @@ func (q *Query) describeTables(ctx context.Context, b *batch) (err error) {
 		var stats state.Stats
 		if t.stage != nil {
 			described.Watermark = t.stage.shards[0].watermark
+			if t.place < len(t.stage.views) {
+				described.View = t.stage.views[t.place]
+			}
 			for _, shard := range t.stage.shards {
 				stats.Add(shard.stats[t.place])
 			}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
@@ -96,7 +97,8 @@ func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
 	}
 	c.write.evicts = c.write.evicts || spec.Emit != operator.EmitAll
 
-	s := &stage{operatorName: "stateStoreSave", output: out}
+	s := &stage{operatorName: "stateStoreSave", output: out, views: []*checkpoint.View{c.viewOf(n.Keys, n.Calls)}}
+	s.views[0].Session = n.Session
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewAggregate(env, spec) }
 	if n.Session {
 		window := carry(n.Keys[0])
@@ -130,7 +132,7 @@ func (c *compiler) deduplicate(n *plan.Deduplicate, out builder) error {
 		Keys: typesOf(keys), EventTime: eventTimeAmong(carried),
 		Layout: state.Layout{Name: "seen", Key: describeAll(n.Input, keys)},
 	}
-	s := &stage{operatorName: "dedupe", output: out}
+	s := &stage{operatorName: "dedupe", output: out, views: []*checkpoint.View{c.viewOf(keyItems, nil)}}
 	if key := eventTimeAmong(keyItems); n.WithinWatermark && spec.EventTime != operator.NoEventTime {
 		spec.Expires, spec.Delay = true, carried[spec.EventTime].Delay.Microseconds()
 		spec.Layout.Key += ", within the watermark"

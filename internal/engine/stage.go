@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mbatch-engine/mbatch/internal/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
@@ -25,6 +26,7 @@ type stage struct {
 	keyed        bool // without keys there is one shard
 	newOperator  func(operator.Env) operator.Keyed
 	output       builder
+	views        []*checkpoint.View // of its first tables; nil for one that users cannot read
 
 	shards     []*shard
 	senders    int // exchanges, each of which ends an epoch with a barrier

@@ -52,7 +52,7 @@ func withTimeOptions(n Node) Node {
 		}
 		watermark.MaxAhead = max(watermark.MaxAhead, scan.Table.MaxAhead)
 		column := scan.Output[len(scan.Fields)+slices.Index(scan.Metadata, scan.Table.Info.RecordTime)]
-		return added(n, column.Ref())
+		return added(n, "record_time", column.Ref())
 	}, nil)
 	if recordTime != nil {
 		watermark.Input, watermark.RecordTime = input, recordTime.ID
@@ -60,8 +60,8 @@ func withTimeOptions(n Node) Node {
 	return narrow(watermark, visible)
 }
 
-func added(n Node, value *expr.Expr) (Node, *Column) {
-	item := named("", value)
+func added(n Node, name string, value *expr.Expr) (Node, *Column) {
+	item := named(name, value)
 	return &Project{Input: n, Items: append(passed(n.Columns()), item)}, &item.Column
 }
 
@@ -73,7 +73,7 @@ func WithLateRows(n Node, table *Table) (Node, *Column) {
 		if !ok || watermark.Row == nil || Tables(n)[0] != table {
 			return nil, nil
 		}
-		return added(n, expr.Struct(types.Names(Fields(watermark.Row)), mapped(watermark.Row, Column.Ref)))
+		return added(n, "row", expr.Struct(types.Names(Fields(watermark.Row)), mapped(watermark.Row, Column.Ref)))
 	}
 	return thread(n, origin, inLatestWindow)
 }
@@ -126,7 +126,7 @@ func thread(n Node, origin func(Node) (Node, *Column), inWindow func(*Window, *e
 		return n, &n.Output[len(n.Output)-1]
 	case *Window:
 		if inWindow != nil && n.Size != n.Slide {
-			return added(n, inWindow(n, column.Ref()))
+			return added(n, column.Name, inWindow(n, column.Ref()))
 		}
 		return n, column
 	default:

@@ -11,6 +11,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/plan"
 	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/statestore"
 	"github.com/mbatch-engine/mbatch/sinks"
 	"github.com/mbatch-engine/mbatch/sources"
 )
@@ -38,6 +39,7 @@ var connectors = map[string]connectorKind{
 	"rate": {
 		source: func(given map[string]string) (connector.Source, error) { return sources.Rate{Options: given}, nil },
 	},
+	"statestore": {source: statestore.New},
 	"console": {
 		sink: func(given map[string]string, _ *declaration, s Settings) (connector.Sink, error) {
 			return sinks.Console{Options: given, Out: s.Stdout}, nil

@@ -58,11 +58,15 @@ var fileFormats = []string{"parquet", "json", "csv", "avro"}
 
 func filesNamed(name string) *entry {
 	format, path, _ := strings.Cut(name, ".")
-	if format = strings.ToLower(format); path == "" || !slices.Contains(fileFormats, format) {
+	switch format = strings.ToLower(format); {
+	case path != "" && format == "statestore":
+		return &entry{name: name, table: &declaration{connector: format, options: map[string]string{"path": path}}}
+	case path != "" && slices.Contains(fileFormats, format):
+		options := map[string]string{"path": path, "format": format, "static": "true"}
+		return &entry{name: name, table: &declaration{connector: "file", options: options}}
+	default:
 		return nil
 	}
-	options := map[string]string{"path": path, "format": format, "static": "true"}
-	return &entry{name: name, table: &declaration{connector: "file", options: options}}
 }
 
 func (c *catalog) lookUp(name string) (*entry, error) {

@@ -17,6 +17,7 @@ import (
 type Call struct {
 	Name        string
 	Args        []*expr.Expr // with implicit casts in place
+	Given       []*expr.Expr // as Bind got them
 	Type        *types.Type
 	IgnoreNulls bool
 	Pos         fault.Pos
@@ -91,7 +92,7 @@ func Bind(env expr.Env, name string, args []*expr.Expr) (*Call, error) {
 		return nil, fault.Script("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s cannot take %d arguments", name, len(args)).
 			WithHint("Call it as %s.", f.Signature)
 	}
-	call := &Call{Name: f.Name, Args: slices.Clone(args)}
+	call := &Call{Name: f.Name, Args: slices.Clone(args), Given: args}
 	if err := f.bind(env, call); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,24 @@
+package checkpoint
+
+// View is what it takes to read a table of state as rows, without the query that wrote it.
+type View struct {
+	Keys  []ViewColumn `json:"keys"`
+	Calls []ViewCall   `json:"calls,omitempty"`
+	// Session says that the first key is a session window, of which an entry holds several.
+	Session bool `json:"session,omitempty"`
+}
+
+// ViewColumn is a key, or an argument of an aggregate function.
+type ViewColumn struct {
+	Name     string `json:"name,omitempty"`
+	Type     string `json:"type"`               // as SQL writes it
+	Constant []byte `json:"constant,omitempty"` // encoded, if the argument is one
+}
+
+// ViewCall is the aggregate function that one of a table's columns accumulates.
+type ViewCall struct {
+	Name     string       `json:"name"`
+	Function string       `json:"function"`
+	Args     []ViewColumn `json:"args,omitempty"`
+	Distinct bool         `json:"distinct,omitempty"`
+}
