@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -41,6 +42,16 @@ func (a *app) loadScript(path string) error {
 // mayHoldSecret matches the lines of a script that are never shown or kept.
 var mayHoldSecret = regexp.MustCompile(`(?i)passw|secret|jaas|token|credential|keystore|user\.info|access.?key|-----|://[^/\s]*@`)
 
+// optionValue matches the value of an option. Any may be a secret under a misspelt name, so none is shown.
+var optionValue = regexp.MustCompile(`'\s*=\s*'((?:[^'\\]|\\.|'')*)`)
+
+func withoutOptionValues(line string) string {
+	return optionValue.ReplaceAllStringFunc(line, func(match string) string {
+		value := optionValue.FindStringSubmatch(match)[1]
+		return match[:len(match)-len(value)] + strings.Repeat(".", utf8.RuneCountInString(value))
+	})
+}
+
 // excerptWidth is how much of a long line is shown on each side of the place.
 const excerptWidth = 60
 
@@ -57,7 +68,7 @@ func (s script) excerpt(pos fault.Pos) []string {
 	if pos.Line > len(lines) || mayHoldSecret.MatchString(lines[pos.Line-1]) {
 		return []string{where}
 	}
-	line := []rune(strings.NewReplacer("\t", " ", "\r", "").Replace(lines[pos.Line-1]))
+	line := []rune(strings.NewReplacer("\t", " ", "\r", "").Replace(withoutOptionValues(lines[pos.Line-1])))
 	column := min(max(pos.Column-1, 0), len(line))
 	from, to := max(column-excerptWidth, 0), min(column+excerptWidth, len(line))
 	return []string{where, "    " + string(line[from:to]), "    " + strings.Repeat(" ", column-from) + "^"}
