@@ -1,0 +1,110 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/mbatch-engine/mbatch/batch"
+	"github.com/mbatch-engine/mbatch/dataframe"
+	"github.com/mbatch-engine/mbatch/internal/broker"
+)
+
+func check(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+// run runs a script to the end of its input, and returns the progress of its batches.
+func run(b *testing.B, script string, options batch.Options) (batches []batch.Progress) {
+	b.Helper()
+	writes, err := dataframe.NewSession().Exec(b.Context(), script)
+	check(b, err)
+	options.UntilDrained, options.Log = true, slog.New(slog.DiscardHandler)
+	options.OnProgress = func(p batch.Progress) { batches = append(batches, p) }
+	query, err := batch.Start(b.Context(), options, writes...)
+	check(b, err)
+	check(b, query.Wait())
+	return batches
+}
+
+// bidsTable fills a topic with bids of about 180 bytes, and returns its declaration. The broker is the one
+// that MBATCH_TEST_KAFKA names, or else the embedded one, which then shares the cores with the query.
+func bidsTable(b *testing.B, records int) string {
+	address := os.Getenv("MBATCH_TEST_KAFKA")
+	if address == "" {
+		embedded, err := broker.Start("127.0.0.1:0")
+		check(b, err)
+		b.Cleanup(embedded.Close)
+		address = embedded.Addr()
+	}
+	topic := fmt.Sprint("bids-", time.Now().UnixNano())
+	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.DefaultProduceTopic(topic), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	check(b, err)
+	b.Cleanup(client.Close)
+	admin := kadm.NewClient(client)
+	_, err = admin.CreateTopic(b.Context(), 4, 1, nil, topic)
+	check(b, err)
+	b.Cleanup(func() { _, _ = admin.DeleteTopic(context.Background(), topic) })
+
+	random, start := rand.New(rand.NewPCG(1, 2)), time.Date(2024, 3, 1, 0, 0, 0, 0, time.UTC)
+	var produced kgo.FirstErrPromise
+	for i := range records {
+		client.Produce(b.Context(), kgo.SliceRecord(fmt.Appendf(nil,
+			`{"auction":%d,"bidder":%d,"price":%d,"channel":"%s","url":"https://shop.example/item/%d","ts":%q,"extra":"%016x%016x"}`,
+			i/20+random.IntN(500), random.IntN(100_000), random.IntN(10_000), []string{"Web", "App", "Mail", "Partner"}[random.IntN(4)],
+			random.IntN(50_000), start.Add(time.Duration(i/10)*time.Millisecond).Format(time.RFC3339Nano), random.Uint64(), random.Uint64(),
+		)), produced.Promise())
+	}
+	check(b, produced.Err())
+	return fmt.Sprintf(`CREATE TABLE bids (auction BIGINT, bidder BIGINT, price BIGINT, channel STRING, url STRING, ts TIMESTAMP, extra STRING)
+		WITH ('connector' = 'kafka', 'kafka.bootstrap.servers' = '%s', 'subscribe' = '%s');`, address, topic)
+}
+
+// toParquet runs the main job once.
+func toParquet(b *testing.B, bids string, trigger batch.Trigger) []batch.Progress {
+	folder := b.TempDir()
+	script := bids + fmt.Sprintf(`CREATE TABLE out WITH ('connector' = 'file', 'path' = '%s', 'format' = 'parquet');
+		INSERT INTO out SELECT auction, bidder, price, lower(channel) AS channel, url, ts, extra FROM bids WHERE price > 100`,
+		filepath.ToSlash(filepath.Join(folder, "out")))
+	return run(b, script, batch.Options{Checkpoint: filepath.Join(folder, "checkpoint"), Trigger: trigger})
+}
+
+func BenchmarkKafkaToParquet(b *testing.B) {
+	const records = 5_000_000
+	bids, read := bidsTable(b, records), int64(0)
+	for b.Loop() {
+		for _, p := range toParquet(b, bids, batch.AvailableNow()) {
+			read += p.NumInputRows
+		}
+	}
+	b.ReportMetric(float64(read)/b.Elapsed().Seconds(), "records/s")
+}
+
+// BenchmarkRateControl drains a backlog with a 200 ms trigger, and reports how long the batches take once it has settled.
+func BenchmarkRateControl(b *testing.B) {
+	const settling = 4
+	bids := bidsTable(b, 12_000_000)
+	var durations []int64
+	for b.Loop() {
+		batches := toParquet(b, bids, batch.Every(200*time.Millisecond))
+		for _, p := range batches[min(settling, len(batches)-1) : len(batches)-1] {
+			durations = append(durations, p.BatchDuration)
+		}
+	}
+	slices.Sort(durations)
+	for name, share := range map[string]float64{"p10-ms": 0.1, "p50-ms": 0.5, "p90-ms": 0.9} {
+		b.ReportMetric(float64(durations[int(share*float64(len(durations)))]), name)
+	}
+}
