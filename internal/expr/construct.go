@@ -31,15 +31,20 @@ func bindMap(c *call) *Expr {
 		return c.wrongCount("an even number of")
 	}
 	key, value := c.unify(everyNth(0, 2, len(c.args))...), c.unify(everyNth(1, 2, len(c.args))...)
-	if key.Contains(types.KindMap) {
-		return c.mismatch("INVALID_MAP_KEY_TYPE", "has keys of type %s, but a key cannot hold a map", key.SQL())
-	}
-	return c.lenient(types.Map(key, value), func(f *frame) error {
+	return c.lenient(c.mapOf(key, value), func(f *frame) error {
 		interleave(f, f.out.Children[0], 0, 2)
 		interleave(f, f.out.Children[1], 1, 2)
 		endRows(f, len(f.args)/2)
 		return checkKeys(f)
 	})
+}
+
+// mapOf returns the type of a map that the call makes.
+func (c *call) mapOf(key, value *types.Type) *types.Type {
+	if key.Contains(types.KindMap) {
+		c.mismatch("INVALID_MAP_KEY_TYPE", "has keys of type %s, but a key cannot hold a map", key.SQL())
+	}
+	return types.Map(key, value)
 }
 
 // interleave appends to out, row by row, the arguments at first, first+step and so on.

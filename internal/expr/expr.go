@@ -64,8 +64,12 @@ func Literal(t *types.Type, value any) *Expr {
 	kernel := func(in *Rows, _ []*Expr) (*vec.Vector, error) {
 		v := repeated.Load()
 		if v == nil || v.Len < in.Len {
+			one := vec.Of(t, value)
+			if one.Size()*in.Len > maxChunkBytes {
+				return nil, chunkTooLarge("a large constant")
+			}
 			v = vec.New(t)
-			v.AppendRows(vec.Of(t, value), make([]int32, in.Len))
+			v.AppendRows(one, make([]int32, in.Len))
 			repeated.Store(v)
 		}
 		return v.Slice(0, in.Len), nil

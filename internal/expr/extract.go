@@ -73,9 +73,7 @@ func bindField(c *call, holder *types.Type, name string, result func(*types.Type
 
 func fieldOfElements(array *vec.Vector, i int) *vec.Vector {
 	field := array.Children[0].Field(i)
-	view := retyped(array, types.Array(field.Type))
-	view.Children = []*vec.Vector{field}
-	return view
+	return withEntries(array, types.Array(field.Type), field)
 }
 
 func appendElement(f *frame, i int) error {

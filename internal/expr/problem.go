@@ -43,12 +43,17 @@ func (f *frame) reject(i int, err error) error {
 	if !isProblem {
 		return err
 	}
+	return f.report(i, p)
+}
+
+// report returns the error of a problem with row i.
+func (f *frame) report(i int, p *problem) error {
 	values := make([]string, len(f.args))
 	for k, arg := range f.args {
 		values[k] = shorten(spellValue(arg, i, f.site.zone))
 	}
 	reported := fault.Data(p.class, "%s: %s", spellCall(f.site.name, f.site.result, values), p.what)
-	if twin := tryTwin(f.site.name); twin != "" {
+	if twin := tryTwin(f.site.name); twin != "" && p != errIndexZero {
 		return reported.WithHint("Use %s to get NULL for such a row.", twin)
 	}
 	return reported.WithHint("Correct the value, or keep such rows from the call with WHERE or CASE.")

@@ -18,6 +18,18 @@ type Clock struct {
 type Context struct {
 	vec.Pool
 	Clock *Clock
+	inner *Context
+}
+
+// scratch returns an emptied Context for a lambda's body, so that memory does not grow with the number of its runs.
+// What is made in it lives until the next call.
+func (c *Context) scratch() *Context {
+	if c.inner == nil {
+		c.inner = &Context{}
+	}
+	c.inner.Clock = c.Clock
+	c.inner.Reset()
+	return c.inner
 }
 
 // Rows is the input of an expression: columns by id, all of one length.

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"bytes"
 	"slices"
 	"unicode/utf8"
 
@@ -15,6 +16,8 @@ func init() {
 	register("string", []function{
 		{"lower lcase", "text", "The text in lower case.", typed(types.String, changeCase('A', cases.Lower), types.String)},
 		{"upper ucase", "text", "The text in upper case.", typed(types.String, changeCase('a', cases.Upper), types.String)},
+		{"initcap", "text", "The text in lower case, with a capital at its start and after each space.",
+			typed(types.String, capitalize, types.String)},
 	})
 }
 
@@ -51,4 +54,20 @@ func flipLetters(dst *[]byte, text []byte, first byte) bool {
 	}
 	*dst = (*dst)[:len(*dst)+len(text)]
 	return true
+}
+
+func capitalize(f *frame) error {
+	lower, title := cases.Lower(language.Und), cases.Title(language.Und)
+	return fillText(f, func(dst []byte, i int) ([]byte, error) {
+		for word := range bytes.SplitAfterSeq(f.args[0].Bytes(i), []byte{' '}) {
+			if start := len(dst); !flipLetters(&dst, word, 'A') {
+				// The whole word is lowered, because a sigma's form depends on the letter before it.
+				first := word[:characterSize(asText(word))]
+				dst = append(append(dst, title.Bytes(first)...), lower.Bytes(word)[len(lower.Bytes(first)):]...)
+			} else if len(word) > 0 && dst[start]-'a' < 26 {
+				dst[start] -= 'a' - 'A'
+			}
+		}
+		return dst, nil
+	})
 }

@@ -18,7 +18,7 @@ func bindConcat(c *call) *Expr {
 		if i := slices.IndexFunc(c.args, func(e *Expr) bool { return !isArray(e) }); i >= 0 {
 			return c.wrongType(i, "an array")
 		}
-		return c.strict(c.unify(), eachRow(concatArrays))
+		return c.strict(c.unify(), eachRow(concatEntries))
 	}
 	t := types.Binary
 	if len(c.args) == 0 || slices.ContainsFunc(c.args, func(e *Expr) bool { return e.Type.Kind != types.KindBinary }) {
@@ -43,10 +43,10 @@ func bindConcat(c *call) *Expr {
 	})
 }
 
-func concatArrays(f *frame, i int) error {
+func concatEntries(f *frame, i int) error {
 	for _, array := range f.args {
 		from, to := array.Bounds(i)
-		f.out.Children[0].AppendRange(array.Children[0], from, to)
+		appendEntries(f.out, array.Children, from, to)
 	}
 	f.out.EndNested()
 	return nil

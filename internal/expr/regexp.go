@@ -1,0 +1,282 @@
+package expr
+
+import (
+	"math"
+	"strings"
+	"sync"
+	"unicode/utf16"
+
+	"github.com/mbatch-engine/mbatch/internal/expr/javaregexp"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+func init() {
+	register("regexp", []function{
+		{"rlike regexp regexp_like", "text, pattern", "Whether the Java regular expression matches anywhere in the text.",
+			bindRegexpLike},
+		{"regexp_extract", "text, pattern[, group]", "Group 1, or the given one, of the first match; empty if there is none.",
+			bindRegexpExtract},
+		{"regexp_extract_all", "text, pattern[, group]", "An array with that group of every match.", bindRegexpExtractAll},
+		{"regexp_substr", "text, pattern", "The first match, or NULL.", func(c *call) *Expr {
+			return c.call("nullif", c.call("regexp_extract", c.args[0], c.args[1], intLiteral(0)), textLiteral(""))
+		}},
+		{"regexp_count", "text, pattern", "The number of matches.", counter(func(m *javaregexp.Matcher, _ string) (n int32) {
+			for m.Find() {
+				n++
+			}
+			return n
+		})},
+		{"regexp_instr", "text, pattern[, group]", "Where the first match starts, counted from 1, or 0.", counter(matchStart)},
+		{"regexp_replace", "text, pattern, replacement[, start]",
+			"The text with every match replaced. $1 and ${name} stand for groups.", bindRegexpReplace},
+		{"split", "text, pattern[, limit]", "The parts between the matches; at most limit parts if that is positive.", bindSplit},
+		{"str_to_map", "text[, between[, within]]", "A map from a text such as 'a:1,b:2'. The delimiters are patterns.",
+			bindTextToMap},
+	})
+}
+
+var (
+	errGroup       = &problem{"INVALID_PARAMETER_VALUE.REGEX_GROUP_INDEX", "the pattern has no such group; 0 is the whole match"}
+	errReplacement = &problem{"INVALID_REGEXP_REPLACE", `the replacement names no group of the pattern; write \$ for $ and \\ for \`}
+	errSlowPattern = &problem{"", javaregexp.ErrTimeLimit.Error() + "; make the pattern backtrack less"}
+)
+
+// patternCache keeps the compiled patterns of one call for all workers.
+type patternCache struct {
+	mutex    sync.Mutex
+	compiled map[string]*javaregexp.Regexp
+}
+
+func (p *patternCache) get(pattern string) (*javaregexp.Regexp, error) {
+	const mostKept = 256
+	p.mutex.Lock()
+	re := p.compiled[pattern]
+	p.mutex.Unlock()
+	if re != nil {
+		return re, nil
+	}
+	pattern = strings.Clone(pattern)
+	re, err := javaregexp.Compile(pattern)
+	if err != nil {
+		return nil, &problem{"INVALID_PARAMETER_VALUE.PATTERN", "the pattern is not valid: " + shorten(err.Error())}
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.compiled == nil || len(p.compiled) >= mostKept {
+		p.compiled = map[string]*javaregexp.Regexp{}
+	}
+	p.compiled[pattern] = re
+	return re, nil
+}
+
+// search matches texts against each row's pattern.
+type search struct {
+	javaregexp.Matcher
+	patternAt func(i int) (*javaregexp.Regexp, error)
+	groups    int
+}
+
+func (p *patternCache) search(patterns *vec.Vector) *search {
+	return &search{patternAt: remembering(patterns, p.get)}
+}
+
+// run starts a search for the pattern of row i, and calls use to go through the matches.
+func (s *search) run(i int, text string, use func() error) error {
+	re, err := s.patternAt(i)
+	if err != nil {
+		return err
+	}
+	s.groups = re.Groups()
+	s.Reset(re, text)
+	if err = use(); s.Err() != nil {
+		return errSlowPattern
+	}
+	return err
+}
+
+// searching makes the node of a function whose arguments start with a text and a pattern.
+func (c *call) searching(t *types.Type, fn func(f *frame, s *search) error) *Expr {
+	var patterns patternCache
+	return c.strict(t, func(f *frame) error { return fn(f, patterns.search(f.args[1])) })
+}
+
+// fromMatches is the loop of a fixed-width result that cannot fail once the pattern is compiled.
+func fromMatches[R vec.Fixed](fn func(m *javaregexp.Matcher, text string) R) func(f *frame, s *search) error {
+	return func(f *frame, s *search) error {
+		return fill(f, func(i int) (result R, err error) {
+			err = s.run(i, f.args[0].Text(i), func() error {
+				result = fn(&s.Matcher, f.args[0].Text(i))
+				return nil
+			})
+			return result, err
+		})
+	}
+}
+
+func bindRegexpLike(c *call) *Expr {
+	return c.want(types.String).searching(types.Boolean,
+		fromMatches(func(m *javaregexp.Matcher, _ string) bool { return m.Matches() }))
+}
+
+func counter(fn func(m *javaregexp.Matcher, text string) int32) binder {
+	return func(c *call) *Expr {
+		return c.want(types.String, types.String, types.Int).searching(types.Int, fromMatches(fn))
+	}
+}
+
+// matchStart counts in UTF-16 units, as Spark does here.
+func matchStart(m *javaregexp.Matcher, text string) int32 {
+	if !m.Find() {
+		return 0
+	}
+	from, _ := m.Bounds()
+	place := 1
+	for _, r := range text[:from] {
+		place += utf16.RuneLen(r)
+	}
+	return int32(place)
+}
+
+// appendGroups appends to out the wanted group of up to most matches in row i.
+func (s *search) appendGroups(out *vec.Vector, f *frame, i, most int) error {
+	return s.run(i, f.args[0].Text(i), func() error {
+		for group := int(vec.Values[int32](f.args[2])[i]); most > 0 && s.Find(); most-- {
+			if group < 0 || group > s.groups {
+				return errGroup
+			} else if len(out.Data) > maxChunkBytes {
+				return chunkTooLarge(f.site.name)
+			}
+			out.AppendText(s.Group(group))
+		}
+		return nil
+	})
+}
+
+func bindRegexpExtract(c *call) *Expr {
+	c.optional(3, intLiteral(1)).want(types.String, types.String, types.Int)
+	return c.searching(types.String, func(f *frame, s *search) error {
+		return eachRow(func(f *frame, i int) error {
+			err := s.appendGroups(f.out, f, i, 1)
+			if err == nil && f.out.Len == i {
+				f.out.EndBytes()
+			}
+			return err
+		})(f)
+	})
+}
+
+// arraysOfText is the loop of arrays whose elements fn appends.
+func arraysOfText(fn func(s *search, out *vec.Vector, f *frame, i int) error) func(f *frame, s *search) error {
+	return func(f *frame, s *search) error {
+		return eachRow(func(f *frame, i int) error {
+			err := fn(s, f.out.Children[0], f, i)
+			if err == nil {
+				f.out.EndNested()
+			}
+			return err
+		})(f)
+	}
+}
+
+func bindRegexpExtractAll(c *call) *Expr {
+	c.optional(3, intLiteral(1)).want(types.String, types.String, types.Int)
+	return c.searching(types.Array(types.String), arraysOfText(func(s *search, out *vec.Vector, f *frame, i int) error {
+		return s.appendGroups(out, f, i, math.MaxInt)
+	}))
+}
+
+func bindRegexpReplace(c *call) *Expr {
+	c.optional(4, intLiteral(1)).want(types.String, types.String, types.String, types.Int)
+	start, given := constant[int32](c, 3)
+	if given && start < 1 {
+		return c.mismatch("VALUE_OUT_OF_RANGE", "needs a start of 1 or more")
+	}
+	return c.searching(types.String, func(f *frame, s *search) error {
+		return fillText(f, func(dst []byte, i int) (_ []byte, err error) {
+			text := f.args[0].Text(i)
+			skipped := skipUTF16(text, int(start)-1)
+			if dst, text = append(dst, text[:skipped]...), text[skipped:]; text == "" && start > 1 {
+				return dst, nil
+			}
+			err = s.run(i, text, func() (err error) {
+				dst, err = s.appendReplaced(f, dst, text, f.args[2].Text(i))
+				return err
+			})
+			return dst, err
+		})
+	})
+}
+
+// skipUTF16 returns the offset after n UTF-16 units of s.
+func skipUTF16(s string, n int) int {
+	for at, r := range s {
+		if n <= 0 {
+			return at
+		}
+		n -= utf16.RuneLen(r)
+	}
+	return len(s)
+}
+
+func (s *search) appendReplaced(f *frame, dst []byte, text, replacement string) ([]byte, error) {
+	done := 0
+	for s.Find() {
+		from, to := s.Bounds()
+		dst, done = append(dst, text[done:from]...), to
+		for rest := replacement; rest != ""; {
+			piece, after, ok := s.NextPiece(rest)
+			if !ok {
+				return dst, errReplacement
+			} else if err := f.roomForText(dst, int64(len(piece))); err != nil {
+				return dst, err
+			}
+			dst, rest = append(dst, piece...), after
+		}
+	}
+	return append(dst, text[done:]...), nil
+}
+
+// appendParts appends to out the parts of a text between the matches of row i's pattern.
+func (s *search) appendParts(out *vec.Vector, i int, text string, limit int, emptyPattern bool) error {
+	return s.run(i, text, func() error {
+		done := 0
+		for parts := 1; parts != limit && s.Find(); {
+			if from, to := s.Bounds(); to > 0 && (!emptyPattern || to < len(text)) {
+				out.AppendText(text[done:from])
+				done, parts = to, parts+1
+			}
+		}
+		out.AppendText(text[done:])
+		return nil
+	})
+}
+
+func bindSplit(c *call) *Expr {
+	c.optional(3, intLiteral(-1)).want(types.String, types.String, types.Int)
+	return c.searching(types.Array(types.String), arraysOfText(func(s *search, out *vec.Vector, f *frame, i int) error {
+		return s.appendParts(out, i, f.args[0].Text(i), int(vec.Values[int32](f.args[2])[i]), f.args[1].Text(i) == "")
+	}))
+}
+
+func bindTextToMap(c *call) *Expr {
+	var patterns patternCache
+	c.optional(3, textLiteral(","), textLiteral(":")).want(types.String)
+	return c.strict(types.Map(types.String, types.String), func(f *frame) error {
+		between, within := patterns.search(f.args[1]), patterns.search(f.args[2])
+		entries, sides := f.New(types.String), f.New(types.String)
+		return makingMaps(func(f *frame, i int) error {
+			entries.Reset(types.String)
+			err := between.appendParts(entries, i, f.args[0].Text(i), -1, f.args[1].Text(i) == "")
+			for k := 0; k < entries.Len && err == nil; k++ {
+				sides.Reset(types.String)
+				err = within.appendParts(sides, i, entries.Text(k), 2, f.args[2].Text(i) == "")
+				sides.AppendNulls(2 - sides.Len)
+				f.out.Children[0].AppendRow(sides, 0)
+				f.out.Children[1].AppendRow(sides, 1)
+			}
+			f.out.EndNested()
+			return err
+		})(f)
+	})
+}
