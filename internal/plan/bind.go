@@ -193,6 +193,8 @@ func (b binder) call(c *sql.Call) (*expr.Expr, error) {
 // special returns the binder of a function that needs more than the values of its arguments, or nil.
 func (b binder) special(name string) func(*sql.Call) (*expr.Expr, error) {
 	switch name {
+	case "case":
+		return b.caseCall
 	case "struct":
 		return b.structCall
 	case "grouping", "grouping_id":

@@ -203,6 +203,7 @@ func (b binder) grouping(c *sql.Call) (*expr.Expr, error) {
 
 // expansion repeats the input for each grouping set, and returns the keys of the aggregation over that.
 func (g *block) expansion() (Node, []Named) {
+	g.computeVolatileArguments()
 	sources := withEventTime(mapped(g.keys, func(key Named) Named { return named(key.Name, key.Expr) }), g.input)
 	input := &Expand{Input: extend(g.input, sources), Output: slices.Clone(g.input.Columns())}
 	kept := mapped(input.Output, Column.Ref)
