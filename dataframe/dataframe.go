@@ -1,7 +1,187 @@
 package dataframe
 
-import "github.com/mbatch-engine/mbatch/internal/session"
+import (
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/session"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+)
 
 // DataFrame is a query. It is immutable and carries its first error, so transforms chain;
 // whatever runs it reports that error.
 type DataFrame session.Frame
+
+type step = func(plan.Analyzer, *plan.Relation) (*plan.Relation, error)
+
+func (df DataFrame) then(next step) DataFrame { return DataFrame(session.Frame(df).Then(next)) }
+
+// thenWith is then for a step that takes columns, unless one of those has failed.
+func (df DataFrame) thenWith(columns []Column, next func(plan.Analyzer, *plan.Relation, []sql.Expr) (*plan.Relation, error)) DataFrame {
+	return df.then(func(a plan.Analyzer, r *plan.Relation) (*plan.Relation, error) {
+		nodes, err := nodesOf(columns)
+		if err != nil {
+			return nil, err
+		}
+		return next(a, r, nodes)
+	})
+}
+
+// combine is then for a step that also takes another DataFrame.
+func (df DataFrame) combine(other DataFrame, next func(a plan.Analyzer, left, right *plan.Relation) (*plan.Relation, error)) DataFrame {
+	return df.then(func(a plan.Analyzer, left *plan.Relation) (*plan.Relation, error) {
+		_, right, err := session.Frame(other).Parts()
+		if err != nil {
+			return nil, err
+		}
+		return next(a, left, right)
+	})
+}
+
+// Select computes columns from each row. One of them may be a generator, such as Call("posexplode", Col("tags")).
+func (df DataFrame) Select(columns ...any) DataFrame {
+	return df.thenWith(each(columns, named), plan.Analyzer.Select)
+}
+
+// SelectExpr is Select with each column in SQL, as in "price * amount AS total".
+func (df DataFrame) SelectExpr(expressions ...string) DataFrame {
+	return df.thenWith(each(expressions, Expr), plan.Analyzer.Select)
+}
+
+// Where keeps the rows for which a condition is true. That is a Column, or a string in SQL such as "amount > 0".
+func (df DataFrame) Where(condition any) DataFrame {
+	if text, ok := condition.(string); ok {
+		condition = Expr(text)
+	}
+	return df.thenWith([]Column{Lit(condition)}, func(a plan.Analyzer, r *plan.Relation, nodes []sql.Expr) (*plan.Relation, error) {
+		return a.Where(r, nodes[0])
+	})
+}
+
+// WithColumn adds a column, or replaces the one of that name.
+func (df DataFrame) WithColumn(name string, value Column) DataFrame {
+	return df.thenWith([]Column{value}, func(a plan.Analyzer, r *plan.Relation, nodes []sql.Expr) (*plan.Relation, error) {
+		return a.WithColumn(r, name, nodes[0])
+	})
+}
+
+// Drop leaves columns out. As in Spark, a name that no column has is no error.
+func (df DataFrame) Drop(names ...string) DataFrame {
+	return df.then(func(_ plan.Analyzer, r *plan.Relation) (*plan.Relation, error) { return r.Drop(names...), nil })
+}
+
+// Rename is Spark's withColumnRenamed. A name that no column has is no error.
+func (df DataFrame) Rename(from, to string) DataFrame {
+	return df.then(func(_ plan.Analyzer, r *plan.Relation) (*plan.Relation, error) { return r.Rename(from, to), nil })
+}
+
+// As names the DataFrame, so that Col("name.column") finds its columns.
+func (df DataFrame) As(name string) DataFrame {
+	return df.then(func(_ plan.Analyzer, r *plan.Relation) (*plan.Relation, error) { return r.As(name), nil })
+}
+
+// Union returns the rows of both, duplicates too. Their columns meet by place.
+func (df DataFrame) Union(other DataFrame) DataFrame {
+	return df.combine(other, func(a plan.Analyzer, left, right *plan.Relation) (*plan.Relation, error) {
+		return a.Union(left, right)
+	})
+}
+
+// UnionByName is Union with the columns meeting by name. With allowMissing, one that a side lacks is NULL there.
+func (df DataFrame) UnionByName(other DataFrame, allowMissing bool) DataFrame {
+	return df.combine(other, func(a plan.Analyzer, left, right *plan.Relation) (*plan.Relation, error) {
+		return a.UnionByName(left, right, allowMissing)
+	})
+}
+
+// Explode repeats each row for every element of an array or entry of a map, and adds that under the given names.
+// With no names, those are col for an array, and key and value for a map.
+func (df DataFrame) Explode(column any, names ...string) DataFrame {
+	return df.explode(column, names, false)
+}
+
+// ExplodeOuter is Explode that keeps, with NULLs, a row whose array or map is empty or NULL.
+func (df DataFrame) ExplodeOuter(column any, names ...string) DataFrame {
+	return df.explode(column, names, true)
+}
+
+func (df DataFrame) explode(column any, names []string, outer bool) DataFrame {
+	return df.thenWith([]Column{named(column)}, func(a plan.Analyzer, r *plan.Relation, nodes []sql.Expr) (*plan.Relation, error) {
+		return a.Explode(r, &sql.Call{Name: "explode", Args: nodes}, append([]string(nil), names...), outer)
+	})
+}
+
+// OrderBy sorts the rows, in rising order unless a column says Desc.
+func (df DataFrame) OrderBy(columns ...any) DataFrame {
+	return df.then(func(a plan.Analyzer, r *plan.Relation) (*plan.Relation, error) {
+		items := make([]sql.SortItem, len(columns))
+		for i, column := range each(columns, named) {
+			node, err := column.unordered()
+			if err != nil {
+				return nil, err
+			}
+			items[i] = sql.SortItem{Value: node, Descending: column.order.descending, NullsFirst: !column.order.nullsLast}
+		}
+		return a.OrderBy(r, items)
+	})
+}
+
+// Limit keeps the first n rows.
+func (df DataFrame) Limit(n int) DataFrame {
+	return df.then(func(_ plan.Analyzer, r *plan.Relation) (*plan.Relation, error) { return r.Limit(0, int64(n)) })
+}
+
+// Distinct keeps the first of each set of equal rows.
+func (df DataFrame) Distinct() DataFrame { return df.DropDuplicates() }
+
+// DropDuplicates keeps the first row of each value of the named columns, or of all columns if none is named.
+// A stream remembers each value for ever, unless its event time is among the columns.
+func (df DataFrame) DropDuplicates(names ...string) DataFrame {
+	return df.then(func(_ plan.Analyzer, r *plan.Relation) (*plan.Relation, error) { return r.DropDuplicates(names, false) })
+}
+
+// DropDuplicatesWithinWatermark is DropDuplicates that forgets a value once the watermark has passed its first
+// row's event time plus the watermark's delay.
+func (df DataFrame) DropDuplicatesWithinWatermark(names ...string) DataFrame {
+	return df.then(func(_ plan.Analyzer, r *plan.Relation) (*plan.Relation, error) { return r.DropDuplicates(names, true) })
+}
+
+// WithWatermark makes a TIMESTAMP column the event time of a stream, whose rows may be up to delay out of order.
+func (df DataFrame) WithWatermark(name string, delay time.Duration) DataFrame {
+	return df.then(func(a plan.Analyzer, r *plan.Relation) (*plan.Relation, error) {
+		return a.WithWatermark(r, name, delay)
+	})
+}
+
+// GroupedData is rows in groups, for Agg or for a function of package groupstate.
+type GroupedData session.Grouped
+
+// GroupBy groups the rows that have equal keys. With no keys, all rows are one group.
+func (df DataFrame) GroupBy(keys ...any) GroupedData { return df.group(sql.Plain, keys) }
+
+// Rollup groups by all the keys, by all but the last, and so on down to none.
+func (df DataFrame) Rollup(keys ...any) GroupedData { return df.group(sql.Rollup, keys) }
+
+// Cube groups by every subset of the keys.
+func (df DataFrame) Cube(keys ...any) GroupedData { return df.group(sql.Cube, keys) }
+
+func (df DataFrame) group(kind sql.GroupingKind, keys []any) GroupedData {
+	nodes, err := nodesOf(each(keys, named))
+	df = df.then(func(_ plan.Analyzer, r *plan.Relation) (*plan.Relation, error) { return r, err })
+	return GroupedData(session.Frame(df).Group(kind, nodes))
+}
+
+// Agg returns a row for each group, with its keys and then the aggregates.
+func (g GroupedData) Agg(aggregates ...Column) DataFrame {
+	frame, kind, keys := session.Grouped(g).Parts()
+	return DataFrame(frame).thenWith(aggregates, func(a plan.Analyzer, r *plan.Relation, nodes []sql.Expr) (*plan.Relation, error) {
+		if len(keys)+len(nodes) == 0 {
+			return nil, fault.Script("", "there are neither keys nor aggregates")
+		}
+		return a.Aggregate(r, kind, keys, nodes)
+	})
+}
+
+// Count returns a row for each group, with its keys and its number of rows, named count.
+func (g GroupedData) Count() DataFrame { return g.Agg(Count("*").As("count")) }
