@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 )
@@ -35,6 +36,9 @@ const (
 
 // swapPatience is how long Swap waits for another process that is in the middle of one.
 const swapPatience = 10 * time.Second
+
+// SyncsAtOnce is how many files or folders to sync side by side. A file system merges syncs that wait together.
+const SyncsAtOnce = 32
 
 type local struct {
 	disk Disk
@@ -171,27 +175,43 @@ func (s *local) List(_ context.Context, folder string) ([]Entry, error) {
 }
 
 func (s *local) Publish(_ context.Context, moves []Move) error {
+	var group errgroup.Group
+	group.SetLimit(SyncsAtOnce)
 	folders := map[string]bool{}
 	for _, move := range moves {
 		from, to := s.Path(move.From), s.Path(move.To)
 		folders[filepath.Dir(to)] = true // also for a file that is passed over: its rename may not be synced yet
-		staged, err := s.disk.OpenFile(from, os.O_RDONLY)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
+		group.Go(func() error { return failure("publish", to, s.move(from, to)) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for folder := range folders {
+		group.Go(func() error {
+			if err := s.disk.SyncDir(folder); !errors.Is(err, fs.ErrNotExist) {
+				return failure("sync", folder, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// move passes over a file that is gone, even one that a fenced process publishes at the same moment.
+func (s *local) move(from, to string) (err error) {
+	for range 2 {
+		var staged Handle
+		if staged, err = s.disk.OpenFile(from, os.O_RDONLY); errors.Is(err, fs.ErrNotExist) {
+			return nil
 		}
 		if err == nil {
 			err = errors.Join(staged.Close(), s.inFolderOf(to, func() error { return s.disk.Rename(from, to) }))
 		}
-		if err != nil {
-			return failure("publish", to, err)
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
 		}
 	}
-	for folder := range folders {
-		if err := s.disk.SyncDir(folder); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return failure("sync", folder, err)
-		}
-	}
-	return nil
+	return err
 }
 
 func (s *local) Remove(_ context.Context, names ...string) error {

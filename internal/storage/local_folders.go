@@ -17,9 +17,8 @@ func (s *local) inFolderOf(path string, act func() error) error {
 		if forget || len(s.durable) > rememberedFolders {
 			clear(s.durable)
 		}
-		err = s.makeFolder(filepath.Dir(path))
 		s.mutex.Unlock()
-		if err == nil {
+		if err = s.makeFolder(filepath.Dir(path)); err == nil {
 			err = act()
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
@@ -32,7 +31,10 @@ func (s *local) inFolderOf(path string, act func() error) error {
 // makeFolder syncs the name of a folder of the store even if it exists: whoever made it may have died before that.
 func (s *local) makeFolder(folder string) error {
 	parent := filepath.Dir(folder)
-	if s.durable[folder] || parent == folder {
+	s.mutex.Lock()
+	known := s.durable[folder]
+	s.mutex.Unlock()
+	if known || parent == folder {
 		return nil
 	}
 	err := s.disk.Mkdir(folder)
@@ -51,6 +53,8 @@ func (s *local) makeFolder(folder string) error {
 	if err := s.disk.SyncDir(parent); err != nil && (!existed || !errors.Is(err, fs.ErrPermission)) {
 		return err
 	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
 	s.durable[folder] = true
 	return nil
 }
