@@ -201,7 +201,7 @@ func TestAThousandPartitions(t *testing.T) {
 	ctx := storage.WithDisk(t.Context(), disk)
 	p := must(takeOver(ctx, Parquet{Path: "/out", PartitionBy: []string{"K"}}, numbered))
 	check(commit(ctx, p, 0, numbers(0, rows/2, keys), numbers(rows/2, rows, keys)))
-	if files := len(filesIn(ctx, "/out", ".parquet")); files != keys || disk.most.Load() > 20 {
+	if files := len(filesIn(ctx, "/out", ".parquet")); files != keys || disk.most.Load() > storage.SyncsAtOnce {
 		t.Errorf("there are %d files, and %d were open at once", files, disk.most.Load())
 	}
 	_, got := readAll(ctx, "/out", "parquet", nil)

@@ -109,7 +109,7 @@ def check_statistics(file: Path) -> None:
 
 def compare_in_duckdb(original: Path, copy: Path) -> None:
     def rows(folder: Path) -> list[tuple[object, ...]]:
-        return duckdb.sql(f"SELECT COLUMNS(* EXCLUDE ts)::VARCHAR FROM '{folder}/**/*.parquet' ORDER BY 1").fetchall()
+        return duckdb.execute(f"SELECT COLUMNS(* EXCLUDE ts)::VARCHAR FROM '{folder}/**/*.parquet' ORDER BY 1").fetchall()
 
     assert rows(original) == rows(copy), copy
 

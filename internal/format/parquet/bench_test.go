@@ -13,7 +13,8 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
-var bidFields = fieldsOf("auction BIGINT, bidder BIGINT, channel STRING, extra STRING, price BIGINT, ts TIMESTAMP, url STRING")
+var bidFields = fieldsOf(
+	"auction BIGINT, bidder BIGINT, channel STRING, extra STRING, price BIGINT, ts TIMESTAMP, url STRING")
 
 // bids returns chunks of rows whose columns have from four distinct values to no two alike.
 func bids(chunks int) []*vec.Batch {

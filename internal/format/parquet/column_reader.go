@@ -214,7 +214,7 @@ func (c *columnReader) decodePage(n int, reps, defs []byte, encoding meta.Encodi
 		return err
 	}
 	present := c.countPresent(c.pageDefs)
-	c.numbered = encoding == meta.RLEDictionary || encoding == meta.PlainDictionary
+	c.numbered = encoding == meta.RLEDictionary || encoding == meta.PlainDictionary //nolint:staticcheck // Spark writes it
 	switch {
 	case present == 0 || c.to == nil:
 		return nil

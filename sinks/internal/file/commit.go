@@ -171,7 +171,7 @@ func (o *output) Discard(ctx context.Context) error {
 }
 
 func (o *output) Begin(ctx context.Context, epoch connector.Epoch) (connector.Transaction, error) {
-	return transaction{o.table.NewFileSet(ctx, func(_ string, number int) string {
+	return transaction{o.table.NewSet(ctx, func(_ string, number int) string {
 		return fmt.Sprintf("%s/part-%010d-%s-%05d%s", o.staging, epoch.ID, epoch.Attempt, number, stagedSuffix)
 	})}, nil
 }
@@ -181,7 +181,7 @@ func (*output) Close() error { return nil }
 // stagedSuffix keeps a glob such as out/**/*.parquet from matching a staged file.
 const stagedSuffix = ".staged"
 
-type transaction struct{ *FileSet }
+type transaction struct{ *Set }
 
 func (t transaction) Prepare(ctx context.Context) ([]byte, error) {
 	files, err := t.Finish(ctx)

@@ -35,12 +35,12 @@ type group struct {
 
 type writer struct {
 	*buffers
-	files *FileSet
+	files *Set
 	rows  int // in the segment
 }
 
 // NewWriter returns a writer for one worker.
-func (s *FileSet) NewWriter() (connector.Writer, error) {
+func (s *Set) NewWriter() (connector.Writer, error) {
 	select {
 	case b := <-s.idle:
 		return &writer{buffers: b, files: s}, nil

@@ -20,7 +20,6 @@ const (
 	minSegmentSize = 256 << 10 // however little memory there is
 	maxSegmentSize = 64 << 20
 	maxSegments    = 4096 // in a file; this bounds its footer
-	syncsAtOnce    = 16   // a file system merges the syncs that wait together
 )
 
 // Table writes the files of one query, and keeps the workers' buffers from one epoch to the next.
@@ -61,8 +60,8 @@ type Written struct {
 	Rows   int64
 }
 
-// FileSet is the files of one epoch. All its writers share one open file for each partition.
-type FileSet struct {
+// Set is the files of one epoch. All its writers share one open file for each partition.
+type Set struct {
 	*Table
 	ctx  context.Context
 	name func(folder string, number int) string
@@ -77,13 +76,13 @@ type partition struct {
 	file  *openFile
 }
 
-// NewFileSet returns an empty set. Name says where in the store a file goes; files are numbered from 0.
-func (t *Table) NewFileSet(ctx context.Context, name func(folder string, number int) string) *FileSet {
-	return &FileSet{Table: t, ctx: ctx, name: name, partitions: map[string]*partition{}}
+// NewSet returns an empty set. Name says where in the store a file goes; files are numbered from 0.
+func (t *Table) NewSet(ctx context.Context, name func(folder string, number int) string) *Set {
+	return &Set{Table: t, ctx: ctx, name: name, partitions: map[string]*partition{}}
 }
 
 // append adds a sealed segment to the file of a folder, or starts the next file if that one would grow too large.
-func (s *FileSet) append(folder string, segment Segment, size, rows int, through *bufio.Writer) (err error) {
+func (s *Set) append(folder string, segment Segment, size, rows int, through *bufio.Writer) (err error) {
 	p := s.partition(folder)
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -101,7 +100,7 @@ func (s *FileSet) append(folder string, segment Segment, size, rows int, through
 	return p.file.append(s.encoding, segment, rows, through)
 }
 
-func (s *FileSet) partition(folder string) *partition {
+func (s *Set) partition(folder string) *partition {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.partitions[folder] == nil {
@@ -110,7 +109,7 @@ func (s *FileSet) partition(folder string) *partition {
 	return s.partitions[folder]
 }
 
-func (s *FileSet) create(folder string) (*openFile, error) {
+func (s *Set) create(folder string) (*openFile, error) {
 	s.mutex.Lock()
 	f := &openFile{Written: Written{Name: s.name(folder, len(s.files)), Folder: folder}}
 	s.files = append(s.files, f)
@@ -124,9 +123,9 @@ func (s *FileSet) create(folder string) (*openFile, error) {
 }
 
 // Finish follows the Close of every writer. It ends the files, makes them durable and returns them by number.
-func (s *FileSet) Finish(ctx context.Context) ([]Written, error) {
+func (s *Set) Finish(ctx context.Context) ([]Written, error) {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(syncsAtOnce)
+	group.SetLimit(storage.SyncsAtOnce)
 	written := make([]Written, len(s.files))
 	for i, f := range s.files {
 		group.Go(func() error {
@@ -141,7 +140,7 @@ func (s *FileSet) Finish(ctx context.Context) ([]Written, error) {
 }
 
 // Abort removes the files, finished or not. What cannot be removed is a leftover like a crash's.
-func (s *FileSet) Abort() {
+func (s *Set) Abort() {
 	names := make([]string, len(s.files))
 	for i, f := range s.files {
 		if names[i] = f.Name; f.stored != nil {
