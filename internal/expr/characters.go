@@ -2,6 +2,7 @@ package expr
 
 import (
 	"math/bits"
+	"unicode/utf16"
 	"unicode/utf8"
 	"unsafe"
 )
@@ -49,6 +50,25 @@ func skipCharacters(s string, n int) int {
 		at += characterSize(s[at:])
 	}
 	return at
+}
+
+// countUTF16 returns the length that Java gives s, which a few of Spark's functions go by.
+func countUTF16(s string) (n int) {
+	for _, r := range s {
+		n += utf16.RuneLen(r)
+	}
+	return n
+}
+
+// skipUTF16 returns the offset after n UTF-16 units of s.
+func skipUTF16(s string, n int) int {
+	for at, r := range s {
+		if n <= 0 {
+			return at
+		}
+		n -= utf16.RuneLen(r)
+	}
+	return len(s)
 }
 
 // units says how a function counts: in characters for a STRING, and in bytes for a BINARY.

@@ -115,7 +115,23 @@ func appendUnbase64(dst []byte, s string) ([]byte, error) {
 	}
 	goesOn := strings.ContainsFunc(padding, func(r rune) bool { return r < utf8.RuneSelf && base64Values[r] != 0 })
 	wellPadded := count == 3 || count == 2 && strings.HasPrefix(padding, "=")
-	return dst, unless(count != 1 && len(s) != 1 && !goesOn && (!padded || wellPadded), errBase64)
+	return dst, unless(count != 1 && !goesOn && (!padded || wellPadded), errBase64)
+}
+
+// isStrictBase64 reports whether s has only digits, space, and padding that fills its last four places exactly.
+func isStrictBase64(s string) bool {
+	digits, pads := 0, 0
+	for _, c := range []byte(s) {
+		switch {
+		case c == '=':
+			pads++
+		case base64Values[c] != 0 && pads == 0:
+			digits++
+		case c != ' ' && c-'\t' > '\r'-'\t':
+			return false
+		}
+	}
+	return pads == 0 || pads <= 2 && (digits+pads)%4 == 0
 }
 
 func bindToBinary(c *call) *Expr {
@@ -126,9 +142,7 @@ func bindToBinary(c *call) *Expr {
 		return c.cast(c.args[0], types.Binary)
 	case format == "base64":
 		convert = func(dst []byte, s string) ([]byte, error) {
-			if strings.ContainsFunc(s, func(r rune) bool {
-				return r >= utf8.RuneSelf || base64Values[r] == 0 && !strings.ContainsRune("= \t\n\v\f\r", r)
-			}) {
+			if !isStrictBase64(s) {
 				return dst, errBase64
 			}
 			return appendUnbase64(dst, s)

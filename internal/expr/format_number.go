@@ -163,11 +163,14 @@ func (nf *numberFormat) appendFloat(dst []byte, d *digits, x float64) []byte {
 
 func bindFormatNumber(c *call) *Expr {
 	t := types.Double
-	if given := c.wantNumber(0); isExact(given) {
+	if given := c.args[0].Type; isExact(given) {
 		t = asDecimal(given)
+	} else if !given.IsFloating() && given.Kind != types.KindNull {
+		return c.wrongType(0, "a number")
 	}
-	c.args[0] = c.cast(c.args[0], t)
-	c.wantAt(1, types.Int, types.String)
+	if c.args[0] = c.cast(c.args[0], t); c.args[1].Type.Kind != types.KindString {
+		c.wantExactly(1, types.Int)
+	}
 	return c.strict(types.String, func(f *frame) error {
 		var d digits
 		formatAt := func(i int) (numberFormat, error) {

@@ -115,7 +115,7 @@ func (p *printer) append(dst []byte, d *directive, i int) ([]byte, error) {
 	if d.upper {
 		p.value = append(p.value[:0], bytes.ToUpper(p.value)...)
 	}
-	missing := max(d.width-countCharacters(asText(p.value)), 0)
+	missing := max(d.width-countUTF16(asText(p.value)), 0)
 	if err = p.f.roomForText(dst, int64(len(p.value)+missing)); err != nil {
 		return dst, err
 	} else if d.has('-') {
@@ -163,7 +163,7 @@ func (p *printer) spell(dst []byte, d *directive, v *vec.Vector, i int) ([]byte,
 		return dst, errFormatType
 	}
 	if d.precision >= 0 {
-		dst = dst[:skipCharacters(asText(dst), d.precision)]
+		dst = dst[:skipUTF16(asText(dst), d.precision)]
 	}
 	return dst, nil
 }

@@ -166,6 +166,9 @@ func commonCalls(t *testTable) map[string]*Expr {
 	sparse := t.column("sparse", types.BigInt, func(int) any { return []any{nil, int64(1), int64(2)}[r.IntN(3)] })
 	s := t.column("s", types.String, func(int) any { return []string{"Google", "Apple", "Rubber duck"}[r.IntN(3)] })
 	ts := t.column("ts", types.Timestamp, func(row int) any { return 1709251200000000 + int64(row)*1000 })
+	list := t.column("list", types.Array(types.BigInt), func(row int) any { return []any{int64(row), int64(7), nil} })
+	link := t.column("link", types.String, func(int) any { return "https://shop.example.com/a/b/item.htm?q=1&channel_id=73" })
+	positive := t.lambda(1, func(p []*Expr) *Expr { return t.call(">", p[0], n) })
 	rate, large := Literal(types.Decimal(3, 3), decimal.FromInt(908)), t.call(">", n, intLiteral(50000))
 	return map[string]*Expr{
 		"add":         t.call("+", n, sparse),
@@ -183,6 +186,22 @@ func commonCalls(t *testTable) map[string]*Expr {
 		"like":        t.call("like", s, textLiteral("%Rubber%")),
 		"lower":       t.call("lower", s),
 		"concat":      t.call("concat", s, textLiteral("-"), n),
+		"length":      t.call("length", s),
+		"substring":   t.call("substring", s, intLiteral(2), intLiteral(4)),
+		"trim":        t.call("trim", s),
+		"contains":    t.call("contains", link, textLiteral("item")),
+		"replace":     t.call("replace", s, textLiteral("e"), textLiteral("E")),
+		"split_part":  t.call("split_part", link, textLiteral("/"), intLiteral(4)),
+		"split":       t.call("split", link, textLiteral("/")),
+		"strip_class": t.call("regexp_replace", s, textLiteral("[^a-z]+"), textLiteral("")),
+		"parse_url":   t.call("parse_url", link, textLiteral("HOST")),
+		"element_at":  t.call("element_at", list, intLiteral(1)),
+		"has_element": t.call("array_contains", list, n),
+		"transform":   t.call("transform", list, positive),
+		"filter":      t.call("filter", list, positive),
+		"hash":        t.call("hash", n, s),
+		"xxhash64":    t.call("xxhash64", n, s),
+		"md5":         t.call("md5", s),
 		"try_cast":    t.call("try_add", s, n),
 		"hour":        t.call("hour", ts),
 		"date_trunc":  t.call("date_trunc", textLiteral("minute"), ts),

@@ -4,7 +4,6 @@ import (
 	"math"
 	"strings"
 	"sync"
-	"unicode/utf16"
 
 	"github.com/mbatch-engine/mbatch/internal/expr/javaregexp"
 	"github.com/mbatch-engine/mbatch/internal/types"
@@ -131,11 +130,7 @@ func matchStart(m *javaregexp.Matcher, text string) int32 {
 		return 0
 	}
 	from, _ := m.Bounds()
-	place := 1
-	for _, r := range text[:from] {
-		place += utf16.RuneLen(r)
-	}
-	return int32(place)
+	return int32(countUTF16(text[:from]) + 1)
 }
 
 // appendGroups appends to out the wanted group of up to most matches in row i.
@@ -208,17 +203,6 @@ func bindRegexpReplace(c *call) *Expr {
 	})
 }
 
-// skipUTF16 returns the offset after n UTF-16 units of s.
-func skipUTF16(s string, n int) int {
-	for at, r := range s {
-		if n <= 0 {
-			return at
-		}
-		n -= utf16.RuneLen(r)
-	}
-	return len(s)
-}
-
 func (s *search) appendReplaced(f *frame, dst []byte, text, replacement string) ([]byte, error) {
 	done := 0
 	for s.Find() {
@@ -261,7 +245,8 @@ func bindSplit(c *call) *Expr {
 
 func bindTextToMap(c *call) *Expr {
 	var patterns patternCache
-	c.optional(3, textLiteral(","), textLiteral(":")).want(types.String)
+	c.optional(3, textLiteral(","), textLiteral(":"))
+	c.wantExactly(0, types.String).wantExactly(1, types.String).wantExactly(2, types.String)
 	return c.strict(types.Map(types.String, types.String), func(f *frame) error {
 		between, within := patterns.search(f.args[1]), patterns.search(f.args[2])
 		entries, sides := f.New(types.String), f.New(types.String)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/mbatch-engine/mbatch/internal/types"
@@ -252,8 +253,13 @@ func bindMask(c *call) *Expr {
 		f.out.Nulls.Or(f.args[0].Nulls)
 		return fillText(f, func(dst []byte, i int) ([]byte, error) {
 			for _, r := range f.args[0].Text(i) {
-				mask := masks[slices.Index([]bool{unicode.IsUpper(r), unicode.IsLower(r), unicode.IsDigit(r), true}, true)]
-				if dst = append(dst, mask...); mask == "" {
+				// Spark masks UTF-16 units, so a character that takes two is two others.
+				kinds := []bool{unicode.IsUpper(r), unicode.IsLower(r), unicode.IsDigit(r), true}
+				mask := masks[3]
+				if utf16.RuneLen(r) == 1 {
+					mask = masks[slices.Index(kinds, true)]
+				}
+				if dst = appendRepeated(dst, mask, utf16.RuneLen(r)); mask == "" {
 					dst = utf8.AppendRune(dst, r)
 				}
 			}

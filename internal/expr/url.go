@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/mbatch-engine/mbatch/internal/expr/javaregexp"
 	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
@@ -47,6 +48,7 @@ const unreserved = "_-!.~'()*"
 var (
 	formCharacters      = alphanumericAnd(".-*_")
 	schemeCharacters    = alphanumericAnd("+-.")
+	plainKeyCharacters  = alphanumericAnd("-_%")
 	labelCharacters     = alphanumericAnd("-")
 	userCharacters      = alphanumericAnd(unreserved + ";:&=+$,")
 	authorityCharacters = alphanumericAnd(unreserved + ";:&=+$,@")
@@ -187,9 +189,13 @@ func (u *url) part(name string) urlPart {
 }
 
 func bindParseURL(c *call) *Expr {
+	var patterns patternCache
 	return c.want(types.String).strict(types.String, func(f *frame) error {
 		var u url
-		return fillText(f, func(dst []byte, i int) ([]byte, error) {
+		keys := &search{patternAt: remembering(f.args[len(f.args)-1], func(key string) (*javaregexp.Regexp, error) {
+			return patterns.get("(&|^)" + key + "=([^&]*)")
+		})}
+		return fillText(f, func(dst []byte, i int) (_ []byte, err error) {
 			name, keyed := f.args[1].Text(i), len(f.args) == 3
 			if keyed && name != "QUERY" {
 				return dst, errNull
@@ -198,20 +204,32 @@ func bindParseURL(c *call) *Expr {
 			}
 			part := u.part(name)
 			if keyed && part.present {
-				part = queryValue(part.text, f.args[2].Text(i))
+				if part, err = queryValue(keys, i, part.text, f.args[2].Text(i)); err != nil {
+					return dst, err
+				}
 			}
 			return append(dst, part.text...), unless(part.present, errNull)
 		})
 	})
 }
 
-func queryValue(query, key string) urlPart {
+// queryValue reads the key as a regular expression, as Spark does.
+func queryValue(keys *search, i int, query, key string) (value urlPart, err error) {
+	if plainKeyCharacters.span(key) < len(key) {
+		err = keys.run(i, query, func() error {
+			if value.present = keys.Find() && keys.groups >= 2; value.present {
+				value.text = keys.Group(2)
+			}
+			return nil
+		})
+		return value, err
+	}
 	for pair := range strings.SplitSeq(query, "&") {
 		if rest, ok := strings.CutPrefix(pair, key); ok && strings.HasPrefix(rest, "=") {
-			return urlPart{rest[1:], true}
+			return urlPart{rest[1:], true}, nil
 		}
 	}
-	return urlPart{}
+	return urlPart{}, nil
 }
 
 func appendFormEncoded(dst []byte, s string) ([]byte, error) {
@@ -240,6 +258,9 @@ func bindURLDecode(c *call) *Expr {
 				dst = append(dst, ' ')
 			case '%':
 				escaped := escapedByte(s[i:])
+				if i+2 < len(s) && (s[i+1] == '+' || s[i+1:i+3] == "-0") { // Java reads the digits as a signed number
+					escaped = hexValue(s[i+2])
+				}
 				if escaped < 0 {
 					return dst, errURLEscape
 				}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/expr/agg"
@@ -32,7 +33,7 @@ func (b binder) aggregate(c *sql.Call, name string) (*expr.Expr, error) {
 			WithHint("Compute it in a subquery, or filter on it with HAVING.")
 	}
 	label := sql.ColumnName(c, b.block.columns.hasTable)
-	if c.WithinGroup != nil || name == "percentile_cont" {
+	if c.WithinGroup != nil || name == "percentile_cont" || name == "percentile_disc" {
 		var err error
 		if c, err = withoutWithinGroup(c, name); err != nil {
 			return nil, err
@@ -66,21 +67,31 @@ func (b binder) blameAlias(c *sql.Call, err error) error {
 		"an aggregate can only read columns of the input").WithHint("Write out what the name stands for.")
 }
 
-// withoutWithinGroup rewrites percentile_cont(p) WITHIN GROUP (ORDER BY x) as percentile(x, p).
+// withoutWithinGroup rewrites percentile_cont(p) WITHIN GROUP (ORDER BY x) as percentile(x, p), and gives
+// percentile_disc and mode the arguments x, p or true, and whether the order is descending.
 func withoutWithinGroup(c *sql.Call, name string) (*sql.Call, error) {
-	if name != "percentile_cont" {
+	fractions, known := map[string]int{"percentile_cont": 1, "percentile_disc": 1, "mode": 0}[name]
+	if !known {
 		return nil, fault.Script(unsupportedSyntax, "%s takes no WITHIN GROUP", name)
 	}
-	if len(c.Args) != 1 || len(c.WithinGroup) != 1 {
-		return nil, fault.Script("INVALID_WITHIN_GROUP_EXPRESSION", "percentile_cont needs one fraction and one ordering").
-			WithHint("Write percentile_cont(0.5) WITHIN GROUP (ORDER BY x).")
+	if len(c.Args) != fractions || len(c.WithinGroup) != 1 {
+		return nil, fault.Script("INVALID_WITHIN_GROUP_EXPRESSION", "%s has the wrong arguments or not one ordering", name).
+			WithHint("Write %s(%s) WITHIN GROUP (ORDER BY x).", name, strings.Repeat("0.5", fractions))
 	}
-	fraction := c.Args[0]
-	if c.WithinGroup[0].Descending {
-		fraction = &sql.Call{At: c.At, Name: "-", Args: []sql.Expr{&sql.Constant{Type: types.Int, Value: int32(1)}, fraction}}
+	plain, order := *c, c.WithinGroup[0]
+	plain.WithinGroup = nil
+	descending := &sql.Constant{Type: types.Boolean, Value: order.Descending}
+	switch {
+	case name == "mode":
+		plain.Name, plain.Args = name, []sql.Expr{order.Value, &sql.Constant{Type: types.Boolean, Value: true}, descending}
+	case name == "percentile_disc":
+		plain.Name, plain.Args = name, []sql.Expr{order.Value, c.Args[0], descending}
+	case order.Descending:
+		rest := &sql.Call{At: c.At, Name: "-", Args: []sql.Expr{&sql.Constant{Type: types.Int, Value: int32(1)}, c.Args[0]}}
+		plain.Name, plain.Args = "percentile", []sql.Expr{order.Value, rest}
+	default:
+		plain.Name, plain.Args = "percentile", []sql.Expr{order.Value, c.Args[0]}
 	}
-	plain := *c
-	plain.Name, plain.Args, plain.WithinGroup = "percentile", []sql.Expr{c.WithinGroup[0].Value, fraction}, nil
 	return &plain, nil
 }
 

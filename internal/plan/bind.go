@@ -292,7 +292,13 @@ func fieldName(node sql.Expr, place int) string {
 		return node.Parts[len(node.Parts)-1]
 	case *sql.Field:
 		return node.Name
-	default:
-		return "col" + strconv.Itoa(place+1)
+	case *sql.Call:
+		if node.Name != "[]" {
+			break
+		}
+		if key, ok := node.Args[1].(*sql.Constant); ok && key.Type.Kind == types.KindString && key.Value != nil {
+			return key.Value.(string)
+		}
 	}
+	return "col" + strconv.Itoa(place+1)
 }

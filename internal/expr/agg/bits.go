@@ -37,6 +37,9 @@ func bindBoolean(combine func(a, b int64) int64) func(expr.Env, *Call) error {
 
 func bindBits(combine func(a, b int64) int64) func(expr.Env, *Call) error {
 	return func(_ expr.Env, c *Call) error {
+		if c.Args[0].Type.Kind == types.KindNull {
+			c.Args[0] = expr.Literal(types.Int, nil)
+		}
 		t := c.Args[0].Type
 		if !t.IsIntegral() {
 			return c.wrongType(0, "an integer")

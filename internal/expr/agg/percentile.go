@@ -17,6 +17,10 @@ func init() {
 			Doc: "The exact percentile at each share from 0 to 1, interpolated. It keeps every value.", bind: bindPercentile,
 		},
 		Function{
+			Name: "percentile_disc", Signature: "percentile_disc(share) WITHIN GROUP (ORDER BY x)", minArgs: 3, maxArgs: 3,
+			Doc: "The first value at or past the share of the rows. It keeps every value.", bind: bindPercentile,
+		},
+		Function{
 			Name: "median", Signature: "median(x)", minArgs: 1, maxArgs: 1, Doc: "The percentile at 0.5.",
 			bind: func(env expr.Env, c *Call) error {
 				c.Args = append(c.Args, expr.Literal(types.Double, 0.5))
@@ -30,6 +34,8 @@ func init() {
 type shares struct {
 	values  []float64
 	isArray bool
+	// A discrete percentile is one of the values, which may be counted from the largest.
+	discrete, descending bool
 }
 
 func (c *Call) shares(env expr.Env, arg int) (result shares, err error) {
@@ -83,12 +89,19 @@ func (s shares) appendResult(out *vec.Vector, add func(to *vec.Vector, share flo
 }
 
 func bindPercentile(env expr.Env, c *Call) error {
-	if err := c.coerceToDouble(env, 0); err != nil {
+	t := types.Double
+	if given := c.Args[0].Type; given.IsInterval() {
+		t = map[types.Kind]*types.Type{types.KindYearMonth: types.YearMonth, types.KindDayTime: types.DayTime}[given.Kind]
+	} else if err := c.coerceToDouble(env, 0); err != nil {
 		return err
 	}
 	wanted, err := c.shares(env, 1)
 	if err != nil {
 		return err
+	}
+	if wanted.discrete = c.Name == "percentile_disc"; wanted.discrete {
+		wanted.descending = c.Args[2].Value == true
+		return c.returns(wanted.resultType(t), func(c *Call) Accumulator { return newBag(c.Args[:1], false, wanted.appendExact) })
 	}
 	// The bag keeps the leading arguments, so the frequency goes before the shares.
 	if len(c.Args) == 3 {
@@ -97,7 +110,7 @@ func bindPercentile(env expr.Env, c *Call) error {
 		}
 		c.Args[1], c.Args[2] = c.Args[2], c.Args[1]
 	}
-	return c.returns(wanted.resultType(types.Double), func(c *Call) Accumulator {
+	return c.returns(wanted.resultType(t), func(c *Call) Accumulator {
 		return newBag(c.Args[:len(c.Args)-1], false, wanted.appendExact)
 	})
 }
@@ -110,7 +123,7 @@ type ranked struct {
 
 func (s shares) appendExact(out *vec.Vector, rows *vec.Batch) error {
 	sorted := make([]ranked, 0, rows.Len)
-	for row, value := range vec.Values[float64](rows.Columns[0]) {
+	for row := range rows.Len {
 		frequency := int64(1)
 		if len(rows.Columns) > 1 {
 			frequency, _ = rows.Columns[1].Get(row).(int64)
@@ -119,7 +132,7 @@ func (s shares) appendExact(out *vec.Vector, rows *vec.Batch) error {
 			return fault.Data("NEGATIVE_VALUES_IN_FREQUENCY_EXPRESSION", "percentile was given the frequency %d", frequency)
 		}
 		if frequency > 0 {
-			sorted = append(sorted, ranked{value, frequency})
+			sorted = append(sorted, ranked{asDouble(rows.Columns[0], row), frequency})
 		}
 	}
 	if len(sorted) == 0 {
@@ -135,13 +148,19 @@ func (s shares) appendExact(out *vec.Vector, rows *vec.Batch) error {
 		return sorted[min(i, len(sorted)-1)].value
 	}
 	s.appendResult(out, func(to *vec.Vector, share float64) {
-		place := share * float64(sorted[len(sorted)-1].rows-1)
+		count := float64(sorted[len(sorted)-1].rows)
+		place := share * (count - 1)
+		if s.discrete {
+			if place = max(math.Ceil(share*count)-1, 0); s.descending {
+				place = count - 1 - place
+			}
+		}
 		below, above := math.Floor(place), math.Ceil(place)
 		result := at(below)
 		if next := at(above); vec.CompareFloats(result, next) != 0 {
 			result = float64((above-place)*result) + float64((place-below)*next)
 		}
-		vec.Append(to, result)
+		appendDouble(to, result)
 	})
 	return nil
 }

@@ -19,6 +19,8 @@ func init() {
 			Name: "avg", Aliases: []string{"mean"}, Signature: "avg(x)", minArgs: 1, maxArgs: 1, bind: bindAverage,
 			Doc: "The mean of numbers or intervals.",
 		},
+		Function{Name: "try_sum", Signature: "try_sum(x)", minArgs: 1, maxArgs: 1, bind: bindSum, Doc: "sum, with NULL for an overflow."},
+		Function{Name: "try_avg", Signature: "try_avg(x)", minArgs: 1, maxArgs: 1, bind: bindAverage, Doc: "avg, with NULL for an overflow."},
 	)
 }
 
@@ -33,18 +35,19 @@ func widened(t *types.Type, precision, scale int) *types.Type {
 }
 
 func bindSum(env expr.Env, c *Call) error {
+	try := c.Name == "try_sum"
 	switch t := c.Args[0].Type; {
 	case t.IsIntegral():
 		if err := c.coerce(env, 0, types.BigInt, (*types.Type).IsIntegral); err != nil {
 			return err
 		}
-		return c.returns(types.BigInt, func(*Call) Accumulator { return &integerSum[int64]{} })
+		return c.returns(types.BigInt, func(*Call) Accumulator { return &integerSum[int64]{try: try} })
 	case t.Kind == types.KindDecimal:
-		return c.returns(widened(t, sumDigits, 0), func(*Call) Accumulator { return &decimalSum{} })
+		return c.returns(widened(t, sumDigits, 0), func(*Call) Accumulator { return &decimalSum{try: try} })
 	case t.Kind == types.KindDayTime:
-		return c.returns(t, func(*Call) Accumulator { return &integerSum[int64]{} })
+		return c.returns(t, func(*Call) Accumulator { return &integerSum[int64]{try: try} })
 	case t.Kind == types.KindYearMonth:
-		return c.returns(t, func(*Call) Accumulator { return &integerSum[int32]{} })
+		return c.returns(t, func(*Call) Accumulator { return &integerSum[int32]{try: try} })
 	}
 	if err := c.coerceToDouble(env, 0); err != nil {
 		return err
@@ -52,14 +55,19 @@ func bindSum(env expr.Env, c *Call) error {
 	return c.returns(types.Double, func(*Call) Accumulator { return &doubleSum{} })
 }
 
-func bindAverage(env expr.Env, c *Call) error {
+func bindAverage(env expr.Env, c *Call) (err error) {
+	try := c.Name == "try_avg"
 	switch t := c.Args[0].Type; t.Kind {
+	case types.KindTimestamp: // as seconds since 1970
+		if c.Args[0], err = env.Cast(c.Args[0], types.Double); err != nil {
+			return err
+		}
 	case types.KindDecimal:
-		return c.returns(widened(t, meanDigits, meanDigits), func(*Call) Accumulator { return &decimalSum{mean: true, scale: t.Scale} })
+		return c.returns(widened(t, meanDigits, meanDigits), func(*Call) Accumulator { return &decimalSum{try: try, mean: true, scale: t.Scale} })
 	case types.KindDayTime:
-		return c.returns(types.DayTime, func(*Call) Accumulator { return &integerSum[int64]{mean: true} })
+		return c.returns(types.DayTime, func(*Call) Accumulator { return &integerSum[int64]{try: try, mean: true} })
 	case types.KindYearMonth:
-		return c.returns(types.YearMonth, func(*Call) Accumulator { return &integerSum[int32]{mean: true} })
+		return c.returns(types.YearMonth, func(*Call) Accumulator { return &integerSum[int32]{try: try, mean: true} })
 	}
 	if err := c.coerceToDouble(env, 0); err != nil {
 		return err
@@ -76,12 +84,24 @@ type tally[T any] struct {
 // appendTallies appends the result of each group.
 func appendTallies[T any, R vec.Fixed](out *vec.Vector, cells []tally[T], groups []uint32, result func(tally[T]) R) {
 	for _, group := range groups {
-		if cell := cells[group]; cell.count == 0 {
+		if cell := cells[group]; cell.count <= 0 {
 			out.AppendNull()
 		} else {
 			vec.Append(out, result(cell))
 		}
 	}
+}
+
+// spoiled is the count of a try_ function's group that has overflowed. No number of rows makes it positive again.
+const spoiled = -1 << 61
+
+// overflowed spoils the tally if try is set, or else returns the error.
+func (t *tally[T]) overflowed(try bool) error {
+	if !try {
+		return sumOverflow()
+	}
+	t.count = spoiled
+	return nil
 }
 
 func sumOverflow() error {
@@ -91,7 +111,7 @@ func sumOverflow() error {
 
 type integerSum[T int32 | int64] struct {
 	state.Cells[tally[T]]
-	mean bool
+	mean, try bool
 }
 
 func addChecked[T int32 | int64](cell *tally[T], value T, count int64) bool {
@@ -106,7 +126,9 @@ func (a *integerSum[T]) Update(groups []uint32, args []*vec.Vector) error {
 	return present(len(groups), args, func(from, to int) error {
 		for row := from; row < to; row++ {
 			if !addChecked(&a.At[groups[row]], values[row], 1) {
-				return sumOverflow()
+				if err := a.At[groups[row]].overflowed(a.try); err != nil {
+					return err
+				}
 			}
 		}
 		return nil
@@ -114,8 +136,8 @@ func (a *integerSum[T]) Update(groups []uint32, args []*vec.Vector) error {
 }
 
 func (a *integerSum[T]) Merge(into, from uint32) error {
-	if !addChecked(&a.At[into], a.At[from].value, a.At[from].count) {
-		return sumOverflow()
+	if !addChecked(&a.At[into], a.At[from].value, a.At[from].count) || a.At[from].count < 0 {
+		return a.At[into].overflowed(a.try)
 	}
 	return nil
 }
@@ -166,14 +188,14 @@ func (a *doubleSum) Result(out *vec.Vector, groups []uint32) error {
 
 type decimalSum struct {
 	state.Cells[tally[decimal.Num]]
-	mean  bool
-	scale int // of the argument of a mean
+	mean, try bool
+	scale     int // of the argument of a mean
 }
 
 func (a *decimalSum) add(group uint32, value decimal.Num, count int64) error {
 	sum, fits := decimal.Add(a.At[group].value, value)
-	if !fits {
-		return sumOverflow()
+	if !fits || count < 0 {
+		return a.At[group].overflowed(a.try)
 	}
 	a.At[group] = tally[decimal.Num]{a.At[group].count + count, sum}
 	return nil
@@ -193,20 +215,24 @@ func (a *decimalSum) Merge(into, from uint32) error {
 	return a.add(into, a.At[from].value, a.At[from].count)
 }
 
-func (a *decimalSum) Result(out *vec.Vector, groups []uint32) (err error) {
-	appendTallies(out, a.At, groups, func(cell tally[decimal.Num]) decimal.Num {
+func (a *decimalSum) Result(out *vec.Vector, groups []uint32) error {
+	for _, group := range groups {
+		cell := a.At[group]
 		result, fits := cell.value, true
-		if a.mean {
+		if a.mean && cell.count > 0 {
 			result, fits = decimal.Div(result, decimal.FromInt(cell.count), out.Type.Scale-a.scale, decimal.HalfUp)
 		}
-		if fits && decimal.Fits(result, out.Type.Precision) {
-			return result
-		}
-		if err = sumOverflow(); a.mean {
-			err = fault.Data("NUMERIC_VALUE_OUT_OF_RANGE.WITH_SUGGESTION", "the mean does not fit %s", out.Type.SQL()).
+		switch {
+		case cell.count > 0 && fits && decimal.Fits(result, out.Type.Precision):
+			vec.Append(out, result)
+		case cell.count <= 0 || a.try:
+			out.AppendNull()
+		case a.mean:
+			return fault.Data("NUMERIC_VALUE_OUT_OF_RANGE.WITH_SUGGESTION", "the mean does not fit %s", out.Type.SQL()).
 				WithHint("Cast the argument to DOUBLE.")
+		default:
+			return sumOverflow()
 		}
-		return result
-	})
-	return err
+	}
+	return nil
 }

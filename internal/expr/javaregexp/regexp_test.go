@@ -1,0 +1,79 @@
+package javaregexp
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dlclark/regexp2"
+)
+
+func allBounds(re *Regexp, text string) (bounds []int) {
+	var m Matcher
+	for m.Reset(re, text); m.Find(); {
+		bounds = append(bounds, m.bounds...)
+	}
+	return bounds
+}
+
+func randomText(r *rand.Rand, pieces []string, most int) string {
+	var text strings.Builder
+	for range r.IntN(most) {
+		text.WriteString(pieces[r.IntN(len(pieces))])
+	}
+	return text.String()
+}
+
+func TestQuickEnginesAgreeWithBacktracking(t *testing.T) {
+	r, compared := rand.New(rand.NewPCG(1, 2)), 0
+	pieces := strings.Fields(`a a b é . [ab] [^a] \s \w * + ? *? {2} | ( ) (a) (a|b) ^ $ \b \B \Z \R (?m) (?i) (?s)`)
+	for range 4000 {
+		pattern := randomText(r, pieces, 7)
+		re, err := Compile(pattern)
+		if err != nil {
+			continue
+		}
+		spelled, _ := translate(pattern, true)
+		slow := &Regexp{groups: re.groups, backtracking: regexp2.MustCompile(spelled, regexp2.None)}
+		for range 10 {
+			text := randomText(r, []string{"a", "a", "A", "b", "é", " ", "\n", "\r"}, 8)
+			compared++
+			if got, want := allBounds(re, text), allBounds(slow, text); !slices.Equal(got, want) {
+				t.Fatalf("%q in %q matches at %v, want %v", pattern, text, got, want)
+			}
+		}
+	}
+	if compared < 10000 {
+		t.Errorf("only %d texts were compared", compared)
+	}
+}
+
+func TestEndlessBacktrackingIsGivenUp(t *testing.T) {
+	re, err := Compile(`^(a|aa)+\1b(?=c)`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	re.backtracking.MatchTimeout = 10 * time.Millisecond
+	var m Matcher
+	if m.Reset(re, strings.Repeat("a", 200)); m.Find() || !errors.Is(m.Err(), ErrTimeLimit) {
+		t.Errorf("got %v", m.Err())
+	}
+}
+
+func FuzzCompile(f *testing.F) {
+	f.Add(`(?ix)(?<n>[a-c&&[^b]]+)\k<n> \Q.\E\p{L}\u00e9\x{41}\012$ # no`, "aa.")
+	f.Fuzz(func(t *testing.T, pattern, text string) {
+		re, err := Compile(pattern)
+		if err != nil || len(text) > 16 {
+			return
+		}
+		for bounds := range slices.Chunk(allBounds(re, text), 2) {
+			if bounds[0] > bounds[1] || bounds[1] > len(text) {
+				t.Errorf("%q in %q matches at %v", pattern, text, bounds)
+			}
+		}
+	})
+}
