@@ -14,7 +14,7 @@ func init() {
 		{"array_insert", "array, index, x", "The array with x at the index, counted as by element_at. NULLs fill a gap.",
 			bindArrayInsert},
 		{"array_repeat", "x, n", "An array that has x n times.", func(c *call) *Expr {
-			return c.want(nil, types.Int).lenient(types.Array(c.args[0].Type), eachRow(appendRepeatedElement))
+			return c.wantExactly(1, types.Int).lenient(types.Array(c.args[0].Type), eachRow(appendRepeatedElement))
 		}},
 		{"flatten", "arrays", "The elements of an array's arrays, or NULL if one of those is.", bindFlatten},
 		{"arrays_zip", "[array, ...]", "An array of structs, each with the elements at one place. NULLs pad short arrays.",
@@ -30,11 +30,7 @@ func inserter(index int32) binder {
 }
 
 func bindArrayInsert(c *call) *Expr {
-	if t := c.args[1].Type; t.Kind == types.KindBigInt || !t.IsIntegral() && t.Kind != types.KindNull {
-		return c.wrongType(1, "an INT")
-	}
-	c.wantAt(1, types.Int)
-	return c.lenient(types.Array(c.wantElement(2)), eachRow(appendInserted))
+	return c.wantIndex(1).lenient(types.Array(c.wantElement(2)), eachRow(appendInserted))
 }
 
 func appendInserted(f *frame, i int) error {

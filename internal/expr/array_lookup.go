@@ -12,9 +12,6 @@ func init() {
 	register("collections", []function{
 		{"size cardinality", "x", "The number of an array's elements or a map's entries.", bindSize},
 		{"array_size", "array", "The number of elements.", func(c *call) *Expr {
-			if c.args[0].Type.Kind == types.KindNull {
-				return null(types.Int)
-			}
 			c.wantArray(0)
 			return bindSize(c)
 		}},
@@ -23,7 +20,7 @@ func init() {
 		{"try_element_at", "x, key", "element_at, with NULL for an index outside the array.", trying(bindElementAt)},
 		{"get", "array, index", "The element, counted from 0, or NULL outside the array.", func(c *call) *Expr {
 			c.try = true
-			return c.want(nil, types.Int).strict(c.wantArray(0), elementsAt(placeFromZero))
+			return c.wantTyped(0).want(nil, types.Int).strict(c.wantArray(0), elementsAt(placeFromZero))
 		}},
 		{"array_contains", "array, x", "Whether x is an element; NULL if it is not and an element is NULL.", bindArrayContains},
 		{"array_position", "array, x", "The place of the first x, counted from 1, or 0.", bindArrayPosition},
@@ -31,17 +28,40 @@ func init() {
 		{"array_max", "array", "The greatest element that is not NULL.", arrayExtreme(1)},
 		{"array_join", "array, separator[, null]", "The elements joined. NULLs are left out unless a text is given for them.",
 			func(c *call) *Expr {
-				return c.want(types.Array(types.String), types.String).strict(types.String, joinArrays)
+				for i := range c.args[1:] {
+					c.wantExactly(i+1, types.String)
+				}
+				return c.want(types.Array(types.String), nil).strict(types.String, joinArrays)
 			}},
 	})
 }
 
 var errElementIndex = &problem{"INVALID_ARRAY_INDEX_IN_ELEMENT_AT", errArrayIndex.what}
 
-// wantArray fails unless argument i is an array, and returns the type of its elements.
+// wantTyped fails if an argument at one of the places is a NULL that has no type.
+func (c *call) wantTyped(places ...int) *call {
+	for _, i := range places {
+		if c.args[i].Type.Kind == types.KindNull && !c.args[i].isUnbound() {
+			c.mismatch("NULL_TYPE", "needs a type for the NULL in argument %d; give it one with CAST", i+1)
+		}
+	}
+	return c
+}
+
+// wantIndex widens argument i to an INT, but neither narrows it nor reads it from text.
+func (c *call) wantIndex(i int) *call {
+	if t := c.args[i].Type; t.IsIntegral() && t.Kind != types.KindBigInt {
+		c.wantAt(i, types.Int)
+	}
+	return c.wantTyped(i).wantExactly(i, types.Int)
+}
+
+// wantArray fails unless argument i is an array or a NULL, and returns the type of its elements.
 func (c *call) wantArray(i int) *types.Type {
-	if c.args[i].Type.Kind != types.KindArray {
-		c.wrongType(i, "an array")
+	if kind := c.args[i].Type.Kind; kind != types.KindArray {
+		if kind != types.KindNull || c.args[i].isUnbound() {
+			c.wrongType(i, "an array")
+		}
 		c.args[i] = null(types.Array(types.Null))
 	}
 	return c.args[i].Type.Elem
@@ -68,23 +88,23 @@ func meetTightly(a, b *types.Type) bool {
 		common := wider(a, b)
 		return a.IsIntegral() && common.Equal(b) || b.IsIntegral() && common.Equal(a)
 	default:
-		return a.Kind != types.KindString && b.Kind != types.KindString
+		return meetWithoutText(a, b)
 	}
+}
+
+// meetWithoutText reports whether two types reach their common type with no text read as something else.
+func meetWithoutText(a, b *types.Type) bool {
+	if a.IsNested() && b.IsNested() {
+		return slices.EqualFunc(a.Children(), b.Children(), meetWithoutText)
+	}
+	return a.Kind == types.KindNull || b.Kind == types.KindNull || (a.Kind == types.KindString) == (b.Kind == types.KindString)
 }
 
 // wantElement casts the array in argument 0 and the value in argument i to one type of element, and returns it.
 func (c *call) wantElement(i int) *types.Type {
-	t := c.tightest("ARRAY_FUNCTION_DIFF_TYPES", c.wantArray(0), c.args[i].Type)
+	t := c.tightest("ARRAY_FUNCTION_DIFF_TYPES", c.wantTyped(0).wantArray(0), c.args[i].Type)
 	c.args[0], c.args[i] = c.cast(c.args[0], types.Array(t)), c.cast(c.args[i], t)
 	return t
-}
-
-// wantSought is wantElement for a value that is compared with the elements.
-func (c *call) wantSought() {
-	if c.args[1].Type.Kind == types.KindNull {
-		c.mismatch("NULL_TYPE", "cannot look for a NULL that has no type")
-	}
-	c.wantOrdered(c.wantElement(1))
 }
 
 func bindSize(c *call) *Expr {
@@ -108,7 +128,7 @@ func bindElementAt(c *call) *Expr {
 		c.wantKey()
 		return c.strict(t.Elem, eachRow(appendMapValue))
 	case types.KindArray:
-		return c.want(nil, types.Int).strict(t.Elem, elementsAt(placeFromOne))
+		return c.wantIndex(1).strict(t.Elem, elementsAt(placeFromOne))
 	default:
 		return c.wrongType(0, "an array or a map")
 	}
@@ -220,7 +240,11 @@ func anyNull(v *vec.Vector, from, to int) bool {
 }
 
 func bindArrayContains(c *call) *Expr {
-	c.wantSought()
+	// Of the array functions, only this one widens decimals.
+	if t := wider(c.wantTyped(0, 1).wantArray(0), c.args[1].Type); t != nil && meetWithoutText(c.args[0].Type.Elem, c.args[1].Type) {
+		c.args[0], c.args[1] = c.cast(c.args[0], types.Array(t)), c.cast(c.args[1], t)
+	}
+	c.wantOrdered(c.wantElement(1))
 	return c.strict(types.Boolean, func(f *frame) error {
 		elements := f.args[0].Children[0]
 		find := finder(elements, f.args[1])
@@ -233,7 +257,7 @@ func bindArrayContains(c *call) *Expr {
 }
 
 func bindArrayPosition(c *call) *Expr {
-	c.wantSought()
+	c.wantOrdered(c.wantElement(1))
 	return c.strict(types.BigInt, func(f *frame) error {
 		find := finder(f.args[0].Children[0], f.args[1])
 		return fill(f, func(i int) (int64, error) {

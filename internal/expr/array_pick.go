@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"math"
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/types"
@@ -99,8 +100,9 @@ func bindArrayRemove(c *call) *Expr {
 func bindSortArray(c *call) *Expr {
 	t := c.optional(2, Literal(types.Boolean, true)).wantArray(0)
 	c.wantOrdered(t)
-	return c.wantExactly(1, types.Boolean).strict(types.Array(t), picking(func(f *frame, i int, p []int32) ([]int32, error) {
-		elements, ascending := f.args[0].Children[0], vec.Values[bool](f.args[1])[i]
+	ascending, _ := constant[bool](c.wantExactly(1, types.Boolean), 1)
+	return c.strict(types.Array(t), picking(func(f *frame, _ int, p []int32) ([]int32, error) {
+		elements := f.args[0].Children[0]
 		slices.SortStableFunc(p, func(a, b int32) int {
 			if !ascending {
 				a, b = b, a
@@ -116,6 +118,12 @@ type valueSet struct {
 	listed []member
 	hashed map[string]struct{}
 	key    []byte
+
+	oneZero bool // Spark's set functions tell -0.0 from 0.0 in an array of floats, but for arrays_overlap
+}
+
+func (s *valueSet) isOtherZero(v *vec.Vector, row int) bool {
+	return v.Type.IsFloating() && !s.oneZero && !v.IsNull(row) && math.Float64bits(floatAt(v, row)) == 1<<63
 }
 
 type member struct {
@@ -129,9 +137,13 @@ func (s *valueSet) clear() { s.listed, s.hashed = s.listed[:0], nil }
 
 func (s *valueSet) has(v *vec.Vector, row int) bool {
 	if s.hashed == nil {
-		return slices.ContainsFunc(s.listed, func(m member) bool { return vec.Compare(m.vector, m.row, v, row) == 0 })
+		return slices.ContainsFunc(s.listed, func(m member) bool {
+			return vec.Compare(m.vector, m.row, v, row) == 0 && s.isOtherZero(m.vector, m.row) == s.isOtherZero(v, row)
+		})
 	}
-	s.key = v.EncodeKey(s.key[:0], row)
+	if s.key = s.key[:0]; !s.isOtherZero(v, row) {
+		s.key = v.EncodeKey(s.key, row)
+	}
 	_, found := s.hashed[string(s.key)]
 	return found
 }
@@ -176,7 +188,7 @@ func bindArrayDistinct(c *call) *Expr {
 
 // wantComparableArrays casts two arrays to one type, and returns it.
 func (c *call) wantComparableArrays() *types.Type {
-	t := types.Array(c.tightest("BINARY_ARRAY_DIFF_TYPES", c.wantArray(0), c.wantArray(1)))
+	t := types.Array(c.tightest("BINARY_ARRAY_DIFF_TYPES", c.wantTyped(0, 1).wantArray(0), c.wantArray(1)))
 	c.wantOrdered(t)
 	c.args[0], c.args[1] = c.cast(c.args[0], t), c.cast(c.args[1], t)
 	return t
@@ -201,7 +213,7 @@ func setOperation(shared bool) binder {
 func bindArraysOverlap(c *call) *Expr {
 	c.wantComparableArrays()
 	return c.strict(types.Boolean, func(f *frame) error {
-		var other valueSet
+		other := valueSet{oneZero: true}
 		a, b := f.args[0].Children[0], f.args[1].Children[0]
 		return fill(f, func(i int) (bool, error) {
 			other.setTo(f.args[1], i)

@@ -24,14 +24,12 @@ func bindSequence(c *call) *Expr {
 	if len(c.args) == 3 && c.args[2].Type.IsInterval() {
 		places = places[:2]
 	}
-	t, ok := types.Null, true
-	for _, i := range places {
-		if t, ok = CommonType(t, c.args[i].Type); !ok {
-			t = types.Boolean
-			break
-		}
+	given := make([]*types.Type, len(places))
+	for i := range given {
+		given[i] = c.args[i].Type
 	}
-	if !(t.IsIntegral() && len(places) == len(c.args) || isDatetime(t) && len(places) == 2) {
+	t, ok := CommonType(given...)
+	if fits := ok && (t.IsIntegral() && len(places) == len(c.args) || isDatetime(t) && len(places) == 2); !fits {
 		return c.mismatch("SEQUENCE_WRONG_INPUT_TYPES", "needs integers, or dates or timestamps and an interval")
 	}
 	if c.unify(places...); t.IsIntegral() {
@@ -87,10 +85,12 @@ func timeSequence(f *frame, i int) error {
 	}
 	start, stop := instant(f.args[0]), instant(f.args[1])
 	add, step, shortest := addDayTime, int64(cmp.Compare(stop, start))*microsPerDay, int64(1)
+	var partOfDay int64 // passes as elapsed time, even where its multiples make up days
 	if len(f.args) == 3 && f.args[2].Type.Kind == types.KindYearMonth {
 		add, step, shortest = addMonths, int64(vec.Values[int32](f.args[2])[i]), 28*microsPerDay
 	} else if len(f.args) == 3 {
 		step = vec.Values[int64](f.args[2])[i]
+		partOfDay = step % microsPerDay
 	}
 	if t.Kind == types.KindDate && shortest == 1 && step != 0 && step/microsPerDay == 0 {
 		return &problem{"", "the step between dates has to be a day or more"}
@@ -105,8 +105,9 @@ func timeSequence(f *frame, i int) error {
 			vec.Append(out, at)
 		}
 		offset, ok := multiplyExact(k, step)
-		next, err := add(start, offset, zone)
-		if at = next; !ok || err != nil || start == stop {
+		elapsed := k * partOfDay
+		next, err := add(start, offset-elapsed, zone)
+		if at = next + elapsed; !ok || err != nil || start == stop || (at < next) != (elapsed < 0) {
 			break
 		}
 	}

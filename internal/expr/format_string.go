@@ -239,7 +239,8 @@ func (p *printer) appendFraction(dst []byte, d *directive, v *vec.Vector, i int)
 	}
 	if d.verb == 'f' {
 		return d.signed(d.appendFixed(dst, n, places), negative, true)
-	} else if d.verb == 'g' {
+	}
+	if d.verb == 'g' {
 		places = max(places-1, 0)
 	}
 	exponent := n.normalize(places)

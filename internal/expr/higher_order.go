@@ -13,11 +13,11 @@ func init() {
 		{"transform", "array, x -> y", "The lambda's value for each element. (x, i) -> y also gets the index, from 0.",
 			func(c *call) *Expr { return c.transforming(types.Array(c.bindElementLambda()), 0) }},
 		{"transform_keys", "map, (k, v) -> key", "The map with new keys.", func(c *call) *Expr {
-			t := c.wantMap(0)
+			t := c.wantTyped(0).wantMap(0)
 			return c.transforming(c.mapOf(c.bindLambda(1, t.Key, t.Elem), t.Elem), 0)
 		}},
 		{"transform_values", "map, (k, v) -> value", "The map with new values.", func(c *call) *Expr {
-			t := c.wantMap(0)
+			t := c.wantTyped(0).wantMap(0)
 			return c.transforming(types.Map(t.Key, c.bindLambda(1, t.Key, t.Elem)), 1)
 		}},
 		{"filter", "array, x -> condition", "The elements that meet the condition. (x, i) also gets the index, from 0.",
@@ -26,7 +26,7 @@ func init() {
 				return c.filtering()
 			}},
 		{"map_filter", "map, (k, v) -> condition", "The entries that meet the condition.", func(c *call) *Expr {
-			c.bindLambda(1, c.wantMap(0).Children()...)
+			c.bindLambda(1, c.wantTyped(0).wantMap(0).Children()...)
 			return c.filtering()
 		}},
 		{"exists", "array, x -> condition", "The OR of the condition over the elements.", quantifier(true)},
@@ -43,15 +43,15 @@ func init() {
 
 func (c *call) bindElementLambda() *types.Type {
 	if c.lambdaArity(1) == 2 {
-		return c.bindLambda(1, c.wantArray(0), types.Int)
+		return c.bindLambda(1, c.wantTyped(0).wantArray(0), types.Int)
 	}
-	return c.bindLambda(1, c.wantArray(0))
+	return c.bindLambda(1, c.wantTyped(0).wantArray(0))
 }
 
 // wantBody casts the body of the lambda in argument i implicitly to t.
 func (c *call) wantBody(i int, t *types.Type) {
 	lambda := *c.args[i]
-	if !castsImplicitly(lambda.Type, t) {
+	if !assignable(lambda.Type, t) {
 		c.wrongType(i, "a lambda that gives "+t.SQL())
 	}
 	lambda.Type, lambda.Args = t, []*Expr{c.cast(lambda.Args[0], t)}
@@ -95,7 +95,7 @@ func (c *call) filtering() *Expr {
 // quantifier binds exists, which one true element decides, or forall, which one false element decides.
 func quantifier(deciding bool) binder {
 	return func(c *call) *Expr {
-		c.bindLambda(1, c.wantArray(0))
+		c.bindLambda(1, c.wantTyped(0).wantArray(0))
 		c.wantBody(1, types.Boolean)
 		return c.returns(types.Boolean, higherOrder(func(in *Rows, values []*vec.Vector, lambdas []*Expr) (*vec.Vector, error) {
 			arrays, out := values[0], in.New(types.Boolean)
@@ -126,7 +126,7 @@ func quantifier(deciding bool) binder {
 
 func bindFold(c *call) *Expr {
 	total := c.args[1].Type
-	if next := c.bindLambda(2, total, c.wantArray(0)); !namedLike(next, total).Equal(total) && next.Kind != types.KindNull {
+	if next := c.bindLambda(2, total, c.wantTyped(0).wantArray(0)); !namedLike(next, total).Equal(total) && next.Kind != types.KindNull {
 		return c.wrongType(2, "a lambda that gives "+total.SQL()+", the type of the start,")
 	}
 	c.wantBody(2, total)
@@ -212,14 +212,14 @@ func (c *call) zipping(t *types.Type, fields []*types.Type, pair func(f *frame, 
 }
 
 func bindZipWith(c *call) *Expr {
-	params := []*types.Type{c.wantArray(0), c.wantArray(1)}
+	params := []*types.Type{c.wantTyped(0, 1).wantArray(0), c.wantArray(1)}
 	return c.zipping(types.Array(c.bindLambda(2, params...)), params, appendZipped)
 }
 
 func bindMapZipWith(c *call) *Expr {
-	a, b := c.wantMap(0), c.wantMap(1)
+	a, b := c.wantTyped(0).wantMap(0), c.wantTyped(1).wantMap(1)
 	key := wider(a.Key, b.Key)
-	if key == nil || (a.Key.Kind == types.KindString) != (b.Key.Kind == types.KindString) && !meetTightly(a.Key, b.Key) {
+	if key == nil || !meetWithoutText(a.Key, b.Key) {
 		return c.mismatch("MAP_ZIP_WITH_DIFF_TYPES", "mixes keys of %s and %s", a.Key.SQL(), b.Key.SQL())
 	}
 	c.args[0], c.args[1] = c.cast(c.args[0], types.Map(key, a.Elem)), c.cast(c.args[1], types.Map(key, b.Elem))
@@ -248,7 +248,7 @@ func appendJoinedMaps(f *frame, i int) error {
 }
 
 func bindArraySort(c *call) *Expr {
-	t := c.wantArray(0)
+	t := c.wantTyped(0).wantArray(0)
 	if len(c.args) == 1 {
 		c.wantOrdered(t)
 		return c.strict(types.Array(t), picking(func(f *frame, _ int, places []int32) ([]int32, error) {

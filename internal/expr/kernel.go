@@ -233,21 +233,6 @@ func eachRow(fn func(f *frame, i int) error) loop {
 	}
 }
 
-// boxed adapts a rare function on values boxed as by vec.Vector.Get. It allocates for each row.
-func boxed(fn func(args []any) (any, error)) loop {
-	return eachRow(func(f *frame, i int) error {
-		args := make([]any, len(f.args))
-		for k, arg := range f.args {
-			args[k] = arg.Get(i)
-		}
-		value, err := fn(args)
-		if err == nil {
-			f.out.AppendBoxed(value)
-		}
-		return err
-	})
-}
-
 // allNull is the loop of a result that is NULL in every row.
 func allNull(f *frame) error {
 	f.out.AppendNulls(f.n)

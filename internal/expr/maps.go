@@ -11,10 +11,7 @@ func init() {
 		{"map_values", "map", "An array of the values.", mapSide(1)},
 		{"map_entries", "map", "An array of structs with the fields key and value.", bindMapEntries},
 		{"map_contains_key", "map, key", "Whether the map has the key.", func(c *call) *Expr {
-			if c.args[1].Type.Kind == types.KindNull {
-				return c.mismatch("NULL_TYPE", "cannot look for a NULL that has no type")
-			}
-			c.wantKey()
+			c.wantTyped(0, 1).wantMap(0)
 			return c.call("array_contains", c.call("map_keys", c.args[0]), c.args[1])
 		}},
 		{"map_from_arrays", "keys, values", "A map from two arrays of one length.", func(c *call) *Expr {
@@ -28,10 +25,12 @@ func init() {
 
 var errUnpaired = &problem{"", "there are not as many keys as values"}
 
-// wantMap fails unless argument i is a map, and returns its type.
+// wantMap fails unless argument i is a map or a NULL, and returns its type.
 func (c *call) wantMap(i int) *types.Type {
-	if c.args[i].Type.Kind != types.KindMap {
-		c.wrongType(i, "a map")
+	if kind := c.args[i].Type.Kind; kind != types.KindMap {
+		if kind != types.KindNull || c.args[i].isUnbound() {
+			c.wrongType(i, "a map")
+		}
 		c.args[i] = null(types.Map(types.Null, types.Null))
 	}
 	return c.args[i].Type
@@ -128,7 +127,7 @@ func bindMapConcat(c *call) *Expr {
 		return Literal(types.Map(types.String, types.String), vec.Map{})
 	}
 	for i := range c.args {
-		c.wantMap(i)
+		c.wantTyped(i).wantMap(i)
 	}
 	return c.strict(c.unify(), makingMaps(concatEntries))
 }

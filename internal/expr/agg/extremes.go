@@ -82,7 +82,7 @@ func offer[T int32 | int64 | float32 | float64](cell *tally[T], value T, better 
 	}
 }
 
-func isNaN[T cmp.Ordered](value T) bool { return value != value } //nolint:staticcheck // only NaN differs from itself
+func isNaN[T cmp.Ordered](value T) bool { return value != value }
 
 func (a *numberExtreme[T]) Update(groups []uint32, args []*vec.Vector) error {
 	values := vec.Values[T](args[0])
