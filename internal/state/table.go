@@ -38,7 +38,7 @@ type Layout struct {
 	// Columns say what each value means. Values are restored by this text, not by place.
 	Columns []string `json:"columns,omitempty"`
 	// Transient says that the operator empties the table in every epoch, so that it is never stored.
-	Transient bool `json:"-"`
+	Transient bool `json:"transient,omitempty"`
 	// Clock says what the entries' expiries are times of, and so what the engine watches for them.
 	Clock Clock `json:"-"`
 }
