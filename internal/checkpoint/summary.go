@@ -76,7 +76,7 @@ func (l *Log) Summary() *Summary {
 		s.Watermarks[name] = time.UnixMicro(watermark.Next).UTC().Format("2006-01-02T15:04:05.000Z")
 	}
 	for _, table := range last.Tables {
-		if table.Layout.Name != PositionTable {
+		if table.Layout.Name != PositionTable && !table.Layout.Transient {
 			s.State = append(s.State, StateSummary{table.Name(), table.Layout.Key, table.Entries, table.Bytes})
 		}
 	}

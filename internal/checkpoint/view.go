@@ -6,6 +6,8 @@ type View struct {
 	Calls []ViewCall   `json:"calls,omitempty"`
 	// Session says that the first key is a session window, of which an entry holds several.
 	Session bool `json:"session,omitempty"`
+	// Changing says that the table is that of an aggregation in changelog mode.
+	Changing bool `json:"changing,omitempty"`
 }
 
 // ViewColumn is a key, or an argument of an aggregate function.

@@ -52,6 +52,8 @@ func (c *compiler) compile(n plan.Node, out builder) error {
 		return c.aggregate(n, out)
 	case *plan.Deduplicate:
 		return c.deduplicate(n, out)
+	case *plan.Over:
+		return c.over(n, out)
 	case *plan.Sort:
 		return c.sort(n, out)
 	case *plan.Limit:

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -92,7 +93,7 @@ func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
 		spec.Layout.Key += ", until the watermark"
 	} else if key := n.ClockKey(); key >= 0 && spec.Emit != operator.EmitAll {
 		spec.EventTime, spec.Layout.Clock = carry(n.Keys[key]), state.ProcessingTime
-	} else if len(keys) > 0 && !n.Session {
+	} else if len(keys) > 0 && !n.Session && c.write.mode != connector.Changelog {
 		spec.TTL, spec.Layout.Clock = c.StateTTL.Microseconds(), state.TimeToLive
 	}
 	c.write.evicts = c.write.evicts || spec.Emit != operator.EmitAll
@@ -100,6 +101,13 @@ func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
 	s := &stage{operatorName: "stateStoreSave", output: out, views: []*checkpoint.View{c.viewOf(n.Keys, n.Calls)}}
 	s.views[0].Session = n.Session
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewAggregate(env, spec) }
+	if c.write.mode == connector.Changelog && !n.Session && plan.IsStreaming(n) {
+		takesDeletes := c.retracts(n.Input)
+		// Each group's last row is stored whole, and a delete needs every row that came before it.
+		spec.Layout.Key += fmt.Sprintf(", as changes of %s, deletes %t", strings.Join(spec.Layout.Columns, ", "), takesDeletes)
+		s.views[0].Changing = true
+		s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewChangingAggregate(env, spec, takesDeletes) }
+	}
 	if n.Session {
 		window := carry(n.Keys[0])
 		meaning := spec.Layout.Key + ", with " + strings.Join(spec.Layout.Columns, ", ")
@@ -159,34 +167,35 @@ func belowProjections(n plan.Node) plan.Node {
 	}
 }
 
-// wantedOf returns how many of the first rows of sort are used under n, or -1 for all.
-func wantedOf(sort *plan.Sort, n plan.Node) int64 {
-	if limit, ok := n.(*plan.Limit); ok && belowProjections(limit.Input) == plan.Node(sort) {
-		if limit.Count < 0 || limit.Count > math.MaxInt64-limit.Offset {
-			return -1
-		}
-		return limit.Offset + limit.Count
+// limitOn returns the Limit under n that keeps a bounded stretch of the rows of sort, or nil.
+func limitOn(sort *plan.Sort, n plan.Node) *plan.Limit {
+	if limit, ok := n.(*plan.Limit); ok && plan.SortUnder(limit) == sort && limit.Count >= 0 && limit.Count <= math.MaxInt64-limit.Offset {
+		return limit
 	}
-	wanted := int64(-1)
 	for _, input := range n.Inputs() {
-		wanted = max(wanted, wantedOf(sort, input))
+		if limit := limitOn(sort, input); limit != nil {
+			return limit
+		}
 	}
-	return wanted
+	return nil
 }
 
 func (c *compiler) sort(n *plan.Sort, out builder) error {
-	var keys []operator.SortKey
-	for _, key := range n.Keys {
-		place := plan.IndexOf(n.Columns(), key.Column)
-		keys = append(keys, operator.SortKey{Column: place, Descending: key.Descending, NullsFirst: key.NullsFirst})
+	keys, columns, wanted := sortKeys(n.Columns(), n.Keys), typesOf(refs(n.Columns())), int64(-1)
+	if limit := limitOn(n, c.root); limit != nil {
+		if wanted = limit.Offset + limit.Count; c.retracts(n) {
+			return c.rank(n.Input, nil, nil, operator.RankSpec{Function: "row_number", Skip: limit.Offset, Limit: wanted, Order: keys}, out)
+		}
 	}
-	columns, wanted := typesOf(refs(n.Columns())), wantedOf(n, c.root)
 	s := &stage{operatorName: "sort", output: out}
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewSort(env, columns, keys, wanted) }
 	return c.keyed(s, feed{n.Input, unchanged(n.Columns()), nil})
 }
 
 func (c *compiler) limit(n *plan.Limit, out builder) error {
+	if c.retracts(n) { // the sort under it keeps just its rows
+		return c.compile(n.Input, out)
+	}
 	spec := operator.LimitSpec{Offset: n.Offset, Count: n.Count, EachEpoch: c.wholeEachEpoch(n)}
 	if !plan.IsStreaming(n) && len(c.Writes) == 1 && belowProjections(c.root) == plan.Node(n) {
 		spec.Reached = c.stopReading

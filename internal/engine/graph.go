@@ -54,7 +54,7 @@ func newGraph(job Job) (*graph, error) {
 	}
 	for i, w := range g.writes {
 		c := &compiler{graph: g, write: w, root: job.Writes[i].Plan}
-		if err := c.compile(c.root, w.sink.input); err != nil {
+		if err := c.compileRoot(); err != nil {
 			return nil, err
 		}
 	}

@@ -67,11 +67,19 @@ func (w *write) lastExpiry() (last int64) {
 	return last
 }
 
-// flush raises the next watermark just past all open windows, so that later rows for later windows still count.
-// What one operator emits may open windows in the next, so it takes up to one epoch for each.
+// flush raises the next watermark just past all rows and open windows, so that later rows for later windows still count.
+// An expiry may hide a later one of its key, and what one operator emits may open windows in the next, so it can take
+// two epochs for each. There it stops, in case a user's timer sets itself for ever.
 func (w *write) flush() {
-	if w.flushes < len(w.stages) && len(w.trackers) > 0 && w.lastExpiry() > milli {
-		w.flushes++
-		w.watermark.Next = max(w.watermark.Next, w.lastExpiry()/milli*milli)
+	last := w.lastExpiry()
+	if w.flushes == 2*len(w.stages) || len(w.trackers) == 0 || last <= milli {
+		return
 	}
+	for _, t := range w.trackers {
+		if t.times != nil {
+			last = max(last, min(t.times.Max, math.MaxInt64/2)+milli)
+		}
+	}
+	w.flushes++
+	w.watermark.Next = max(w.watermark.Next, last/milli*milli)
 }

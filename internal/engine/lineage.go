@@ -123,6 +123,13 @@ func (l *lineage) trace(n plan.Node, id expr.ColumnID) string {
 			return l.expression(n.Input, n.Keys[place].Expr)
 		}
 		return shortened(describeCall(n.Input, n.Calls[place-len(n.Keys)].Call))
+	case *plan.Over:
+		call := n.Calls[place-len(n.Input.Columns())]
+		if call.Aggregate != nil {
+			call.Function = call.Aggregate.Name
+		}
+		return shortened(call.Function + describeAll(n.Input, refsOf(n.Input.Columns(), call.Args)) + " OVER " +
+			describeAll(n.Input, refsOf(n.Input.Columns(), n.Partition)))
 	case *plan.Union: // by its first branch, so that more can be added
 		return l.column(n.Branches[0], n.Branches[0].Columns()[place].ID)
 	default:

@@ -63,7 +63,7 @@ func (g *graph) report(e *epoch) Report {
 		})
 	}
 	for _, s := range g.stages {
-		if len(s.shards[0].tables) == 0 {
+		if !s.keepsState() {
 			continue
 		}
 		total := OperatorReport{Name: s.operatorName, Shards: len(s.shards)}

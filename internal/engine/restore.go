@@ -161,7 +161,7 @@ func (q *Query) checkInheritance(stored []checkpoint.Table, heirs []*table) erro
 		name, _, _ := strings.Cut(old.Owner, "/")
 		stillWritten := slices.ContainsFunc(q.writes, func(w *write) bool { return w.name == name })
 		operatorLives := slices.ContainsFunc(heirs, func(t *table) bool { return t != nil && t.owner == old.Owner })
-		if heirs[place] == nil && !operatorLives && (stillWritten || len(changes) > 0) {
+		if heirs[place] == nil && !old.Layout.Transient && !operatorLives && (stillWritten || len(changes) > 0) {
 			changes = append(changes, "it holds "+old.Layout.Name+" by "+old.Layout.Key+", which the query no longer uses")
 		}
 	}

@@ -80,7 +80,7 @@ func (q *Query) obstacleToResuming(ctx context.Context, e evidence, marker *conn
 	if e.last != nil && (e.query != marker.Query || e.last.Epoch >= marker.Epoch) {
 		return "the checkpoint has written other output", nil
 	}
-	if slices.ContainsFunc(q.stages, func(s *stage) bool { return len(s.shards[0].tables) > 0 }) {
+	if slices.ContainsFunc(q.stages, (*stage).keepsState) {
 		return "the query's state cannot be had from the output", nil
 	}
 	for _, other := range e.markers {

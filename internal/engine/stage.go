@@ -105,6 +105,11 @@ func (s *stage) makeShards(parallelism int) {
 	}
 }
 
+// keepsState reports whether the stage holds anything from one epoch to the next.
+func (s *stage) keepsState() bool {
+	return slices.ContainsFunc(s.shards[0].tables, func(t *state.Table) bool { return !t.Layout().Transient })
+}
+
 func (sh *shard) run(ctx context.Context, e *epoch) (err error) {
 	defer fault.Recover(&err, "running the query")
 	sh.begin(ctx, e)

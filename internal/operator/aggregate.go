@@ -28,6 +28,8 @@ type AggregateSpec struct {
 	EventTime int
 	// TTL, if not 0, is how many microseconds a group lives after its last row. It is for groups that never close.
 	TTL int64
+	// Retracting asks for the accumulators of NewChangingAggregate, to read its state.
+	Retracting bool
 	// Layout has one column for each call.
 	Layout state.Layout
 }
@@ -51,7 +53,11 @@ func NewAggregate(env Env, spec AggregateSpec) Keyed {
 	o.lifetime.ttl = spec.TTL
 	var columns []state.Column
 	for i, call := range spec.Calls {
-		o.accumulators = append(o.accumulators, call.New())
+		newAccumulator := call.New
+		if spec.Retracting {
+			newAccumulator = call.NewRetracting
+		}
+		o.accumulators = append(o.accumulators, newAccumulator())
 		columns = append(columns, o.accumulators[i])
 		if call.Distinct {
 			o.seen[i] = state.NewTable(state.Layout{Name: spec.Layout.Columns[i], Key: spec.Layout.Key, Clock: spec.Layout.Clock}, -1)

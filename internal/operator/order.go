@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/state"
@@ -46,38 +47,45 @@ func (o *sorter) Process(b *vec.Batch, _ *state.Keys) error {
 	o.rows.AppendRange(b, 0, b.Len)
 	if o.keep >= 0 && int64(o.rows.Len-vec.ChunkRows)/2 > o.keep {
 		best := vec.NewBatch(o.types)
-		best.AppendRows(o.rows, o.order()[:o.keep])
+		best.AppendRows(o.rows, sortedRows(o.rows, o.keys)[:o.keep])
 		o.rows = best
 	}
 	return nil
 }
 
-func (o *sorter) order() []int32 {
-	order := make([]int32, o.rows.Len)
-	for i := range order {
-		order[i] = int32(i)
+// compare orders row i of a against row j of b.
+func (key SortKey) compare(a *vec.Vector, i int, b *vec.Vector, j int) int {
+	ascending := !key.Descending
+	if a.IsNull(i) || b.IsNull(j) {
+		ascending = key.NullsFirst
 	}
-	slices.SortFunc(order, func(a, b int32) int {
-		for _, key := range o.keys {
-			column := o.rows.Columns[key.Column]
-			result, ascending := vec.Compare(column, int(a), column, int(b)), !key.Descending
-			if column.IsNull(int(a)) || column.IsNull(int(b)) {
-				ascending = key.NullsFirst
-			}
-			if !ascending {
-				result = -result
-			}
-			if result != 0 {
-				return result
-			}
+	if ascending {
+		return vec.Compare(a, i, b, j)
+	}
+	return vec.Compare(b, j, a, i)
+}
+
+func compareRows(b *vec.Batch, keys []SortKey, i, j int) int {
+	for _, key := range keys {
+		if order := key.compare(b.Columns[key.Column], i, b.Columns[key.Column], j); order != 0 {
+			return order
 		}
-		return int(a - b)
-	})
-	return order
+	}
+	return 0
+}
+
+// sortedRows returns the rows of b in order, ties as they came.
+func sortedRows(b *vec.Batch, keys []SortKey) []int32 {
+	rows := make([]int32, b.Len)
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	slices.SortFunc(rows, func(i, j int32) int { return cmp.Or(compareRows(b, keys, int(i), int(j)), int(i-j)) })
+	return rows
 }
 
 func (o *sorter) Flush() error {
-	for rows := range slices.Chunk(o.order(), vec.ChunkRows) {
+	for rows := range slices.Chunk(sortedRows(o.rows, o.keys), vec.ChunkRows) {
 		o.context.Reset()
 		if err := o.emit(gather(&o.context.Pool, o.rows.Columns, rows), len(rows), false); err != nil {
 			return err

@@ -21,6 +21,8 @@ type block struct {
 	grouped bool
 	keys    []Named
 	calls   []AggregateCall
+	windows map[string]*sql.Over // of the WINDOW clause
+	overs   []*boundOver
 	// sets has the grouping id of each grouping set: a bit for each key that it leaves out, the last key's lowest.
 	sets       []int64
 	groupingID Column

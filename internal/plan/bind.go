@@ -162,7 +162,10 @@ func (b binder) call(c *sql.Call) (*expr.Expr, error) {
 	name := strings.ToLower(c.Name)
 	user := b.Catalog.Function(name)
 	if c.Over != nil {
-		return nil, unsupported(c.Pos, "OVER")
+		return b.over(c, name)
+	}
+	if _, needsOver := overFunctions[name]; needsOver && user == nil {
+		return nil, fault.Script("WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE", "%s needs an OVER clause", name)
 	}
 	if user == nil && (agg.Has(name) || name == "percentile_cont") {
 		return b.aggregate(c, name)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/connector"
@@ -16,8 +17,9 @@ func Check(n Node, mode connector.OutputMode) (err error) {
 		return wrongMode(mode, "a query with no aggregation, which would have to keep every row").
 			WithHint("Use the output mode 'append'.")
 	}
-	contains(n, func(n Node) bool {
-		err = checkNode(n, mode)
+	root := Optimize(n) // which finds the limits of ranks
+	contains(root, func(n Node) bool {
+		err = cmp.Or(checkChanges(root, n, mode), checkNode(n, mode))
 		return err != nil
 	})
 	return err
@@ -25,7 +27,7 @@ func Check(n Node, mode connector.OutputMode) (err error) {
 
 // SuitableMode returns the output mode in which to show a plan's rows: the first in which it can run.
 func SuitableMode(n Node) connector.OutputMode {
-	for _, mode := range []connector.OutputMode{connector.Append, connector.Update, connector.Complete} {
+	for _, mode := range []connector.OutputMode{connector.Append, connector.Update, connector.Complete, connector.Changelog} {
 		if Check(n, mode) == nil {
 			return mode
 		}
@@ -45,24 +47,25 @@ func wrongMode(mode connector.OutputMode, what string) *fault.Error {
 }
 
 func checkNode(n Node, mode connector.OutputMode) error {
-	stateful := is[*Aggregate](n) || is[*Sort](n) || is[*Limit](n)
-	if !stateful && !is[*Deduplicate](n) && !is[*Union](n) || !IsStreaming(n) {
+	if is[*Project](n) || is[*Filter](n) || !IsStreaming(n) {
 		return nil
 	}
-	if stateful && mode == connector.Changelog {
-		return wrongMode(mode, "aggregation, ORDER BY or LIMIT").WithHint("Use the output mode 'update' or 'complete'.")
-	}
 	switch n := n.(type) {
+	case *Over:
+		return checkOver(n, mode)
 	case *Aggregate:
 		return checkAggregate(n, mode)
 	case *Deduplicate:
 		return checkDeduplicate(n, mode)
 	case *Sort:
-		if mode != connector.Complete || !aggregatesStream(n) {
+		if mode != connector.Changelog && (mode != connector.Complete || !aggregatesStream(n)) {
 			return wrongMode(mode, "this ORDER BY, because a stream has no last row").
-				WithHint("Sort only the result of an aggregation, in the output mode 'complete'.")
+				WithHint("Sort only the result of an aggregation, in the output mode 'complete'; or add a LIMIT, in the output mode 'changelog'.")
 		}
 	case *Limit:
+		if mode == connector.Changelog && SortUnder(n) != nil {
+			return nil
+		}
 		if mode == connector.Update || n.Offset > 0 && (mode != connector.Complete || !aggregatesStream(n)) {
 			return wrongMode(mode, "this LIMIT or OFFSET").
 				WithHint("Use the output mode 'complete' over an aggregation, or 'append' with no OFFSET.")
@@ -78,7 +81,7 @@ func checkNode(n Node, mode connector.OutputMode) error {
 
 func checkAggregate(n *Aggregate, mode connector.OutputMode) error {
 	switch {
-	case mode == connector.Append && eventTime(columnsOf(n.Keys)) == nil && n.ClockKey() < 0:
+	case (mode == connector.Append || mode == connector.Changelog && n.Session) && eventTime(columnsOf(n.Keys)) == nil && n.ClockKey() < 0:
 		err := wrongMode(mode, "an aggregation or DISTINCT whose groups never become final")
 		if !contains(n, is[*Watermark]) {
 			return err.WithHint("Give the table a WATERMARK and group by a window of that column, " +
@@ -88,7 +91,7 @@ func checkAggregate(n *Aggregate, mode connector.OutputMode) error {
 			"or use the output mode 'update' or 'complete'. For the first row of each key, write SELECT DISTINCT ON.")
 	case mode == connector.Update && n.Session:
 		return wrongMode(mode, "session windows, which merge").WithHint("Use the output mode 'append' or 'complete'.")
-	case mode != connector.Append && aggregatesStream(n.Input):
+	case mode != connector.Append && mode != connector.Changelog && aggregatesStream(n.Input):
 		return afterAggregation(mode)
 	default:
 		return nil
@@ -108,7 +111,7 @@ func checkDeduplicate(n *Deduplicate, mode connector.OutputMode) error {
 
 func afterAggregation(mode connector.OutputMode) error {
 	return wrongMode(mode, "a stateful step after an aggregation, which would see each group more than once").
-		WithHint("Use the output mode 'append', with a window of the event time among the keys of each step.")
+		WithHint("Use the output mode 'append', with a window of the event time among the keys of each step; or 'changelog'.")
 }
 
 // evictedBy returns the column by which the watermark removes keys, or nil.

@@ -119,6 +119,8 @@ func describeNode(n Node) string {
 			return namesIn(n, key.Column) + when(key.Descending, " DESC") +
 				when(key.Descending && key.NullsFirst, " NULLS FIRST") + when(!key.Descending && !key.NullsFirst, " NULLS LAST")
 		})
+	case *Over:
+		return "Over " + joined(n.Calls, func(call OverCall) string { return call.Name }) + when(n.Limit > 0, fmt.Sprint(", up to ", n.Limit))
 	case *Limit:
 		return "Limit" + when(n.Count >= 0, fmt.Sprint(" ", n.Count)) + when(n.Offset > 0, fmt.Sprint(" offset ", n.Offset))
 	default:
@@ -137,6 +139,12 @@ func describeCall(column AggregateCall) string {
 }
 
 func (e *explainer) stateNotes(n Node) []string {
+	if over, ok := n.(*Over); ok {
+		return e.overNotes(over)
+	}
+	if is[*Sort](n) && IsStreaming(n) && e.mode == connector.Changelog {
+		return []string{"state: the first rows" + when(Retracts(n.Inputs()[0]), ", and all others until they are taken back")}
+	}
 	if !is[*Aggregate](n) && !is[*Deduplicate](n) && !is[*Limit](n) || !IsStreaming(n) {
 		return nil
 	}
@@ -154,19 +162,24 @@ func (e *explainer) stateNotes(n Node) []string {
 			return []string{state, evictedAt(time)}
 		}
 	default:
-		if e.mode == connector.Complete && aggregatesStream(n) {
+		if e.mode == connector.Complete && aggregatesStream(n) || e.mode == connector.Changelog && Retracts(n) {
 			return nil
 		}
 		return []string{"state: a count of the rows so far"}
 	}
 }
 
+const growsWithKeys = "warning: nothing evicts this state, so it grows with every new key."
+
 // unbounded is the note on state that no watermark evicts.
 func (e *explainer) unbounded(remedy string) string {
+	if e.mode == connector.Changelog {
+		return growsWithKeys
+	}
 	if e.stateTTL > 0 {
 		return fmt.Sprintf("evicted: %s after it was last written, by stateTtl", e.stateTTL)
 	}
-	return "warning: nothing evicts this state, so it grows with every new key. " + remedy + " Or bound it with SET 'stateTtl'."
+	return growsWithKeys + " " + remedy + " Or bound it with SET 'stateTtl'."
 }
 
 // keepEveryValue lists the aggregates whose state for one group grows with its rows.

@@ -19,7 +19,7 @@ func prune(n Node, needed idSet) Node {
 	}
 	reads := readsOf(n, needed)
 	input := prune(n.Inputs()[0], reads)
-	if is[*Window](n) || is[*Deduplicate](n) || is[*Sort](n) { // these copy or keep every column that they get
+	if is[*Window](n) || is[*Deduplicate](n) || is[*Sort](n) || is[*Over](n) { // these copy or keep every column that they get
 		input = narrow(input, slices.DeleteFunc(slices.Clone(input.Columns()), func(c Column) bool { return !reads[c.ID] }))
 	}
 	return withInputs(n, []Node{input})
@@ -81,6 +81,8 @@ func readsOf(n Node, needed idSet) idSet {
 	case *Watermark:
 		reads[n.Column], reads[n.RecordTime] = true, true
 		maps.Copy(reads, setOf(IDs(n.Row)))
+	case *Over:
+		maps.Copy(reads, setOf(n.reads()))
 	case *Sort:
 		for _, key := range n.Keys {
 			reads[key.Column] = true

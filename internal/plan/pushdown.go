@@ -22,6 +22,9 @@ func pushFilters(n Node, conditions []*expr.Expr) Node {
 		inputs[i] = pushFilters(input, lowered[i])
 	}
 	n = withInputs(n, inputs)
+	if over, ok := n.(*Over); ok {
+		n = over.withLimit(held)
+	}
 	if p, ok := n.(*Project); ok && held != nil && !hasRandomItem(p) {
 		return filterWithin(p, held)
 	}
@@ -85,6 +88,8 @@ func passageOf(n Node) passage {
 		return passageAround(n, 0, true)
 	case *Generate:
 		return passageAround(n, 0, !n.Outer)
+	case *Over:
+		return passage{open: setOf(n.Partition), definitions: make([]map[expr.ColumnID]*expr.Expr, 1)}
 	case *Project:
 		if !hasRandomItem(n) {
 			return passageThrough(n.Items)

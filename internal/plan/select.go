@@ -80,7 +80,7 @@ func (a Analyzer) selection(from *Relation) *selection {
 
 func (s *selection) analyse(items []item, clause *sql.Select, order []sql.SortItem) (*Relation, error) {
 	groupBy := s.groupByOf(clause)
-	s.block.grouped = groupBy != nil
+	s.block.grouped, s.block.windows = groupBy != nil, clause.Windows
 	if groupBy != nil && !groupBy.All {
 		if err := s.bindKeys(groupBy.Elements, items); err != nil {
 			return nil, err
@@ -193,6 +193,18 @@ func (s *selection) finish(clause *sql.Select, order []sql.SortItem) (*Relation,
 	node, hidden := s.block.input, s.from.hiddenWith(dropped)
 	if s.block.grouped {
 		node, hidden = s.block.aggregation(), nil
+	}
+	if len(s.block.overs) > 0 {
+		if having != nil { // it runs first, so it cannot wait for the select items
+			values := slices.DeleteFunc(mapped(s.steps, func(s step) Named { return s.value }), func(item Named) bool { return item.Expr == nil })
+			node, having = &Filter{Input: node, Condition: substitute(having, definitionsOf(values))}, nil
+			if !setOf(IDs(node.Columns())).covers(node.(*Filter).Condition) {
+				return nil, unsupported(clause.Having.Position(), "HAVING on a function with OVER").WithHint("Filter on it outside a subquery.")
+			}
+		}
+		if node, err = s.block.withOvers(node); err != nil {
+			return nil, err
+		}
 	}
 	early := having == nil && s.canDeduplicateFirst(node, distinctOn)
 	if early {

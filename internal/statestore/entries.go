@@ -38,7 +38,7 @@ func newEntries(table checkpoint.Table) (*entries, error) {
 	if view.Session {
 		e.operator = operator.NewSessions(env, spec, 0)
 	} else {
-		spec.Layout.Columns = spec.Layout.Columns[:len(spec.Calls)] // any others are the operator's own
+		spec.Layout.Columns, spec.Retracting = spec.Layout.Columns[:len(spec.Calls)], view.Changing // any others are the operator's own
 		e.operator = operator.NewAggregate(env, spec)
 	}
 	return e, nil

@@ -1,0 +1,23 @@
+package engine
+
+import (
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/operator"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+)
+
+// retracts reports whether n takes rows back.
+func (c *compiler) retracts(n plan.Node) bool {
+	return c.write.mode == connector.Changelog && plan.Retracts(n)
+}
+
+// compileRoot compiles the write's plan into its sink, which gets only the net changes of an epoch.
+func (c *compiler) compileRoot() error {
+	if !c.retracts(c.root) {
+		return c.compile(c.root, c.write.sink.input)
+	}
+	row := refs(c.root.Columns())
+	s := &stage{operatorName: "consolidate", output: c.write.sink.input}
+	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewConsolidate(env, typesOf(row)) }
+	return c.keyed(s, feed{c.root, nil, row})
+}

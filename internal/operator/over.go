@@ -1,0 +1,161 @@
+package operator
+
+import (
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// OverSpec describes functions over partitions of rows. The output is the Columns and then the Calls.
+type OverSpec struct {
+	Keys    []*types.Type // of the partitions
+	Columns []*types.Type
+	Order   []SortKey
+	Calls   []OverCall
+	// Streaming says that the first sort key is the event time, and that no frame reaches past a row's ties.
+	// A row is then emitted when the watermark reaches it. Otherwise every epoch brings whole partitions.
+	Streaming bool
+	Layout    state.Layout
+}
+
+type over struct {
+	timed
+	OverSpec
+	overCalls
+	partitions *state.Table
+	progress   state.Cells[overProgress]
+	held       state.Blobs // each partition's rows: those that frames may still reach, and then those that wait
+
+	decoded, sorted, result *vec.Batch
+	encoded                 []byte
+}
+
+type overProgress struct {
+	passed
+	reachable int64 // how many of the held rows have been emitted
+}
+
+// NewOver returns an operator that computes functions over partitions.
+func NewOver(env Env, spec OverSpec) Keyed {
+	o := &over{timed: newTimed(env, NoEventTime), OverSpec: spec, overCalls: newOverCalls(spec.Calls)}
+	if spec.Layout.Transient = !spec.Streaming; spec.Streaming {
+		o.eventTime = spec.Order[0].Column
+	}
+	columns, output := []state.Column{&o.progress, &o.held}, slices.Clone(spec.Columns)
+	spec.Layout.Columns = []string{"progress", "rows"}
+	for i, call := range spec.Calls {
+		if output = append(output, call.Type); call.Aggregate != nil {
+			columns, spec.Layout.Columns = append(columns, o.accumulators[i]), append(spec.Layout.Columns, call.Aggregate.Name)
+		}
+	}
+	o.partitions = state.NewTable(spec.Layout, state.KeyWidth(spec.Keys), columns...)
+	o.decoded, o.sorted, o.result = vec.NewBatch(spec.Columns), vec.NewBatch(spec.Columns), vec.NewBatch(output)
+	return o
+}
+
+func (o *over) Tables() []*state.Table { return []*state.Table{o.partitions} }
+
+func (o *over) Process(b *vec.Batch, keys *state.Keys) error {
+	b, keys, err := o.dropLate(b, keys)
+	if err != nil {
+		return err
+	}
+	ids, _ := o.partitions.Intern(keys)
+	for row, id := range ids {
+		o.partitions.Touch(id)
+		if o.Streaming {
+			// A row with no time has no place in the order; the plan has filtered those out.
+			o.partitions.SetExpiry(id, min(o.partitions.Expiry(id), vec.Values[int64](b.Columns[o.eventTime])[row]))
+		}
+		o.encoded = append(b.Encode(o.encoded[:0], row), 0) // the byte keeps a row of no columns countable
+		o.held.Append(id, o.encoded)
+	}
+	return nil
+}
+
+// load puts a partition's rows in o.sorted.
+func (o *over) load(id uint32) partition {
+	o.decoded.Reset()
+	for rest := o.held.Get(id); len(rest) > 0; {
+		rest = o.decoded.AppendEncoded(rest)[1:]
+	}
+	o.sorted.Reset()
+	o.sorted.AppendRows(o.decoded, sortedRows(o.decoded, o.Order))
+	progress := &o.progress.At[id]
+	return partition{rows: o.sorted, order: o.Order, first: int(progress.reachable), to: o.sorted.Len, before: &progress.passed, group: id}
+}
+
+func (o *over) emitPartition(p partition) error {
+	for i, column := range p.rows.Columns {
+		o.result.Columns[i].AppendRange(column, p.first, p.to)
+	}
+	o.result.Len += p.to - p.first
+	if err := o.appendCalls(o.result.Columns[len(o.Columns):], p); err != nil || o.result.Len < vec.ChunkRows {
+		return err
+	}
+	return o.flushResult()
+}
+
+func (o *over) flushResult() error {
+	defer o.result.Reset()
+	for from := 0; from < o.result.Len; from += vec.ChunkRows {
+		if err := o.Out.Push(o.result.Slice(from, min(from+vec.ChunkRows, o.result.Len))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *over) Advance(watermark int64) (int64, error) {
+	o.watermark = watermark
+	return watermark, o.partitions.VisitDue(watermark, func(ids []uint32) error {
+		for _, id := range ids {
+			p := o.load(id)
+			times := vec.Values[int64](p.rows.Columns[o.eventTime])
+			if p.to, _ = slices.BinarySearch(times, watermark+1); p.to < len(times) {
+				o.partitions.SetExpiry(id, times[p.to])
+			}
+			if err := o.emitPartition(p); err != nil {
+				return err
+			}
+			keep := o.firstReachable(p)
+			o.progress.At[id].reachable, o.encoded = int64(p.to-keep), o.encoded[:0]
+			for row := keep; row < p.rows.Len; row++ {
+				o.encoded = append(p.rows.Encode(o.encoded, row), 0)
+			}
+			o.held.Set(id, o.encoded)
+		}
+		return o.flushResult()
+	})
+}
+
+// firstReachable returns the first row that the frame of a row after the partition's last could hold.
+func (o *over) firstReachable(p partition) int {
+	first := p.to
+	for _, call := range o.Calls {
+		switch {
+		case call.Function == "lag":
+			first = min(first, int(max(int64(p.to)-call.Number, 0)))
+		case call.Aggregate != nil && !call.Start.Unbounded:
+			first = min(first, p.edge(call.Start, p.to-1, p.to, p.to, false))
+		}
+	}
+	return first
+}
+
+func (o *over) Flush() error {
+	if o.Streaming {
+		return nil
+	}
+	return o.partitions.VisitTouched(func(ids []uint32) error {
+		for _, id := range ids {
+			if err := o.emitPartition(o.load(id)); err != nil {
+				return err
+			}
+			o.partitions.Delete(id)
+		}
+		return o.flushResult()
+	})
+}
