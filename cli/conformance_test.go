@@ -179,9 +179,6 @@ func (r *streamRun) check(t *testing.T, step int, lines []consoleLine, expected 
 
 func TestStreamsGiveSparksAnswers(t *testing.T) {
 	eachCaseFile(t, "streams", func(t *testing.T, c streamCase) {
-		if slices.ContainsFunc(unsupportedCases, func(prefix string) bool { return strings.HasPrefix(c.Name, prefix) }) {
-			t.Skip("needs joins or changelogs")
-		}
 		r := newStreamRun(t, c)
 		for step := range r.steps {
 			r.feed(t, step)
@@ -208,10 +205,4 @@ func TestStreamsGiveSparksAnswers(t *testing.T) {
 			restarted.check(t, step, decodeLines[consoleLine](t, restarted.run(t, 1+step%3).succeeds(t)), c.ExpectedStepwise)
 		}
 	})
-}
-
-// unsupportedCases are the starts of the names of the stream cases that cannot run.
-var unsupportedCases = []string{
-	"changelog_", "interval_", "static_", "chained_join", "chained_two_interval", "reject_ambiguous_column",
-	"seed_full_join", "seed_inner_join", "seed_interval_join", "seed_left_join", "seed_right_join",
 }

@@ -54,6 +54,8 @@ func (c *compiler) compile(n plan.Node, out builder) error {
 		return c.deduplicate(n, out)
 	case *plan.Over:
 		return c.over(n, out)
+	case *plan.Join:
+		return c.join(n, out)
 	case *plan.Sort:
 		return c.sort(n, out)
 	case *plan.Limit:

@@ -21,6 +21,7 @@ type graph struct {
 	sources []*source
 	stages  []*stage
 	sinks   []*sink
+	statics []*staticSide
 	workers []*worker
 	names   map[string]int // how often each has been given out
 	enough  atomic.Bool    // see stopReading

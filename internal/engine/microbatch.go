@@ -195,6 +195,9 @@ func (q *Query) budgets() []int64 {
 
 // runBatch runs a batch and starts its commit. It reports whether the next one should not wait for the trigger.
 func (q *Query) runBatch(ctx context.Context, b *batch) (hurry bool, err error) {
+	if err := q.loadStatics(ctx); err != nil {
+		return false, err
+	}
 	if !b.replay {
 		b.plan.Follows = q.lastSeed
 		if err := q.log.SavePlan(ctx, b.plan); err != nil {

@@ -27,7 +27,11 @@ func prepare(ctx context.Context, job Job) (*graph, error) {
 			return nil, w.Locate(err)
 		}
 	}
-	return newGraph(job)
+	g, err := newGraph(job)
+	if err != nil {
+		return nil, err
+	}
+	return g, g.loadStatics(ctx)
 }
 
 // Collect runs a static plan with the settings of job, and returns all its rows.

@@ -136,7 +136,7 @@ func (a Analyzer) relation(from sql.Relation) (*Relation, error) {
 		return a.values(from)
 	case *sql.Table:
 		if from.AsOf != nil {
-			return nil, unsupported(from.Pos, "FOR SYSTEM_TIME AS OF")
+			return nil, unsupported(from.Pos, "FOR SYSTEM_TIME AS OF, other than on the right of a join,")
 		}
 		r, err := a.Named(from.Name)
 		return r, fault.Locate(err, from.Pos)
@@ -158,7 +158,7 @@ func (a Analyzer) aliased(alias *sql.Aliased) (*Relation, error) {
 	}
 	r, err := a.relation(alias.Input)
 	if err == nil && alias.Columns != nil {
-		r, err = r.Renamed(alias.Columns)
+		r, err = r.As("").Renamed(alias.Columns)
 	}
 	if err != nil {
 		return nil, fault.Locate(err, alias.Pos)

@@ -24,6 +24,8 @@ type binder struct {
 	refuseAggregates string
 	// subqueries analyses each only once, though a clause may be bound twice, so that nesting does not multiply the work.
 	subqueries map[*sql.Subquery]func() (*Relation, error)
+	// joinsSubqueries says that the clause goes through joinSubqueries, and so can have those that need a join.
+	joinsSubqueries bool
 }
 
 func (a Analyzer) binder(clause string, scopes ...scope) binder {
@@ -150,10 +152,8 @@ func (b binder) nameOfNoColumn(parts []string) (*expr.Expr, error) {
 	case "grouping__id":
 		return b.grouping(&sql.Call{Name: "grouping_id"})
 	}
-	for _, s := range b.outer {
-		if column, _, _ := s.find(parts); column != nil {
-			return nil, unsupported(fault.Pos{}, "a subquery that reads "+quoted(parts...)+" of the query around it")
-		}
+	if e, err := b.outerName(parts); e != nil || err != nil {
+		return e, err
 	}
 	return nil, unresolved(parts, slices.Concat(b.params, b.scopes, b.windowScope(false))...)
 }

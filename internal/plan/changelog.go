@@ -49,7 +49,7 @@ func SortUnder(limit *Limit) *Sort {
 // checkChanges reports a step that takes rows back where the sink cannot, or that gets such rows and cannot use them.
 func checkChanges(root, n Node, mode connector.OutputMode) error {
 	if mode != connector.Changelog {
-		if mustRetract(n, mode) {
+		if mustRetract(n, mode) && !is[*Join](n) { // checkJoin has other remedies
 			return wrongMode(mode, "a result whose rows are taken back later, as at: "+describeNode(n)).
 				WithHint("Give the sink 'outputMode' = 'changelog'; or let the watermark close each partition, by making a window one of its keys.")
 		}

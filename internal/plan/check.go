@@ -51,6 +51,8 @@ func checkNode(n Node, mode connector.OutputMode) error {
 		return nil
 	}
 	switch n := n.(type) {
+	case *Join:
+		return checkJoin(n, mode)
 	case *Over:
 		return checkOver(n, mode)
 	case *Aggregate:

@@ -80,17 +80,9 @@ func WithLateRows(n Node, table *Table) (Node, *Column) {
 
 // inLatestWindow is row, but NULL in all of a row's windows except the last to close: only if that is late is the row lost.
 func inLatestWindow(n *Window, row *expr.Expr) *expr.Expr {
-	var env expr.Env
-	call := func(name string, args ...*expr.Expr) *expr.Expr {
-		e, err := env.Call(name, args...)
-		if err != nil {
-			panic(err) // the types are known to fit
-		}
-		return e
-	}
-	start := call(".", n.Window.Ref(), expr.Literal(types.String, "start"))
-	sinceStart := call("timestampdiff", expr.Literal(types.String, "MICROSECOND"), start, n.Time)
-	return call("if", call("<", sinceStart, expr.Literal(types.BigInt, n.Slide)), row, expr.Literal(row.Type, nil))
+	start := called(".", n.Window.Ref(), expr.Literal(types.String, "start"))
+	sinceStart := called("timestampdiff", expr.Literal(types.String, "MICROSECOND"), start, n.Time)
+	return called("if", called("<", sinceStart, expr.Literal(types.BigInt, n.Slide)), row, expr.Literal(row.Type, nil))
 }
 
 // thread returns n with the column that origin adds somewhere below it, handed up through the stateless steps between.
@@ -101,6 +93,9 @@ func thread(n Node, origin func(Node) (Node, *Column), inWindow func(*Window, *e
 	}
 	if union, ok := n.(*Union); ok {
 		return threadUnion(union, func(branch Node) (Node, *Column) { return thread(branch, origin, inWindow) })
+	}
+	if join, ok := n.(*Join); ok {
+		return threadJoin(join, func(input Node) (Node, *Column) { return thread(input, origin, inWindow) })
 	}
 	if !is[*Filter](n) && !is[*Project](n) && !is[*Window](n) && !is[*Generate](n) && !is[*Expand](n) {
 		return n, nil
@@ -179,6 +174,10 @@ func followsClock(n Node, e *expr.Expr) bool {
 		return followsClock(n.Input, e)
 	case *Union:
 		return !slices.ContainsFunc(n.Branches, func(branch Node) bool { return !followsClock(branch, branch.Columns()[place].Ref()) })
+	case *Join:
+		return !n.OfStreams() && slices.ContainsFunc(n.Inputs(), func(input Node) bool {
+			return IsStreaming(input) && IndexOf(input.Columns(), e.Column) >= 0 && followsClock(input, e)
+		})
 	case *Filter, *Watermark, *Generate, *Deduplicate:
 		return IndexOf(n.Inputs()[0].Columns(), e.Column) >= 0 && followsClock(n.Inputs()[0], e)
 	default:

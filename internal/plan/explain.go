@@ -114,6 +114,8 @@ func describeNode(n Node) string {
 			when(len(n.Keys) > 0, " by "+joined(n.Keys, describeItem))
 	case *Deduplicate:
 		return "Deduplicate by " + namesIn(n, n.Keys...) + when(n.WithinWatermark, " within the watermark")
+	case *Join:
+		return describeJoin(n)
 	case *Sort:
 		return "Sort by " + joined(n.Keys, func(key SortKey) string {
 			return namesIn(n, key.Column) + when(key.Descending, " DESC") +
@@ -139,6 +141,9 @@ func describeCall(column AggregateCall) string {
 }
 
 func (e *explainer) stateNotes(n Node) []string {
+	if join, ok := n.(*Join); ok {
+		return e.joinNotes(join)
+	}
 	if over, ok := n.(*Over); ok {
 		return e.overNotes(over)
 	}

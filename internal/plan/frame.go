@@ -13,11 +13,16 @@ import (
 // Where keeps the rows for which a condition is true. It can read columns that the last projections dropped.
 func (a Analyzer) Where(r *Relation, condition sql.Expr) (*Relation, error) {
 	b := a.binder("WHERE", r.columns, r.hidden).refusing("INVALID_WHERE_CONDITION")
+	b.joinsSubqueries = true
 	e, err := b.condition(condition, "DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN")
 	if err != nil {
 		return nil, err
 	}
-	return r.over(&Filter{Input: r.wide, Condition: e}), nil
+	node, err := b.joinSubqueries(&Filter{Input: r.wide, Condition: e}, r.wide)
+	if err != nil {
+		return nil, err
+	}
+	return r.over(node), nil
 }
 
 // Select computes select items, which may be stars, generators, time windows or aggregates of all the rows.

@@ -120,7 +120,7 @@ func (a Analyzer) join(join *sql.Join) (*Relation, error) {
 	}
 	function, ok := alias.Input.(*sql.TableFunction)
 	if !ok || strings.EqualFold(function.Call.Name, "range") {
-		return nil, unsupported(join.Pos, "a join of two tables")
+		return a.joinTables(left, join, alias)
 	}
 	if !a.isGenerator(function.Call.Name) {
 		return nil, a.notGenerator(function.Call)

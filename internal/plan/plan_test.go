@@ -110,7 +110,7 @@ func verify(t testing.TB, original, optimized Node) {
 		}
 		seen[n] = true
 		for _, e := range exprsOf(n) {
-			if !setOf(IDs(n.Inputs()[0].Columns())).covers(e) {
+			if !setOf(IDs(slices.Concat(mapped(n.Inputs(), Node.Columns)...))).covers(e) {
 				t.Errorf("%s reads a column that its input lacks:\n%s", e, Explain(optimized, connector.Append, 0))
 			}
 		}

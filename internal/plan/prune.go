@@ -14,6 +14,9 @@ func prune(n Node, needed idSet) Node {
 	if union, ok := n.(*Union); ok {
 		return pruneUnion(union, needed)
 	}
+	if join, ok := n.(*Join); ok {
+		return pruneJoin(join, needed)
+	}
 	if len(n.Inputs()) == 0 {
 		return n
 	}

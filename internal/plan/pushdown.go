@@ -16,6 +16,9 @@ func pushFilters(n Node, conditions []*expr.Expr) Node {
 		own := slices.DeleteFunc(filter.Condition.Conjuncts(), func(e *expr.Expr) bool { return e.Value == true })
 		return pushFilters(filter.Input, append(own, conditions...))
 	}
+	if join, ok := n.(*Join); ok {
+		return pushIntoJoin(join, conditions)
+	}
 	lowered, held := divide(n, conditions)
 	inputs := slices.Clone(n.Inputs())
 	for i, input := range inputs {
@@ -48,9 +51,9 @@ func divide(n Node, conditions []*expr.Expr) (lowered [][]*expr.Expr, held []*ex
 	for _, condition := range conditions {
 		fenced = fenced || isRandom(condition)
 		forms := way.lower(condition)
-		if fenced || forms == nil {
+		if fenced || forms == nil || is[*Watermark](n) && isJoinToSpark(condition) {
 			if watermark, ok := n.(*Watermark); ok && !fenced {
-				lowered[0] = append(lowered[0], impliedNotNull(condition, watermark.Column)...)
+				lowered[0] = append(lowered[0], requiredNotNull(condition, watermark.Column)...)
 			}
 			held = append(held, condition)
 			continue
@@ -143,8 +146,11 @@ func (p passage) lower(condition *expr.Expr) []*expr.Expr {
 	})
 }
 
-// passesWatermark reports whether a condition on the output of n can get below a watermark.
+// passesWatermark reports whether a condition on the output of n can get below a watermark, or into a join.
 func passesWatermark(n Node, condition *expr.Expr) bool {
+	if is[*Join](n) {
+		return true
+	}
 	for i, form := range passageOf(n).lower(condition) {
 		if is[*Watermark](n) || passesWatermark(n.Inputs()[i], form) {
 			return true
@@ -153,7 +159,8 @@ func passesWatermark(n Node, condition *expr.Expr) bool {
 	return false
 }
 
-var keepNulls = []string{"=", "!=", "<", "<=", ">", ">=", "+", "-", "*", "/", "%", "cast"}
+var keepNulls = []string{"=", "!=", "<", "<=", ">", ">=", "+", "-", "*", "/", "%", "cast", ".",
+	"lower", "upper", "substring", "trim", "ltrim", "rtrim", "length", "abs"}
 
 // impliedNotNull returns a test of each column, but the event time, whose NULL keeps a condition from being true.
 // Spark infers these, and they run before the watermark although the condition does not.

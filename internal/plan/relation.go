@@ -19,6 +19,8 @@ type Relation struct {
 	// which a filter or a sort may still read.
 	wide   Node
 	hidden scope
+
+	primaryKey []string // of a declared table
 }
 
 // scoped is a column as a name can reach it.
@@ -29,6 +31,8 @@ type scoped struct {
 	qualifier string
 	origin    expr.ColumnID // equal for a column that was selected twice, which is not ambiguous
 	lateral   bool          // it is an alias earlier in the same select list
+	// qualifiedOnly marks the copy of a USING column that only its table's name reaches. None leaves its FROM clause.
+	qualifiedOnly bool
 }
 
 type scope []scoped
@@ -75,7 +79,7 @@ func (s scope) names() []string {
 func (s scope) find(parts []string) (found *scoped, fields []string, err error) {
 	for used := min(len(parts), 2); used > 0; used-- {
 		for i, column := range s {
-			if !column.isNamed(parts[used-1]) || used == 2 && !column.isIn(parts[0]) {
+			if !column.isNamed(parts[used-1]) || used == 2 && !column.isIn(parts[0]) || used == 1 && column.qualifiedOnly {
 				continue
 			}
 			if found != nil && found.origin != column.origin {
@@ -154,7 +158,7 @@ func (r *Relation) over(n Node) *Relation { return newRelation(n, r.columns, r.h
 
 // As returns r with a name that qualifies its columns.
 func (r *Relation) As(name string) *Relation {
-	columns := slices.Clone(r.columns)
+	columns := r.columns.unqualified()
 	for i := range columns {
 		columns[i].qualifier = name
 	}

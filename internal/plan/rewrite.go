@@ -30,6 +30,8 @@ func withInputs(n Node, inputs []Node) Node {
 		return new(*n)
 	case *Values:
 		return new(*n)
+	case *Join:
+		return edited(n, func(n *Join) { n.Left, n.Right = inputs[0], inputs[1] })
 	case *Union:
 		return edited(n, func(n *Union) { n.Branches = inputs })
 	case *Filter:
@@ -63,6 +65,8 @@ func withInputs(n Node, inputs []Node) Node {
 func withExprs(n Node, f func(*expr.Expr) *expr.Expr) Node {
 	item := func(item Named) Named { return Named{item.Column, f(item.Expr)} }
 	switch n := n.(type) {
+	case *Join:
+		return n.withCondition(f)
 	case *Filter:
 		return edited(n, func(n *Filter) { n.Condition = f(n.Condition) })
 	case *Project:

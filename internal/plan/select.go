@@ -74,7 +74,7 @@ func (a Analyzer) selectFrom(from *Relation, clause *sql.Select, order []sql.Sor
 
 func (a Analyzer) selection(from *Relation) *selection {
 	b := a.binder(selectClause, from.columns).refusing("")
-	b.block = &block{input: from.wide, columns: from.columns}
+	b.block, b.joinsSubqueries = &block{input: from.wide, columns: from.columns}, true
 	return &selection{binder: b, from: from, taken: idSet{}}
 }
 
@@ -217,7 +217,10 @@ func (s *selection) finish(clause *sql.Select, order []sql.SortItem) (*Relation,
 	if !early {
 		node = deduplicate(node, distinctOn, clause.WithinWatermark)
 	}
-	return newRelation(ordering.sort(node), s.outputs, hidden), nil
+	if node, err = s.joinSubqueries(ordering.sort(node), s.from.wide); err != nil {
+		return nil, err
+	}
+	return newRelation(node, s.outputs, hidden), nil
 }
 
 func (s *selection) canDeduplicateFirst(input Node, keys []*expr.Expr) bool {

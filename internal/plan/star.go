@@ -72,7 +72,7 @@ func (b binder) starItems(qualifier []string) ([]item, error) {
 		columns = b.scopes[0]
 	}
 	if qualifier == nil {
-		return itemsOf(columns), nil
+		return itemsOf(columns.unqualified()), nil
 	}
 	if len(qualifier) == 1 && columns.hasTable(qualifier[0]) {
 		return itemsOf(slices.DeleteFunc(slices.Clone(columns), func(c scoped) bool { return !c.isIn(qualifier[0]) })), nil

@@ -36,31 +36,21 @@ func (b binder) subquery(node *sql.Subquery) (*expr.Expr, error) {
 	case err != nil:
 		return nil, err
 	case node.Exists:
-		first := &Limit{Input: &Project{Input: r.Node}, Count: 1}
-		return expr.Placeholder(existsSubquery, types.Boolean, nil, &subquery{first}), nil
+		return b.placeholder(existsSubquery, types.Boolean, nil, r.Node)
 	case node.In != nil:
 		return b.inSubquery(node.In, r)
 	case len(r.columns) != 1:
 		return nil, fault.Script("INVALID_SUBQUERY_EXPRESSION.SCALAR_SUBQUERY_RETURN_MORE_THAN_ONE_OUTPUT_COLUMN",
 			"a subquery that is used as a value needs one column, not %d", len(r.columns))
 	default:
-		return expr.Placeholder(scalarSubquery, r.columns[0].typ, nil, &subquery{&Limit{Input: r.Node, Count: 2}}), nil
+		return b.placeholder(scalarSubquery, r.columns[0].typ, nil, r.Node)
 	}
 }
 
 func (b binder) innerQuery(node *sql.Subquery) (*Relation, error) {
 	inner := b.Analyzer
 	inner.outer = slices.Concat(b.params, b.scopes, b.outer)
-	r, err := inner.Query(node.Query)
-	if err != nil {
-		return nil, err
-	}
-	if IsStreaming(r.Node) {
-		return nil, fault.Script("INVALID_SUBQUERY_EXPRESSION.STREAMING_QUERY",
-			"a subquery in an expression cannot read a stream").
-			WithHint("Declare its table with 'static' = 'true'.")
-	}
-	return r, nil
+	return inner.Query(node.Query)
 }
 
 func (b binder) inSubquery(sought sql.Expr, r *Relation) (*expr.Expr, error) {
@@ -89,7 +79,10 @@ func (b binder) inSubquery(sought sql.Expr, r *Relation) (*expr.Expr, error) {
 		}
 	}
 	query, err := b.widen(r.Node, common)
-	return expr.Placeholder(inSubquery, types.Boolean, values, &subquery{query}), err
+	if err != nil {
+		return nil, err
+	}
+	return b.placeholder(inSubquery, types.Boolean, values, query)
 }
 
 // neverUnknown makes a select item `x [NOT] IN (query)` false in place of NULL, as it is in Spark.

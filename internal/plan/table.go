@@ -33,14 +33,21 @@ func (a Analyzer) Declare(name string, source connector.Source, schema *sql.Sche
 	if err == nil {
 		r, err = a.computedColumns(r, declared)
 	}
-	if err != nil || schema.Watermark == nil {
-		return r, err
+	if err != nil {
+		return nil, err
+	}
+	if r.primaryKey = schema.PrimaryKey; schema.Watermark == nil {
+		return r, nil
 	}
 	delay, err := a.watermarkDelay(schema.Watermark)
 	if err == nil {
 		r, err = a.WithWatermark(r, schema.Watermark.Column, delay)
 	}
-	return r, fault.Locate(err, schema.Watermark.Pos)
+	if err != nil {
+		return nil, fault.Locate(err, schema.Watermark.Pos)
+	}
+	r.primaryKey = schema.PrimaryKey
+	return r, nil
 }
 
 func describe(name string, source connector.Source, schema *sql.Schema) (*Table, error) {

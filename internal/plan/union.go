@@ -17,7 +17,7 @@ const tooComplex = "FAILED_TO_PARSE_TOO_COMPLEX"
 
 func (a Analyzer) setOperation(operation *sql.SetOperation) (*Relation, error) {
 	if operation.Operator != "UNION" {
-		return nil, unsupported(operation.Pos, operation.Operator)
+		return a.intersectOrExcept(operation)
 	}
 	branches, err := tryMapped(operation.Inputs, a.relation)
 	if err != nil {
@@ -58,12 +58,19 @@ func (a Analyzer) Union(relations ...*Relation) (*Relation, error) {
 	for i := range node.Output {
 		node.Output[i].ID = expr.NewColumnID()
 	}
-	size := 0
-	if contains(node, func(Node) bool { size++; return size > maxPlanNodes }) {
-		return nil, fault.Script(tooComplex, "the plan has more than %d steps", maxPlanNodes).
-			WithHint("Each use of a view or a WITH query counts in full.")
+	if err := checkSize(node); err != nil {
+		return nil, err
 	}
 	return relationOf(node), nil
+}
+
+func checkSize(n Node) error {
+	size := 0
+	if contains(n, func(Node) bool { size++; return size > maxPlanNodes }) {
+		return fault.Script(tooComplex, "the plan has more than %d steps", maxPlanNodes).
+			WithHint("Each use of a view or a WITH query counts in full.")
+	}
+	return nil
 }
 
 // widen casts the columns of n to the given types.

@@ -61,13 +61,15 @@ type declaration struct {
 	lateRows        string
 	idleTimeout     time.Duration
 	advanceWhenIdle bool
+	refreshInterval time.Duration
 	maxAhead        time.Duration // negative for the source's default
 	partitionBy     []string
 	options         map[string]string // those that are the connector's own
 }
 
 // tableOptions mean the same for every connector.
-var tableOptions = []string{"connector", "outputMode", "deadLetter", "lateRows", "idleTimeout", "advanceWhenIdle", "maxEventTimeAhead"}
+var tableOptions = []string{"connector", "outputMode", "deadLetter", "lateRows", "idleTimeout", "advanceWhenIdle", "maxEventTimeAhead",
+	"refreshInterval"}
 
 func declare(table *sql.CreateTable) (*declaration, error) {
 	d := &declaration{
@@ -98,6 +100,7 @@ func declare(table *sql.CreateTable) (*declaration, error) {
 	if d.advanceWhenIdle && d.idleTimeout == 0 {
 		set.Fail("advanceWhenIdle", "it needs 'idleTimeout', to say when the table is idle")
 	}
+	d.refreshInterval = set.Duration("refreshInterval", 0)
 	d.maxAhead = options.Parse(set, "maxEventTimeAhead", -1, func(text string) (time.Duration, error) {
 		if strings.EqualFold(text, "off") {
 			return 0, nil

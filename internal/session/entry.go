@@ -138,6 +138,10 @@ func (c *catalog) declare(name string, source connector.Source, schema *sql.Sche
 // applyOptions gives a new table the options that are the engine's, not its connector's.
 func (c *catalog) applyOptions(table *plan.Table, d *declaration) (err error) {
 	table.IdleTimeout, table.AdvanceWhenIdle = d.idleTimeout, d.advanceWhenIdle
+	if table.RefreshInterval = d.refreshInterval; d.refreshInterval > 0 && !table.Info.Static {
+		return fault.Script("", "'refreshInterval' is for a static table, and %s is a stream", table.Info.Description).
+			At(d.Options["refreshinterval"]).WithHint("Add 'static' = 'true'.")
+	}
 	if d.maxAhead > 0 && table.Info.RecordTime == "" {
 		return fault.Script("", "'maxEventTimeAhead' compares with the time of a record, and those of %s have none", table.Info.Description).
 			At(d.Options["maxeventtimeahead"])

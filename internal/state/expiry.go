@@ -138,6 +138,9 @@ func (t *Table) FirstExpiry() int64 {
 // LastExpiry returns a time by which every entry that has an expiry is due.
 func (t *Table) LastExpiry() int64 { return t.lastExpiry }
 
+// ExpectExpiry makes LastExpiry at least at, for an entry whose expiry will be moved up to there step by step.
+func (t *Table) ExpectExpiry(at int64) { t.lastExpiry = max(t.lastExpiry, at) }
+
 // VisitDue visits the entries that expire at or before through. They are touched, and have no expiry any more.
 func (t *Table) VisitDue(through int64, visitor Visitor) error {
 	due := t.expiries.takeDue(through)

@@ -1,0 +1,71 @@
+package dataframe
+
+import (
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+)
+
+// JoinKind says which rows a join emits.
+type JoinKind string
+
+// The kinds of join. Semi and Anti keep the left rows that have a match, or that have none.
+const (
+	Inner      JoinKind = "INNER"
+	LeftOuter  JoinKind = "LEFT"
+	RightOuter JoinKind = "RIGHT"
+	FullOuter  JoinKind = "FULL"
+	Semi       JoinKind = "SEMI"
+	Anti       JoinKind = "ANTI"
+)
+
+// Join matches rows for which a condition is true. That is a Column, or a string in SQL such as "o.id = s.order_id".
+// Name the two sides with As to tell their columns apart.
+func (df DataFrame) Join(other DataFrame, condition any, kind JoinKind) DataFrame {
+	if text, ok := condition.(string); ok {
+		condition = Expr(text)
+	}
+	nodes, err := nodesOf([]Column{Lit(condition)})
+	if err != nil {
+		return df.then(func(plan.Analyzer, *plan.Relation) (*plan.Relation, error) { return nil, err })
+	}
+	return df.join(other, kind, sql.Join{On: nodes[0]})
+}
+
+// JoinUsing matches rows that are equal in the named columns, each of which the result has once.
+func (df DataFrame) JoinUsing(other DataFrame, kind JoinKind, name string, more ...string) DataFrame {
+	return df.join(other, kind, sql.Join{Using: append([]string{name}, more...)})
+}
+
+// CrossJoin pairs each row with every row of other.
+func (df DataFrame) CrossJoin(other DataFrame) DataFrame { return df.join(other, Inner, sql.Join{}) }
+
+func (df DataFrame) join(other DataFrame, kind JoinKind, clause sql.Join) DataFrame {
+	return df.combine(other, func(a plan.Analyzer, left, right *plan.Relation) (*plan.Relation, error) {
+		switch clause.Kind = sql.JoinKind(kind); kind {
+		case Inner, LeftOuter, RightOuter, FullOuter, Semi, Anti:
+			return a.Join(left, right, &clause)
+		default:
+			return nil, fault.Script("UNSUPPORTED_JOIN_TYPE", "%q is no kind of join", string(kind)).
+				WithHint("Use Inner, LeftOuter, RightOuter, FullOuter, Semi or Anti.")
+		}
+	})
+}
+
+// Intersect returns the distinct rows that both have. Their columns meet by place, and NULL equals NULL.
+func (df DataFrame) Intersect(other DataFrame) DataFrame { return df.compare(other, true, false) }
+
+// IntersectAll is Intersect with each row as often as both have it.
+func (df DataFrame) IntersectAll(other DataFrame) DataFrame { return df.compare(other, true, true) }
+
+// Except returns the distinct rows that other does not have.
+func (df DataFrame) Except(other DataFrame) DataFrame { return df.compare(other, false, false) }
+
+// ExceptAll takes out one copy of a row for each that other has.
+func (df DataFrame) ExceptAll(other DataFrame) DataFrame { return df.compare(other, false, true) }
+
+func (df DataFrame) compare(other DataFrame, intersect, all bool) DataFrame {
+	return df.combine(other, func(a plan.Analyzer, left, right *plan.Relation) (*plan.Relation, error) {
+		return a.Compare(left, right, intersect, all)
+	})
+}

@@ -1,0 +1,225 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+)
+
+// Join joins two relations by the kind and the ON or USING of a clause, whose own sides it does not look at.
+func (a Analyzer) Join(left, right *Relation, clause *sql.Join) (*Relation, error) {
+	if setOf(IDs(left.Node.Columns())).firstReadBy(mapped(right.columns, scoped.ref)) != nil {
+		columns := right.fresh()
+		for i, column := range right.columns {
+			columns.columns[i].qualifier = column.qualifier
+		}
+		right = columns
+	}
+	r, err := a.joinRelations(left, right, clause, nil)
+	if err != nil {
+		return nil, err
+	}
+	hidden := slices.DeleteFunc(slices.Clone(r.columns), func(c scoped) bool { return !c.qualifiedOnly })
+	return newRelation(r.wide, r.columns.unqualified(), hidden), nil
+}
+
+func (set idSet) firstReadBy(exprs []*expr.Expr) *expr.Expr {
+	for _, e := range exprs {
+		if found := set.firstRead(e); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// unqualified returns the columns that * stands for.
+func (s scope) unqualified() scope {
+	return slices.DeleteFunc(slices.Clone(s), func(c scoped) bool { return c.qualifiedOnly })
+}
+
+// joinTables analyses a join whose right side is not a table function.
+func (a Analyzer) joinTables(left *Relation, clause *sql.Join, alias *sql.Aliased) (r *Relation, err error) {
+	defer func() { err = fault.Locate(err, clause.Pos) }()
+	if table, ok := alias.Input.(*sql.Table); ok && table.AsOf != nil {
+		return a.temporalJoin(left, clause, table, alias)
+	}
+	if clause.Lateral {
+		a.outer = append([]scope{left.columns}, a.outer...)
+	}
+	right, err := a.relation(clause.Right)
+	if err != nil {
+		return nil, err
+	}
+	if clause.Lateral && readsAny(right.Node, setOf(IDs(left.Node.Columns()))) {
+		return nil, unsupported(clause.Pos, "a LATERAL subquery that reads the tables to its left").
+			WithHint("Move the condition that reads them to ON, or write a subquery in the select list.")
+	}
+	return a.joinRelations(left, right, clause, nil)
+}
+
+func (a Analyzer) joinRelations(left, right *Relation, clause *sql.Join, temporal *Temporal) (*Relation, error) {
+	node := &Join{Kind: JoinKind(strings.ToLower(string(clause.Kind))), Left: left.Node, Right: right.Node, Temporal: temporal}
+	if err := checkSize(node); err != nil {
+		return nil, err
+	}
+	if clause.Natural || clause.Using != nil {
+		return a.joinUsing(node, left.columns, right.columns, clause)
+	}
+	columns := slices.Concat(left.columns, right.columns)
+	var result Node = node
+	if clause.On != nil {
+		b := a.binder("ON", columns)
+		b.joinsSubqueries = node.Kind == InnerJoin && temporal == nil
+		on, err := b.condition(clause.On, "JOIN_CONDITION_IS_NOT_BOOLEAN_TYPE")
+		if err != nil {
+			return nil, err
+		}
+		if !on.Any(isJoinedSubquery) {
+			node.Condition = on
+		} else if result, err = b.joinSubqueries(&Filter{Input: node, Condition: on}, node); err != nil {
+			return nil, err
+		}
+	}
+	if !node.Kind.Pairs() {
+		columns = left.columns
+	}
+	return newRelation(result, columns, nil), nil
+}
+
+// joinUsing joins on columns of equal names. Each appears once and first; the other copy needs its qualifier.
+func (a Analyzer) joinUsing(node *Join, left, right scope, clause *sql.Join) (*Relation, error) {
+	names := clause.Using
+	if clause.Natural {
+		if !node.Kind.Pairs() {
+			return nil, fault.Script("INCOMPATIBLE_JOIN_TYPES", "a %s join cannot be NATURAL", node.Kind).WithHint("Write USING.")
+		}
+		names = slices.DeleteFunc(left.unqualified().names(), func(name string) bool { return right.unqualified().indexOf(name) < 0 })
+	}
+	var conditions []*expr.Expr
+	var merged []Named
+	var shadowed, keys scope
+	used := idSet{}
+	for _, name := range names {
+		pair, err := usedColumns(name, left, right)
+		if err != nil {
+			return nil, err
+		} else if used[pair[leftSide].id] {
+			continue
+		}
+		equal, err := a.Env.Call("=", pair[leftSide].ref(), pair[rightSide].ref())
+		if err != nil {
+			return nil, err
+		}
+		conditions, used[pair[leftSide].id], used[pair[rightSide].id] = append(conditions, equal), true, true
+		switch {
+		case node.Kind == FullJoin:
+			either, err := a.Env.Call("coalesce", pair[leftSide].ref(), pair[rightSide].ref())
+			if err != nil {
+				return nil, err
+			}
+			merged = append(merged, named(pair[leftSide].name, either))
+			keys, shadowed = append(keys, scopedOf(merged[len(merged)-1].Column)), append(shadowed, pair[:]...)
+		case node.Kind == RightJoin:
+			keys, shadowed = append(keys, pair[rightSide]), append(shadowed, pair[leftSide])
+		case node.Kind.Pairs():
+			keys, shadowed = append(keys, pair[leftSide]), append(shadowed, pair[rightSide])
+		default:
+			keys = append(keys, pair[leftSide])
+		}
+	}
+	for i := range shadowed {
+		shadowed[i].qualifiedOnly = true
+	}
+	if node.Condition = allOf(conditions); !node.Kind.Pairs() {
+		right = nil
+	}
+	rest := slices.DeleteFunc(slices.Concat(left, right), func(c scoped) bool { return used[c.id] })
+	return newRelation(extend(node, merged), slices.Concat(shadowed, keys, rest), nil), nil
+}
+
+func usedColumns(name string, left, right scope) (pair [2]scoped, err error) {
+	for side, columns := range []scope{left, right} {
+		column, _, err := columns.find([]string{name})
+		if err != nil {
+			return pair, err
+		} else if column == nil {
+			return pair, fault.Script("UNRESOLVED_USING_COLUMN_FOR_JOIN", "the %s side of the join has no column %s",
+				sideNames[side], quoted(name)).WithHint("It has %s.", strings.Join(columns.unqualified().names(), ", "))
+		}
+		pair[side] = *column
+	}
+	return pair, nil
+}
+
+var sideNames = [2]string{"left", "right"}
+
+func (a Analyzer) temporalJoin(left *Relation, clause *sql.Join, table *sql.Table, alias *sql.Aliased) (*Relation, error) {
+	at, err := a.binder("FOR SYSTEM_TIME AS OF", left.columns).bind(table.AsOf)
+	if err != nil {
+		return nil, err
+	}
+	if followsClock(left.Node, at) {
+		return nil, unsupported(table.Pos, "a lookup, FOR SYSTEM_TIME AS OF PROCTIME(),").
+			WithHint("Join to a static table, whose option 'refreshInterval' has it read again.")
+	}
+	var from sql.Relation = &sql.Table{At: table.At, Name: table.Name}
+	if alias.Name != "" {
+		from = &sql.Aliased{At: alias.At, Input: from, Name: alias.Name, Columns: alias.Columns}
+	}
+	right, err := a.relation(from)
+	if err != nil {
+		return nil, err
+	}
+	temporal, err := a.versionsOf(table.Name, right)
+	if err != nil {
+		return nil, fault.Locate(err, table.Pos)
+	}
+	columns := left.Node.Columns()
+	if place := IndexOf(columns, at.Column); at.Op != expr.OpColumn || place < 0 || !columns[place].EventTime || expr.IsWindow(at.Type) {
+		return nil, unsupported(at.Pos, "FOR SYSTEM_TIME AS OF a time that is not the left stream's event time").
+			WithHint("Name the column that has its WATERMARK.")
+	}
+	if temporal.At = at.Column; clause.Kind != sql.InnerJoin && clause.Kind != sql.LeftJoin {
+		return nil, unsupported(clause.Pos, "a "+string(clause.Kind)+" join FOR SYSTEM_TIME AS OF").WithHint("Use an INNER or a LEFT join.")
+	}
+	r, err := a.joinRelations(left, right, clause, temporal)
+	if err != nil {
+		return nil, err
+	}
+	var join *Join
+	contains(r.Node, func(n Node) bool { join, _ = n.(*Join); return join != nil })
+	if len(join.parts(false).Keys[rightSide]) < len(temporal.Key) {
+		return nil, unsupported(clause.Pos, "a join FOR SYSTEM_TIME AS OF on less than the whole primary key").
+			WithHint("Say in ON what each of %s equals.", namesIn(right.Node, temporal.Key...))
+	}
+	return r, nil
+}
+
+// versionsOf finds the key and the time of a table's versions among the columns of a use of it.
+func (a Analyzer) versionsOf(name string, use *Relation) (*Temporal, error) {
+	declared, err := a.Catalog.Relation(name)
+	if err != nil {
+		return nil, err
+	}
+	for named := a.ctes; named != nil; named = named.next {
+		if strings.EqualFold(named.name, name) {
+			declared = named.relation
+		}
+	}
+	since := eventTime(use.Node.Columns())
+	if declared.primaryKey == nil || since == nil {
+		return nil, unsupported(fault.Pos{}, "FOR SYSTEM_TIME AS OF on "+quoted(name)+", which has no versions,").
+			WithHint("It takes a stream that is declared with a PRIMARY KEY and a WATERMARK.")
+	}
+	key, err := tryMapped(declared.primaryKey, func(name string) (expr.ColumnID, error) {
+		place := declared.columns.indexOf(name)
+		if place < 0 {
+			return 0, unresolved([]string{name}, declared.columns)
+		}
+		return use.columns[place].id, nil
+	})
+	return &Temporal{Since: since.ID, Key: key}, err
+}

@@ -1,0 +1,199 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
+
+// joinedSubquery is a subquery with no one answer for the whole query: it is correlated, or its rows change.
+// It is the Value of a placeholder until its clause is built, and then becomes a join below that clause.
+// The placeholder's arguments are the values that IN looks for, and then one for each outer column.
+type joinedSubquery struct {
+	decorrelated
+	outer []expr.ColumnID
+}
+
+func isJoinedSubquery(e *expr.Expr) bool {
+	_, ok := e.Value.(*joinedSubquery)
+	return ok
+}
+
+// placeholder returns the expression that stands for a subquery, whose rows are those of query.
+func (b binder) placeholder(name string, t *types.Type, sought []*expr.Expr, query Node) (*expr.Expr, error) {
+	outer := outerColumns(query)
+	changes := IsStreaming(query) || RefreshInterval(query) > 0
+	if outer == nil && (!changes || !b.joinsSubqueries && !IsStreaming(query)) {
+		switch name {
+		case existsSubquery:
+			query = &Limit{Input: &Project{Input: query}, Count: 1}
+		case scalarSubquery:
+			query = &Limit{Input: query, Count: 2}
+		}
+		return expr.Placeholder(name, t, sought, &subquery{query}), nil
+	}
+	if len(b.params) > 0 {
+		return nil, unsupported(fault.Pos{}, "a subquery that is correlated or reads a stream, in a lambda,")
+	}
+	if !b.joinsSubqueries {
+		return nil, unsupported(fault.Pos{}, "a subquery that is correlated or reads a stream, in "+b.clause+",").
+			WithHint("Move it to WHERE or the select list.")
+	}
+	ids := mapped(outer, func(e *expr.Expr) expr.ColumnID { return e.Column })
+	d, err := decorrelate(query, setOf(ids), name == existsSubquery)
+	if err != nil {
+		return nil, err
+	}
+	return expr.Placeholder(name, t, slices.Concat(sought, outer), &joinedSubquery{*d, ids}), nil
+}
+
+// outerName binds a name that is a column of a query around the subquery at hand. It returns nil for any other.
+func (b binder) outerName(parts []string) (*expr.Expr, error) {
+	for _, s := range b.outer {
+		if column, _, err := s.find(parts); column != nil || err != nil {
+			return Analyzer{Env: b.Env}.binder(b.clause, s).bind(&sql.Name{Parts: parts})
+		}
+	}
+	return nil, nil
+}
+
+// joinSubqueries replaces the joined subqueries in the steps from n down to input, each of which has one input.
+func (b binder) joinSubqueries(n, input Node) (Node, error) {
+	if n == input || len(b.subqueries) == 0 {
+		return n, nil
+	}
+	below, err := b.joinSubqueries(n.Inputs()[0], input)
+	if err != nil {
+		return nil, err
+	}
+	j := &subqueryJoiner{left: below}
+	if filter, ok := n.(*Filter); ok && filter.Condition.Any(isJoinedSubquery) {
+		n = j.filter(filter.Condition.Conjuncts())
+	} else {
+		n = withExprs(n, j.replace)
+		n = withInputs(n, []Node{j.left})
+	}
+	return n, checkSize(n)
+}
+
+// subqueryJoiner joins subqueries to the input of one step.
+type subqueryJoiner struct {
+	left           Node
+	asked, answers []*expr.Expr
+}
+
+// filter runs the plain conditions first, and then those that are a whole EXISTS or IN as semi and anti joins.
+func (j *subqueryJoiner) filter(conditions []*expr.Expr) Node {
+	asks := func(e *expr.Expr) bool { return e.Any(isJoinedSubquery) }
+	j.left = filtered(j.left, slices.DeleteFunc(slices.Clone(conditions), asks))
+	for _, e := range conditions {
+		test, kind := e, SemiJoin
+		if e.Calls("not") {
+			test, kind = e.Args[0], AntiJoin
+		}
+		if s, ok := test.Value.(*joinedSubquery); ok && test.Name != scalarSubquery && s.empty == nil {
+			d, equal := j.instance(test)
+			if j.join(kind, d.rows, append(equal, d.conditions...)); kind == AntiJoin && test.Name == inSubquery {
+				j.joinUnknown(AntiJoin, test)
+			}
+		} else if asks(e) {
+			condition := j.replace(e)
+			j.left = &Filter{Input: j.left, Condition: condition}
+		}
+	}
+	return j.left
+}
+
+func (j *subqueryJoiner) replace(e *expr.Expr) *expr.Expr {
+	return e.Replace(func(node *expr.Expr) *expr.Expr {
+		if !isJoinedSubquery(node) {
+			return nil
+		}
+		if at := slices.IndexFunc(j.asked, node.Equal); at >= 0 {
+			return j.answers[at]
+		}
+		answer := j.answer(node)
+		j.asked, j.answers = append(j.asked, node), append(j.answers, answer)
+		return answer
+	})
+}
+
+// instance returns a subquery with columns of its own and the placeholder's arguments in place,
+// and for IN the equality of each value that it looks for.
+func (j *subqueryJoiner) instance(placeholder *expr.Expr) (d decorrelated, equal []*expr.Expr) {
+	s, args := placeholder.Value.(*joinedSubquery), mapped(placeholder.Args, j.replace)
+	sought, definitions := args[:len(args)-len(s.outer)], map[expr.ColumnID]*expr.Expr{}
+	for i, id := range s.outer {
+		definitions[id] = args[len(sought)+i]
+	}
+	d = s.decorrelated
+	items := mapped(d.rows.Columns(), func(c Column) Named { return named(c.Name, c.Ref()) })
+	if d.empty != nil || placeholder.Name == scalarSubquery {
+		items = append(items, named("found", alwaysTrue))
+	}
+	for i, column := range d.rows.Columns() {
+		if definitions[column.ID] = items[i].Ref(); d.empty[column.ID] != nil && d.empty[column.ID].Value != nil {
+			definitions[column.ID] = called("if", items[len(items)-1].Ref(), items[i].Ref(), d.empty[column.ID])
+		}
+	}
+	d.rows = project(d.rows, items)
+	d.substitute(definitions)
+	for i, value := range sought {
+		equal = append(equal, called("=", value, d.values[i]))
+	}
+	return d, equal
+}
+
+// join adds a join, and returns its mark.
+func (j *subqueryJoiner) join(kind JoinKind, right Node, conditions []*expr.Expr) *expr.Expr {
+	join := &Join{Kind: kind, Left: j.left, Right: right, Condition: allOf(conditions), ofSubquery: true}
+	j.left, join.Mark = join, newColumn("exists", types.Boolean)
+	return join.Mark.Ref()
+}
+
+// answer adds the joins that a subquery needs, and returns its value over them.
+func (j *subqueryJoiner) answer(placeholder *expr.Expr) *expr.Expr {
+	d, equal := j.instance(placeholder)
+	null := expr.Literal(placeholder.Type, nil)
+	switch {
+	case d.empty != nil:
+		j.join(LeftJoin, d.rows, d.conditions)
+		value, none := alwaysTrue, expr.Literal(types.Boolean, false)
+		if placeholder.Name == scalarSubquery {
+			value, none = d.values[0], null
+		} else if placeholder.Name == inSubquery {
+			value = expr.And(equal)
+		}
+		if d.having == nil {
+			return value
+		}
+		return called("if", expr.And(d.having), value, none)
+	case placeholder.Name == scalarSubquery:
+		j.join(SingleJoin, d.rows, d.conditions)
+		columns := d.rows.Columns()
+		return called("if", columns[len(columns)-1].Ref(), d.values[0], null)
+	case placeholder.Name == existsSubquery:
+		return j.join(MarkJoin, d.rows, d.conditions)
+	default:
+		found := j.join(MarkJoin, d.rows, append(equal, d.conditions...))
+		return called("or", found, called("and", j.joinUnknown(MarkJoin, placeholder), null))
+	}
+}
+
+// joinUnknown joins the rows of an IN subquery whose comparison is NULL.
+func (j *subqueryJoiner) joinUnknown(kind JoinKind, placeholder *expr.Expr) *expr.Expr {
+	d, equal := j.instance(placeholder)
+	if len(placeholder.Args) > 1 {
+		return j.join(kind, d.rows, append(d.conditions, called("isnull", expr.And(equal))))
+	}
+	// All that matters is whether there is any row, and any NULL. A join of streams keeps equal rows as one.
+	isNull := named("is_null", called("isnull", d.values[0]))
+	var right Node = &Project{Input: filtered(d.rows, d.conditions), Items: []Named{isNull}}
+	if !IsStreaming(right) {
+		right = &Aggregate{Input: right, Keys: passed(right.Columns())}
+	}
+	return j.join(kind, right, []*expr.Expr{called("or", called("isnull", equal[0].Args[0]), isNull.Ref())})
+}
