@@ -50,6 +50,8 @@ func (c *compiler) compile(n plan.Node, out builder) error {
 		return nil
 	case *plan.Aggregate:
 		return c.aggregate(n, out)
+	case *plan.GroupState:
+		return c.groupState(n, out)
 	case *plan.Deduplicate:
 		return c.deduplicate(n, out)
 	case *plan.Over:

@@ -11,11 +11,13 @@ import (
 )
 
 // scanOfValues makes constants a table like any other.
-func scanOfValues(n *plan.Values) *plan.Scan {
-	source := values{n}
+func scanOfValues(n *plan.Values) *plan.Scan { return scanOfAll(values{n}, n.Output) }
+
+// scanOfAll reads every column of one of the engine's own sources.
+func scanOfAll(source connector.Source, columns []plan.Column) *plan.Scan {
 	info, _ := source.Describe()
-	scan := &plan.Scan{Table: &plan.Table{Source: source, Info: info, Fields: plan.Fields(n.Output)}, Output: n.Output}
-	for i := range n.Output {
+	scan := &plan.Scan{Table: &plan.Table{Source: source, Info: info, Fields: plan.Fields(columns)}, Output: columns}
+	for i := range columns {
 		scan.Fields = append(scan.Fields, i)
 	}
 	return scan

@@ -18,6 +18,8 @@ type Catalog interface {
 	// TableFunction returns a user's table function, or nil. It binds to an array: of structs, whose fields
 	// are the function's columns, or of any other type for a single column.
 	TableFunction(name string) Function
+	// GroupFunction returns a user's group-state function, or nil.
+	GroupFunction(name string) *GroupFunction
 	// Names lists what there is, for suggestions.
 	Names() (relations, functions []string)
 }

@@ -68,6 +68,8 @@ func checkChanges(root, n Node, mode connector.OutputMode) error {
 	switch n := n.(type) {
 	case *Deduplicate:
 		remedy = "Write SELECT DISTINCT, or keep the rows whose ROW_NUMBER is 1."
+	case *GroupState:
+		remedy = "Call the function first, or on rows that are final."
 	case *Limit:
 		remedy = when(SortUnder(n) == nil, "Add an ORDER BY, to say which rows stay.")
 	case *Aggregate:

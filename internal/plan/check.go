@@ -39,7 +39,7 @@ func SuitableMode(n Node) connector.OutputMode {
 }
 
 func aggregatesStream(n Node) bool {
-	return contains(n, func(n Node) bool { return is[*Aggregate](n) && IsStreaming(n) })
+	return contains(n, func(n Node) bool { return (is[*Aggregate](n) || emitsEveryKey(n)) && IsStreaming(n) })
 }
 
 func wrongMode(mode connector.OutputMode, what string) *fault.Error {
@@ -53,6 +53,8 @@ func checkNode(n Node, mode connector.OutputMode) error {
 	switch n := n.(type) {
 	case *Join:
 		return checkJoin(n, mode)
+	case *GroupState:
+		return n.check(mode)
 	case *Over:
 		return checkOver(n, mode)
 	case *Aggregate:

@@ -112,6 +112,8 @@ func describeNode(n Node) string {
 	case *Aggregate:
 		return "Aggregate" + when(len(n.Calls) > 0, " "+joined(n.Calls, describeCall)) +
 			when(len(n.Keys) > 0, " by "+joined(n.Keys, describeItem))
+	case *GroupState:
+		return n.describe()
 	case *Deduplicate:
 		return "Deduplicate by " + namesIn(n, n.Keys...) + when(n.WithinWatermark, " within the watermark")
 	case *Join:
@@ -143,6 +145,9 @@ func describeCall(column AggregateCall) string {
 func (e *explainer) stateNotes(n Node) []string {
 	if join, ok := n.(*Join); ok {
 		return e.joinNotes(join)
+	}
+	if group, ok := n.(*GroupState); ok {
+		return group.stateNotes()
 	}
 	if over, ok := n.(*Over); ok {
 		return e.overNotes(over)

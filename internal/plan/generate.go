@@ -90,6 +90,9 @@ func (n *Generate) over(input Node) *Generate {
 func (a Analyzer) tableFunction(function *sql.TableFunction, alias *sql.Aliased) (*Relation, error) {
 	const mismatch = "NUM_TABLE_VALUE_ALIASES_MISMATCH"
 	name := function.Call.Name
+	if f := a.Catalog.GroupFunction(name); f != nil {
+		return a.groupCall(f, function, alias)
+	}
 	if a.isGenerator(name) {
 		return a.lateral(oneRow(), &sql.Join{Kind: sql.InnerJoin}, function, alias, mismatch)
 	}
@@ -119,7 +122,7 @@ func (a Analyzer) join(join *sql.Join) (*Relation, error) {
 		alias = &sql.Aliased{Input: join.Right}
 	}
 	function, ok := alias.Input.(*sql.TableFunction)
-	if !ok || strings.EqualFold(function.Call.Name, "range") {
+	if !ok || strings.EqualFold(function.Call.Name, "range") || a.Catalog.GroupFunction(function.Call.Name) != nil {
 		return a.joinTables(left, join, alias)
 	}
 	if !a.isGenerator(function.Call.Name) {

@@ -55,6 +55,8 @@ func (catalog) Function(name string) Function {
 	}}[name]
 }
 
+func (catalog) GroupFunction(string) *GroupFunction { return nil }
+
 func (catalog) TableFunction(name string) Function {
 	return map[string]Function{"words": func(args []*expr.Expr) (*expr.Expr, error) {
 		return expr.Env{}.Call("array", append(args, expr.Literal(types.String, "end"))...)

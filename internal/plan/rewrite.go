@@ -48,6 +48,8 @@ func withInputs(n Node, inputs []Node) Node {
 		return edited(n, func(n *Generate) { n.Input = inputs[0] })
 	case *Aggregate:
 		return edited(n, func(n *Aggregate) { n.Input = inputs[0] })
+	case *GroupState:
+		return edited(n, func(n *GroupState) { n.Input = inputs[0] })
 	case *Deduplicate:
 		return edited(n, func(n *Deduplicate) { n.Input = inputs[0] })
 	case *Sort:
@@ -71,6 +73,10 @@ func withExprs(n Node, f func(*expr.Expr) *expr.Expr) Node {
 		return edited(n, func(n *Filter) { n.Condition = f(n.Condition) })
 	case *Project:
 		return edited(n, func(n *Project) { n.Items = mapped(n.Items, item) })
+	case *GroupState:
+		return edited(n, func(n *GroupState) {
+			n.Keys, n.Rows, n.Time = mapped(n.Keys, item), mapped(n.Rows, item), mapped(n.Time, item)
+		})
 	case *Window:
 		return edited(n, func(n *Window) { n.Time = f(n.Time) })
 	case *Generate:

@@ -36,6 +36,7 @@ type Session struct {
 	entries        map[string]*entry // by lower-case name, as are the functions
 	functions      map[string]plan.Function
 	tableFunctions map[string]plan.Function
+	groupFunctions map[string]*plan.GroupFunction
 }
 
 // New returns a session with nothing in it.
@@ -43,6 +44,7 @@ func New() *Session {
 	return &Session{
 		settings: Settings{Name: "pipeline", Zone: time.UTC, Stdout: os.Stdout, Log: slog.Default()},
 		entries:  map[string]*entry{}, functions: map[string]plan.Function{}, tableFunctions: map[string]plan.Function{},
+		groupFunctions: map[string]*plan.GroupFunction{},
 	}
 }
 
@@ -83,6 +85,13 @@ func (s *Session) AddTableFunction(name string, function plan.Function) {
 	s.tableFunctions[strings.ToLower(name)] = function
 }
 
+// AddGroupFunction registers a group-state function, in place of any of its name.
+func (s *Session) AddGroupFunction(function *plan.GroupFunction) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.groupFunctions[strings.ToLower(function.Name)] = function
+}
+
 // catalog is a copy of a session's names. It is a plan.Catalog.
 type catalog struct {
 	ctx            context.Context // under which tables infer their columns
@@ -90,12 +99,13 @@ type catalog struct {
 	entries        map[string]*entry
 	functions      map[string]plan.Function
 	tableFunctions map[string]plan.Function
+	groupFunctions map[string]*plan.GroupFunction
 }
 
 func (s *Session) catalog(ctx context.Context) *catalog {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return &catalog{ctx, s.settings, maps.Clone(s.entries), maps.Clone(s.functions), maps.Clone(s.tableFunctions)}
+	return &catalog{ctx, s.settings, maps.Clone(s.entries), maps.Clone(s.functions), maps.Clone(s.tableFunctions), maps.Clone(s.groupFunctions)}
 }
 
 func (c *catalog) analyzer() plan.Analyzer {
@@ -108,11 +118,16 @@ func (c *catalog) TableFunction(name string) plan.Function {
 	return c.tableFunctions[strings.ToLower(name)]
 }
 
+func (c *catalog) GroupFunction(name string) *plan.GroupFunction {
+	return c.groupFunctions[strings.ToLower(name)]
+}
+
 func (c *catalog) Names() (relations, functions []string) {
 	for _, key := range slices.Sorted(maps.Keys(c.entries)) {
 		relations = append(relations, c.entries[key].name)
 	}
-	return relations, slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.tableFunctions)))
+	return relations, slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.tableFunctions)),
+		slices.Sorted(maps.Keys(c.groupFunctions)))
 }
 
 func (c *catalog) Relation(name string) (*plan.Relation, error) {
