@@ -84,6 +84,8 @@ type groupState struct {
 	lateOutput   int64 // the watermark that later operators have
 	chunk, one   state.Keys
 	found        []uint32
+	held         [][]byte
+	fetched      byte // keeps the loads of findStates alive
 	scratch      []byte
 }
 

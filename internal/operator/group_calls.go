@@ -59,11 +59,7 @@ func (o *groupState) drainWaiting(begin func(), handle func(row int, items []byt
 }
 
 func (o *groupState) callForRows() error {
-	return o.drainWaiting(func() {
-		if o.states != nil {
-			o.found = append(o.found[:0], o.states.Find(&o.chunk)...)
-		}
-	}, func(row int, items []byte) error {
+	return o.drainWaiting(o.findStates, func(row int, items []byte) error {
 		o.beginKey(row, false)
 		if o.decode(items); o.group.Initial.Len > 1 {
 			return fault.Data("", "the initial state of %s has the key %s more than once", o.Name, o.keyText())
@@ -73,6 +69,32 @@ func (o *groupState) callForRows() error {
 		}
 		return o.invokeWithState(o.found[row])
 	})
+}
+
+// findStates looks up the states of a chunk of keys. It reads each in loops whose cache misses overlap,
+// which those between two calls of the function would not.
+func (o *groupState) findStates() {
+	if o.states == nil {
+		return
+	}
+	o.found = append(o.found[:0], o.states.Find(&o.chunk)...)
+	o.held = o.held[:0]
+	for _, id := range o.found {
+		if id != state.Missing {
+			o.held = append(o.held, o.stored.Get(id))
+		}
+	}
+	for _, value := range o.held {
+		if len(value) > 0 {
+			o.fetched += value[0] + value[len(value)-1]
+		}
+	}
+	clear(o.held)
+	for _, id := range o.found {
+		if id != state.Missing && o.Kind == OneState { // a key with rows nearly always changes
+			o.states.Touch(id)
+		}
+	}
 }
 
 func (o *groupState) callForTimeouts() error {

@@ -1,0 +1,168 @@
+package groupstate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/dataframe"
+	"github.com/mbatch-engine/mbatch/internal/engine"
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/gotype"
+	"github.com/mbatch-engine/mbatch/internal/operator"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/session"
+	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// rig is what a Tester has in place of the engine: one operator, from its start or restart on.
+type rig struct {
+	session   *session.Session
+	node      *plan.GroupState
+	operator  operator.Binary
+	clock     expr.Clock
+	out       *vec.Batch
+	committed *checkpoint
+}
+
+// checkpoint is what a Tester's batches have stored.
+type checkpoint struct {
+	layouts   []state.Layout // by table; nil before the first batch
+	blocks    [][][]byte
+	watermark int64
+}
+
+// shape is a stream that is only planned with.
+type shape struct {
+	connector.Source
+	fields []types.Field
+}
+
+func (s shape) Describe() (connector.SourceInfo, error) {
+	return connector.SourceInfo{Description: "the tester", Schema: types.ArrowSchema(s.fields)}, nil
+}
+
+// planTest applies a function to a stream of the given columns and then, out of the function's sight, those of K.
+func planTest[K, In, Out any](f Function[K, In, Out], fields []types.Field, eventTime string) (session.Frame, error) {
+	writer, err := gotype.NewRowWriter[K]()
+	if err != nil {
+		return session.Frame{}, err
+	}
+	var hidden []string
+	var keys []any
+	for i, key := range writer.Fields {
+		hidden = append(hidden, fmt.Sprint("key ", i))
+		keys = append(keys, dataframe.Col(hidden[i]).As(key.Name))
+		fields = append(slices.Clip(fields), types.Field{Name: hidden[i], Type: key.Type})
+	}
+	rows := dataframe.NewSession().ReadStream(shape{fields: fields}, "")
+	if eventTime != "" {
+		rows = rows.WithWatermark(eventTime, 0)
+	} else if f.options.Time == EventTime {
+		return session.Frame{}, fault.Script("", "%s goes by event time, so NewTester needs the name of that column", f.name)
+	}
+	return session.Frame(f.Apply(rows.Drop(hidden...).GroupBy(keys...))), nil
+}
+
+func newRig[K, In, Out any](f Function[K, In, Out], fields []types.Field, eventTime string, committed *checkpoint) (*rig, error) {
+	frame, err := planTest(f, fields, eventTime)
+	if err != nil {
+		return nil, err
+	}
+	s, relation, err := frame.Parts()
+	if err != nil {
+		return nil, err
+	}
+	r := &rig{session: s, node: relation.Node.(*plan.GroupState), committed: committed}
+	env := operator.Env{Clock: &r.clock, Out: r, Late: func(*vec.Batch, []int32) error { return nil }}
+	r.operator = operator.NewGroupState(env, engine.GroupSpec(r.node))
+	return r, r.restore()
+}
+
+func (r *rig) outputFields() []types.Field { return plan.Fields(r.node.Output) }
+
+// Push takes the operator's output.
+func (r *rig) Push(b *vec.Batch) error {
+	r.out.AppendRange(b, 0, b.Len)
+	return nil
+}
+
+func (r *rig) restore() error {
+	tables := r.operator.Tables()
+	for i, stored := range r.committed.layouts {
+		if layout := tables[i].Layout(); layout.Name != stored.Name || layout.Key != stored.Key {
+			return fault.Script("STATE_STORE_KEY_SCHEMA_NOT_COMPATIBLE", "the state does not fit the function").
+				WithHint("A restart cannot change the time mode, nor between Process and the other kinds.")
+		}
+		for _, block := range r.committed.blocks[i] {
+			state.Restore(tables[i:i+1], stored, block)
+		}
+	}
+	_, err := r.operator.Advance(r.committed.watermark)
+	return err
+}
+
+func (r *rig) run(keys, rows *vec.Batch, now, watermark int64) (*vec.Batch, error) {
+	r.clock.Now, r.out = now, vec.NewBatch(types.Of(r.outputFields()))
+	if err := r.feedInitialState(); err != nil {
+		return nil, err
+	}
+	if err := r.feed(keys, rows); err != nil {
+		return nil, err
+	}
+	if _, err := r.operator.Advance(watermark); err != nil {
+		return nil, err
+	}
+	if err := r.operator.Flush(); err != nil {
+		return nil, err
+	}
+	return r.out, r.commit(watermark)
+}
+
+func (r *rig) feedInitialState() error {
+	if r.node.Initial == nil || r.committed.layouts != nil {
+		return nil
+	}
+	b, err := engine.Collect(context.Background(), r.session.Job(), r.node.Initial)
+	if err != nil {
+		return err
+	}
+	var keys state.Keys
+	keys.Encode(b.Columns[:len(r.node.Keys)], b.Len)
+	return r.operator.ProcessRight(&vec.Batch{Columns: b.Columns[len(r.node.Keys):], Len: b.Len}, &keys)
+}
+
+func (r *rig) feed(keys, rows *vec.Batch) error {
+	if rows.Len == 0 {
+		return nil
+	}
+	carried := &vec.Batch{Len: rows.Len}
+	for _, item := range slices.Concat(r.node.Rows, r.node.Time) {
+		carried.Columns = append(carried.Columns, rows.Columns[plan.IndexOf(r.node.Input.Columns(), item.Expr.Column)])
+	}
+	var encoded state.Keys
+	encoded.Encode(keys.Columns, keys.Len)
+	return r.operator.Process(carried, &encoded)
+}
+
+func (r *rig) commit(watermark int64) error {
+	c := r.committed
+	c.watermark = watermark
+	for i, table := range r.operator.Tables() {
+		if i == len(c.layouts) {
+			c.layouts, c.blocks = append(c.layouts, table.Layout()), append(c.blocks, nil)
+		}
+		_, err := table.Checkpoint(false, func(block []byte) error {
+			c.blocks[i] = append(c.blocks[i], slices.Clone(block))
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
