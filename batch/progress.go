@@ -43,6 +43,7 @@ type StateProgress struct {
 	NumRowsUpdated            int64  `json:"numRowsUpdated"`
 	NumRowsRemoved            int64  `json:"numRowsRemoved"`
 	MemoryUsedBytes           int64  `json:"memoryUsedBytes"`
+	SpilledBytes              int64  `json:"spilledBytes"` // on disk, under Options.SpillDir
 	NumRowsDroppedByWatermark int64  `json:"numRowsDroppedByWatermark"`
 	NumShufflePartitions      int    `json:"numShufflePartitions"`
 }
@@ -99,6 +100,7 @@ func progressOf(r engine.Report) Progress {
 		p.StateOperators = append(p.StateOperators, StateProgress{
 			OperatorName: o.Name, NumRowsTotal: o.State.Entries, NumRowsUpdated: o.State.Updated, NumRowsRemoved: o.State.Deleted,
 			MemoryUsedBytes: o.State.MemoryBytes, NumRowsDroppedByWatermark: o.LateRows, NumShufflePartitions: o.Shards,
+			SpilledBytes: o.State.SpilledBytes,
 		})
 	}
 	for _, s := range r.Sinks {

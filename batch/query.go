@@ -34,6 +34,8 @@ type Options struct {
 	Parallelism int
 	// Memory is the budget in bytes for the query's buffers and state. The default is 2 GiB.
 	Memory int64
+	// SpillDir is the folder for state that does not fit in Memory. The default is the system's temporary folder.
+	SpillDir string
 	// RateControl has the gains and limits by which batches are sized. The default is ratecontrol.Defaults.
 	RateControl ratecontrol.Config
 	// OnProgress is called after each commit. The next commit waits for it.
@@ -63,6 +65,7 @@ func Start(ctx context.Context, options Options, writes ...dataframe.Write) (*Qu
 	}
 	job.Name, job.Log = cmp.Or(options.Name, job.Name), cmp.Or(options.Log, job.Log)
 	job.Parallelism, job.Memory = cmp.Or(options.Parallelism, job.Parallelism), cmp.Or(options.Memory, job.Memory)
+	job.SpillDir = cmp.Or(options.SpillDir, job.SpillDir)
 	q := &Query{}
 	q.engine, err = engine.Start(ctx, job, engine.Streaming{
 		Checkpoint:        options.Checkpoint,

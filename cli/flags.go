@@ -17,6 +17,7 @@ import (
 type sessionFlags struct {
 	variables   []string
 	memory      string
+	spillDir    string
 	parallelism int
 }
 
@@ -30,6 +31,7 @@ func (f *sessionFlags) addVariables(flags *pflag.FlagSet) {
 func (f *sessionFlags) addAll(flags *pflag.FlagSet) {
 	f.addVariables(flags)
 	flags.StringVar(&f.memory, "memory", "", "the process's budget, a `SIZE` such as 512MiB (default: from the container or the machine)")
+	flags.StringVar(&f.spillDir, "spill-dir", "", "the `FOLDER` for state that does not fit in memory (default: the temporary folder)")
 	flags.IntVar(&f.parallelism, "parallelism", 0, "the number of workers (default: one for each core)")
 }
 
@@ -57,6 +59,7 @@ func (a *app) configure(f sessionFlags) (err error) {
 	a.limitMemory(memory)
 	a.session.Configure(func(settings *session.Settings) {
 		settings.Variables, settings.Memory, settings.Parallelism = variables, memory, f.parallelism
+		settings.SpillDir = f.spillDir
 	})
 	return nil
 }

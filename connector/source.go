@@ -64,6 +64,8 @@ type ReadSpec struct {
 	Workers int
 	// Memory is how many bytes the reader may hold in buffers.
 	Memory int64
+	// SpillDir is the folder for scratch files, for a reader that has to hold more than that.
+	SpillDir string
 	// DeadLetter says that the table has a dead-letter sink: bad records go to Collector.Reject, whatever the mode.
 	DeadLetter bool
 	Log        *slog.Logger

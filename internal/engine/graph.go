@@ -67,6 +67,7 @@ func newGraph(job Job) (*graph, error) {
 	for _, s := range g.stages {
 		s.makeShards(g.Parallelism)
 	}
+	g.shareMemory()
 	for number := range g.Parallelism {
 		g.workers = append(g.workers, newWorker(g, number))
 	}
@@ -109,6 +110,7 @@ func (g *graph) transactionalSinks() []*sink {
 
 // close releases whatever was opened.
 func (g *graph) close() error {
+	g.dropSpilledState()
 	var errs []error
 	for _, s := range g.sources {
 		if s.reader != nil {

@@ -4,6 +4,7 @@ package engine
 import (
 	"cmp"
 	"log/slog"
+	"os"
 	"runtime"
 	"time"
 
@@ -31,8 +32,9 @@ type Job struct {
 	Name        string
 	Writes      []Write
 	Zone        *time.Location
-	Parallelism int   // 0 for one worker a core
-	Memory      int64 // 0 for defaultMemory
+	Parallelism int    // 0 for one worker a core
+	Memory      int64  // 0 for defaultMemory
+	SpillDir    string // for state beyond Memory; "" for the system's temporary folder
 	// StateTTL, if not 0, bounds the state that no watermark evicts: an entry goes this long after it was last written.
 	StateTTL time.Duration
 	Log      *slog.Logger
@@ -64,11 +66,7 @@ func (j Job) withDefaults() Job {
 	j.Zone = cmp.Or(j.Zone, time.UTC)
 	j.Parallelism = min(cmp.Or(j.Parallelism, runtime.GOMAXPROCS(0)), state.KeyGroups)
 	j.Memory = cmp.Or(j.Memory, defaultMemory)
+	j.SpillDir = cmp.Or(j.SpillDir, os.TempDir())
 	j.Log = cmp.Or(j.Log, slog.New(slog.DiscardHandler))
 	return j
 }
-
-// Buffers gain nothing past a few megabytes for each worker, so they get a share of a small budget and a fixed
-// amount of a large one.
-func (j Job) sourceMemory() int64 { return min(j.Memory/16, int64(j.Parallelism)*(16<<20)) }
-func (j Job) sinkMemory() int64   { return min(j.Memory/8, int64(j.Parallelism)*(48<<20)) }

@@ -14,6 +14,9 @@ import (
 
 // prepare checks a job's plans, answers their subqueries, and makes their tasks.
 func prepare(ctx context.Context, job Job) (*graph, error) {
+	if err := job.checkSpillDir(); err != nil {
+		return nil, err
+	}
 	job.Writes = slices.Clone(job.Writes)
 	for i := range job.Writes {
 		w := &job.Writes[i]

@@ -72,7 +72,7 @@ func (q *Query) restore(ctx context.Context) error {
 	}
 	err := q.log.ReadState(ctx, last.StateFiles, func(place int, block []byte) error {
 		if heir := heirs[place]; heir != nil {
-			state.Restore(heir.shards, last.Tables[place].Layout, block)
+			return state.Restore(heir.shards, last.Tables[place].Layout, block)
 		}
 		return nil
 	})
@@ -109,7 +109,8 @@ func (q *Query) restore(ctx context.Context) error {
 func (s *stage) restoreWatermark(watermark int64) error {
 	for _, shard := range s.shards {
 		shard.watermark = watermark
-		if _, err := shard.operator.Advance(watermark); err != nil {
+		_, err := shard.operator.Advance(watermark)
+		if err := shard.relieved(err); err != nil {
 			return err
 		}
 	}

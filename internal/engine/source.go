@@ -88,7 +88,7 @@ func (s *source) open(ctx context.Context, job Job, sources int) (err error) {
 	reader, err := s.table.Source.Open(ctx, connector.ReadSpec{
 		Schema: types.ArrowSchema(s.table.Fields), Columns: s.fields, Metadata: s.metadata,
 		Zone: job.Zone, Workers: job.Parallelism, Memory: job.sourceMemory() / int64(sources),
-		DeadLetter: s.deadLetter != nil, Log: job.Log,
+		SpillDir: job.SpillDir, DeadLetter: s.deadLetter != nil, Log: job.Log,
 	})
 	if err == nil {
 		s.reader, s.lastActive = reader, time.Now()

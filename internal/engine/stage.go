@@ -59,6 +59,7 @@ type shard struct {
 	number    int
 	operator  operator.Keyed
 	tables    []*state.Table
+	budget    *state.Budget
 	inbox     chan message
 	watermark int64 // the last that the operator got
 
@@ -125,7 +126,7 @@ func (sh *shard) run(ctx context.Context, e *epoch) (err error) {
 				barriers, watermark = barriers+1, min(watermark, m.watermark)
 				continue
 			}
-			if err := sh.process(m.parcel); err != nil {
+			if err := sh.relieved(sh.process(m.parcel)); err != nil {
 				return err
 			}
 		}
@@ -146,10 +147,10 @@ func (sh *shard) process(p *parcel) error {
 func (sh *shard) endEpoch(watermark int64) error {
 	sh.watermark = max(sh.watermark, watermark)
 	passedOn, err := sh.operator.Advance(sh.watermark)
-	if err != nil {
+	if err := sh.relieved(err); err != nil {
 		return err
 	}
-	if err := sh.operator.Flush(); err != nil {
+	if err := sh.relieved(sh.operator.Flush()); err != nil {
 		return err
 	}
 	if err := sh.finish(func(*write) int64 { return passedOn }); err != nil {

@@ -125,6 +125,14 @@ func (l *sessionLists) Decode(src []byte, id uint32) {
 	}
 }
 
+func (l *sessionLists) Release() {
+	l.Blobs.Release()
+	l.used, l.room, l.free = 0, 0, nil
+	for _, accumulator := range l.accumulators {
+		accumulator.Release()
+	}
+}
+
 func (l *sessionLists) Size() int {
 	size := l.Blobs.Size() + 4*cap(l.free)
 	for _, accumulator := range l.accumulators {

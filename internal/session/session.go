@@ -23,6 +23,7 @@ type Settings struct {
 	Zone        *time.Location
 	Parallelism int
 	Memory      int64
+	SpillDir    string
 	StateTTL    time.Duration
 	Variables   map[string]string // for ${NAME} in scripts
 	Stdout      io.Writer         // for console tables
@@ -67,7 +68,7 @@ func (s *Session) Job(writes ...engine.Write) engine.Job {
 	settings := s.Settings()
 	return engine.Job{
 		Name: settings.Name, Writes: writes, Zone: settings.Zone, StateTTL: settings.StateTTL,
-		Parallelism: settings.Parallelism, Memory: settings.Memory, Log: settings.Log,
+		Parallelism: settings.Parallelism, Memory: settings.Memory, SpillDir: settings.SpillDir, Log: settings.Log,
 	}
 }
 

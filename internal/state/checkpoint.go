@@ -17,46 +17,11 @@ const (
 	recordExpiring
 )
 
+// recordKey is where a record's key starts.
+const recordKey = 2
+
 // blockSize is the size from which a block is handed on.
 const blockSize = 256 << 10
-
-// changes is what happened to a table since its last checkpoint.
-type changes struct {
-	touched   []uint32
-	deletions []byte // records
-	deleted   int
-	stored    int64 // the bytes of the live entries' records in the checkpoint
-	block     []byte
-}
-
-func (c *changes) size() int { return 4*cap(c.touched) + cap(c.deletions) + cap(c.block) }
-
-// Touch says that an entry's values change in this epoch.
-func (t *Table) Touch(id uint32) {
-	if t.entries[id]&entryTouched == 0 {
-		t.entries[id] |= entryTouched
-		t.changes.touched = append(t.changes.touched, id)
-	}
-}
-
-// VisitTouched visits the entries that were touched since the last checkpoint.
-func (t *Table) VisitTouched(visitor Visitor) error {
-	touched := t.changes.touched
-	return t.visit(len(touched), func(i int) uint32 { return touched[i] }, visitor)
-}
-
-func (t *Table) recordDeletion(id uint32) {
-	t.changes.deleted++
-	if t.entries[id]&entrySize != 0 {
-		t.changes.deletions = t.appendHead(t.changes.deletions, recordDeleted, id)
-	}
-}
-
-func (t *Table) setStoredSize(id uint32, size int) {
-	stored := entry(min(size, int(entrySize)))
-	t.changes.stored += int64(stored) - int64(t.entries[id]&entrySize)
-	t.entries[id] = t.entries[id]&^entrySize | stored
-}
 
 func (t *Table) appendHead(dst []byte, kind byte, id uint32) []byte {
 	key := t.Key(id)
@@ -97,7 +62,7 @@ func CutBytes(src []byte) (value, rest []byte) {
 // Stats is a table's size, and its changes over one epoch.
 type Stats struct {
 	Entries, Updated, Deleted int64
-	MemoryBytes               int64
+	MemoryBytes, SpilledBytes int64
 	StoredBytes               int64 // what a full checkpoint would take
 }
 
@@ -107,105 +72,98 @@ func (s *Stats) Add(other Stats) {
 	s.Updated += other.Updated
 	s.Deleted += other.Deleted
 	s.MemoryBytes += other.MemoryBytes
+	s.SpilledBytes += other.SpilledBytes
 	s.StoredBytes += other.StoredBytes
 }
 
 // Checkpoint ends an epoch. It hands write the blocks that bring the last checkpoint up to date or, if full is set,
 // that stand alone. A block is reused after the call.
 func (t *Table) Checkpoint(full bool, write func(block []byte) error) (Stats, error) {
-	c := &t.changes
 	if t.layout.Transient {
 		t.endEpoch()
 		return Stats{}, nil
 	}
 	// Deletions go first, since a key may have been deleted and then added again.
-	if !full && len(c.deletions) > 0 {
-		if err := write(c.deletions); err != nil {
+	if !full {
+		if err := t.changes.writeDeletions(write); err != nil {
 			return Stats{}, err
 		}
 	}
-	visit := t.VisitTouched
-	if full {
-		visit = t.VisitAll
-	}
-	c.block = c.block[:0]
-	err := visit(func(ids []uint32) error {
-		for _, id := range ids {
-			start := len(c.block)
-			c.block = t.appendRecord(c.block, id)
-			t.setStoredSize(id, len(c.block)-start)
-			if len(c.block) >= blockSize {
-				if err := write(c.block); err != nil {
-					return err
-				}
-				c.block = c.block[:0]
-			}
+	c := &t.changes
+	flushFrom := func(size int) (err error) {
+		if len(c.block) >= size {
+			err = write(c.block)
+			c.block = c.block[:0]
 		}
-		return nil
-	})
-	if err == nil && len(c.block) > 0 {
-		err = write(c.block)
+		return err
 	}
-	return t.endEpoch(), err
+	if err := t.writeRecords(full, flushFrom); err != nil {
+		return Stats{}, err
+	}
+	if err := flushFrom(1); err != nil {
+		return Stats{}, err
+	}
+	if len(t.runs) > 0 {
+		if err := t.budget.fail(t.compact()); err != nil {
+			return Stats{}, err
+		}
+	}
+	return t.endEpoch(), nil
+}
+
+// writeRecords passes the touched entries, or all, through changes.block. Spilled ones stay where they are.
+func (t *Table) writeRecords(all bool, flushFrom func(size int) error) error {
+	c := &t.changes
+	n, wanted := len(c.touched), entryTouched
+	if all {
+		n, wanted = int(t.used), entryLive
+	}
+	for i := range n {
+		id := uint32(i)
+		if !all {
+			id = c.touched[i]
+		}
+		if t.entries[id]&wanted == 0 {
+			continue
+		}
+		start := len(c.block)
+		c.block = t.appendRecord(c.block, id)
+		t.setStoredSize(id, len(c.block)-start)
+		if err := flushFrom(blockSize); err != nil {
+			return err
+		}
+	}
+	for _, r := range t.runs {
+		records := &r.touched
+		if all {
+			records = &r.live
+		}
+		err := t.budget.cursor.each(r, records, func(record []byte) error {
+			c.block = append(c.block, record...)
+			return flushFrom(blockSize)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *Table) endEpoch() Stats {
 	c := &t.changes
-	stats := Stats{Entries: int64(t.count), Deleted: int64(c.deleted), MemoryBytes: int64(t.Size()), StoredBytes: c.stored}
+	stats := Stats{Entries: int64(t.Len()), Deleted: int64(c.deleted), MemoryBytes: int64(t.Size()), StoredBytes: c.stored}
 	for _, id := range c.touched {
-		t.entries[id] &^= entryTouched
-		if t.entries[id]&entryLive != 0 {
+		if t.entries[id]&entryTouched != 0 {
 			stats.Updated++
 		}
+		t.entries[id] &^= entryTouched | entryListed
 	}
-	c.touched, c.deletions, c.deleted = c.touched[:0], c.deletions[:0], 0
+	for _, r := range t.runs {
+		stats.Updated += int64(r.touched.count)
+		stats.SpilledBytes += r.size
+		r.touched = bitset{}
+	}
+	c.touched, c.deleted = c.touched[:0], 0
+	c.dropDeletions()
 	return stats
-}
-
-// Restore applies one block, written under the stored layout, to the shards of a table.
-// A stored column that the table no longer has is dropped, and a new one starts empty.
-func Restore(shards []*Table, stored Layout, block []byte) {
-	places := MatchColumns(stored, shards[0].layout)
-	for len(block) > 0 {
-		kind, group := block[0], block[1]
-		key, rest := CutBytes(block[2:])
-		hash := hashIn(group, key)
-		t := shards[Shard(hash, len(shards))]
-		if _, old := t.probe(hash, key); old != Missing {
-			t.remove(old)
-		}
-		if kind != recordDeleted {
-			t.reserveSlots(1)
-			at, _ := t.probe(hash, key)
-			id := t.add(at, hash, key)
-			rest = t.decodeValues(id, kind, places, rest)
-			t.setStoredSize(id, len(block)-len(rest))
-		}
-		block = rest
-	}
-}
-
-func (t *Table) decodeValues(id uint32, kind byte, places []int, src []byte) (rest []byte) {
-	if kind == recordExpiring {
-		t.SetExpiry(id, int64(binary.LittleEndian.Uint64(src)))
-		src = src[8:]
-	}
-	for _, place := range places {
-		var value []byte
-		if value, src = CutBytes(src); place >= 0 {
-			t.columns[place].Decode(value, id)
-		}
-	}
-	return src
-}
-
-// MatchColumns returns, for each stored column, its place in the current layout, or -1.
-func MatchColumns(stored, current Layout) []int {
-	unmatched, places := slices.Clone(current.Columns), make([]int, len(stored.Columns))
-	for i, column := range stored.Columns {
-		if places[i] = slices.Index(unmatched, column); places[i] >= 0 {
-			unmatched[places[i]] = ""
-		}
-	}
-	return places
 }

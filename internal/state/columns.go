@@ -14,6 +14,8 @@ type Column interface {
 	Decode(src []byte, id uint32)
 	// Size returns the bytes held, in constant time.
 	Size() int
+	// Release gives back the memory of a column whose entries are all empty. Grow comes before its next use.
+	Release()
 }
 
 // grown returns s with length n, and no spare capacity that a memory budget would not know of.
@@ -32,6 +34,7 @@ type Cells[T any] struct{ At []T }
 
 func (c *Cells[T]) Grow(n int)      { c.At = grown(c.At, n) }
 func (c *Cells[T]) Clear(id uint32) { clear(c.At[id : id+1]) }
+func (c *Cells[T]) Release()        { c.At = nil }
 func (c *Cells[T]) Size() int       { return len(c.At) * int(unsafe.Sizeof(*new(T))) }
 
 func (c *Cells[T]) Encode(dst []byte, id uint32) []byte { return append(dst, c.bytes(id)...) }
@@ -107,11 +110,20 @@ func (b *Blobs) rebuild(room int) {
 	b.arena, b.garbage = arena, 0
 }
 
+// growth returns the size of the next arena if that is soon to be made, and else 0.
+func (b *Blobs) growth() int {
+	if len(b.arena) < cap(b.arena)/8*7 {
+		return 0
+	}
+	return (cap(b.arena) - b.garbage) / 2 * 3
+}
+
 func (b *Blobs) Clear(id uint32) {
 	b.garbage += int(b.spans[id].room)
 	b.spans[id] = span{}
 }
 
+func (b *Blobs) Release()                            { *b = Blobs{} }
 func (b *Blobs) Grow(n int)                          { b.spans = grown(b.spans, n) }
 func (b *Blobs) Encode(dst []byte, id uint32) []byte { return append(dst, b.Get(id)...) }
 func (b *Blobs) Decode(src []byte, id uint32)        { b.Set(id, src) }

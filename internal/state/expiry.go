@@ -81,15 +81,15 @@ func (e *expiries) refile() {
 	}
 }
 
-// takeDue returns the ids that expire at or before through, and clears their expiries.
-func (e *expiries) takeDue(through int64) (due []uint32) {
+// takeDue hands due the ids that expire at or before through, and clears their expiries.
+func (e *expiries) takeDue(through int64, due func(id uint32)) {
 	for len(e.order) > 0 && e.order[0].number <= through>>bucketShift {
 		b := e.order[0]
 		e.filed -= len(b.ids)
 		b.ids = slices.DeleteFunc(b.ids, func(id uint32) bool {
 			at := e.of(id)
 			if at <= through && at != Never {
-				due = append(due, id)
+				due(id)
 				e.clear(id)
 			}
 			return at <= through || at>>bucketShift != b.number
@@ -101,7 +101,6 @@ func (e *expiries) takeDue(through int64) (due []uint32) {
 		delete(e.buckets, b.number)
 		e.recent = nil
 	}
-	return due
 }
 
 // Expiry returns when an entry is due, or Never.
@@ -129,10 +128,16 @@ func (t *Table) SetExpiry(id uint32, at int64) {
 
 // FirstExpiry returns a time at which VisitDue finds the first entry that is due, or a little after; or Never.
 func (t *Table) FirstExpiry() int64 {
-	if len(t.expiries.order) == 0 {
-		return Never
+	first := int64(Never)
+	if len(t.expiries.order) > 0 {
+		first = t.expiries.order[0].number << bucketShift
 	}
-	return t.expiries.order[0].number<<bucketShift | (1<<bucketShift - 1)
+	for _, r := range t.runs {
+		for _, list := range r.timers {
+			first = min(first, list.next)
+		}
+	}
+	return first | (1<<bucketShift - 1)
 }
 
 // LastExpiry returns a time by which every entry that has an expiry is due.
@@ -140,12 +145,6 @@ func (t *Table) LastExpiry() int64 { return t.lastExpiry }
 
 // ExpectExpiry makes LastExpiry at least at, for an entry whose expiry will be moved up to there step by step.
 func (t *Table) ExpectExpiry(at int64) { t.lastExpiry = max(t.lastExpiry, at) }
-
-// VisitDue visits the entries that expire at or before through. They are touched, and have no expiry any more.
-func (t *Table) VisitDue(through int64, visitor Visitor) error {
-	due := t.expiries.takeDue(through)
-	return t.visit(len(due), func(i int) uint32 { t.Touch(due[i]); return due[i] }, visitor)
-}
 
 // Evict deletes the entries that expire at or before through, after showing them to visitor unless that is nil.
 func (t *Table) Evict(through int64, visitor Visitor) error {

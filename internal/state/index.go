@@ -41,10 +41,14 @@ func (t *Table) prefetch(hashes []uint64) {
 	t.prefetched = sum
 }
 
-// reserveSlots keeps the index at most five eighths full with n more keys.
+const leastSlots = 16
+
+func indexIsFull(keys, slots int) bool { return keys*8 > slots*5 }
+
+// reserveSlots makes room in the index for n more keys.
 func (t *Table) reserveSlots(n int) {
 	size := len(t.slots)
-	for (t.count+n)*8 > size*5 {
+	for indexIsFull(t.count+n, size) {
 		size *= 2
 	}
 	if size == len(t.slots) {

@@ -44,7 +44,8 @@ type Layout struct {
 }
 
 // Table maps keys to dense ids, under which its columns hold the values. It serves one goroutine.
-// An operator keeps no id from one chunk to the next.
+// Under a Budget it spills entries, which Find, Intern and visits bring back under new ids. So an id is valid until
+// the operator returns to the engine, a Visitor of the table returns, or the Visitor that got the id does.
 type Table struct {
 	layout  Layout
 	columns []Column
@@ -59,42 +60,87 @@ type Table struct {
 	entries []entry // by id
 	used    uint32  // ids below it have been handed out
 	free    []uint32
-	count   int
+	count   int // in memory
 
 	expiries   expiries
 	lastExpiry int64
 	changes    changes
+	visit      visit
+
+	budget    *Budget // or nil
+	runs      []*run
+	heldAt    int   // 1 more than the depth of visitors at which ids were first handed out, or 0
+	ownPlaces []int // of the columns in its own records
+
+	incoming *incoming // during Restore
 
 	ids   []uint32 // results, reused
 	added []int32
 }
 
-// entry is what the table knows of an id: two flags, the key group, and the size of its record in the checkpoint.
+// entry is what the table knows of an id: flags, the key group, and the size of its record in the checkpoint.
 type entry uint32
 
 const (
 	entryLive    entry = 1 << 31
-	entryTouched entry = 1 << 30 // the id is in changes.touched; this outlives a deletion
-	entryGroup         = 22
-	entrySize    entry = 1<<entryGroup - 1 // 0 if the checkpoint does not have the key; larger sizes saturate
+	entryTouched entry = 1 << 30
+	entryListed  entry = 1 << 29 // the id is in changes.touched; this outlives a deletion
+	entryPending entry = 1 << 28 // the visit under way has yet to show it
+	entryReused  entry = 1 << 27 // it was looked up while in memory, in a table that has spilled
+	entryGroup         = 19
+	entrySize    entry = 1<<entryGroup - 1     // 0 if the checkpoint does not have the key
+	entryLarge   entry = 1 << (entryGroup - 1) // the rest of the size counts units of 4 KiB
 )
 
 func (e entry) group() uint8 { return uint8(e >> entryGroup) }
 
+func packSize(size int) entry {
+	if size < int(entryLarge) {
+		return entry(size)
+	}
+	return entryLarge | entry(min(size>>12, int(entryLarge-1)))
+}
+
+func (e entry) size() int64 {
+	if e&entryLarge == 0 {
+		return int64(e & entrySize)
+	}
+	return int64(e&(entryLarge-1)) << 12
+}
+
 // NewTable returns an empty table whose keys have the given KeyWidth, with one column for each of the layout's.
 func NewTable(layout Layout, keyWidth int, columns ...Column) *Table {
-	return &Table{layout: layout, keyWidth: keyWidth, columns: columns, slots: make([]slot, 16)}
+	t := &Table{layout: layout, keyWidth: keyWidth, columns: columns, slots: make([]slot, leastSlots)}
+	for place := range columns {
+		t.ownPlaces = append(t.ownPlaces, place)
+	}
+	return t
 }
 
 // Layout returns what the table's entries mean.
 func (t *Table) Layout() Layout { return t.layout }
 
 // Len returns the number of entries.
-func (t *Table) Len() int { return t.count }
+func (t *Table) Len() int {
+	count := t.count
+	for _, r := range t.runs {
+		count += r.live.count
+	}
+	return count
+}
 
 // Size returns the bytes of memory that the table holds.
-func (t *Table) Size() int {
-	size := 8*len(t.slots) + len(t.fixedKeys) + t.variableKeys.Size() + 4*(len(t.entries)+cap(t.free)) +
+func (t *Table) Size() int { return t.residentSize() + t.runMemory() }
+
+func (t *Table) runMemory() (size int) {
+	for _, r := range t.runs {
+		size += r.memory()
+	}
+	return size
+}
+
+func (t *Table) residentSize() int {
+	size := 8*len(t.slots) + len(t.fixedKeys) + t.variableKeys.Size() + 4*(len(t.entries)+cap(t.free)+cap(t.visit.queue)) +
 		t.expiries.size() + t.changes.size()
 	for _, column := range t.columns {
 		size += column.Size()
@@ -125,6 +171,7 @@ func (t *Table) AppendKeys(out []*vec.Vector, ids []uint32) {
 
 // Find returns the id of each key, or Missing. The result is valid until the next Find or Intern.
 func (t *Table) Find(keys *Keys) []uint32 {
+	t.bringBack(keys)
 	t.ids = slices.Grow(t.ids[:0], keys.Len())[:keys.Len()]
 	for i, hash := range keys.Hashes {
 		if i%probeBatch == 0 {
@@ -137,6 +184,7 @@ func (t *Table) Find(keys *Keys) []uint32 {
 
 // Intern is Find that gives each missing key an empty, touched entry. It also returns the places of those keys.
 func (t *Table) Intern(keys *Keys) (ids []uint32, added []int32) {
+	t.bringBack(keys)
 	t.ids, t.added = slices.Grow(t.ids[:0], keys.Len())[:keys.Len()], t.added[:0]
 	for i, hash := range keys.Hashes {
 		if i%probeBatch == 0 {
@@ -155,6 +203,20 @@ func (t *Table) Intern(keys *Keys) (ids []uint32, added []int32) {
 	return t.ids, t.added
 }
 
+// bringBack puts in memory all the keys that the table has, and keeps them there.
+func (t *Table) bringBack(keys *Keys) {
+	if t.hold(); len(t.runs) > 0 {
+		t.fetch(keys)
+	}
+}
+
+// insert makes an entry for a key that has none.
+func (t *Table) insert(hash uint64, key []byte) uint32 {
+	t.reserveSlots(1)
+	at, _ := t.probe(hash, key)
+	return t.add(at, hash, key)
+}
+
 // add makes an entry at an empty place of the index.
 func (t *Table) add(at uint32, hash uint64, key []byte) uint32 {
 	id := t.used
@@ -168,7 +230,7 @@ func (t *Table) add(at uint32, hash uint64, key []byte) uint32 {
 	} else {
 		copy(t.Key(id), key)
 	}
-	t.entries[id] = t.entries[id]&entryTouched | entryLive | entry(hash>>groupShift)<<entryGroup
+	t.entries[id] = t.entries[id]&entryListed | entryLive | entry(hash>>groupShift)<<entryGroup
 	t.slots[at] = newSlot(hash, id)
 	t.count++
 	return id
@@ -196,39 +258,18 @@ func (t *Table) remove(id uint32) {
 	at, _ := t.probe(t.Hash(id), t.Key(id))
 	t.vacate(at)
 	t.setStoredSize(id, 0)
-	t.entries[id] &= entryTouched
+	t.entries[id] &= entryListed
 	t.expiries.clear(id)
+	t.clearValues(id)
+	t.free = append(t.free, id)
+	t.count--
+}
+
+func (t *Table) clearValues(id uint32) {
 	if t.keyWidth < 0 {
 		t.variableKeys.Clear(id)
 	}
 	for _, column := range t.columns {
 		column.Clear(id)
 	}
-	t.free = append(t.free, id)
-	t.count--
-}
-
-// Visitor is given entries a chunk at a time. It may change or delete those, but add none.
-type Visitor func(ids []uint32) error
-
-// visit hands the live entries among n candidates to visitor.
-func (t *Table) visit(n int, candidate func(i int) uint32, visitor Visitor) error {
-	chunk := make([]uint32, 0, min(n, vec.ChunkRows))
-	for i := range n {
-		if id := candidate(i); t.entries[id]&entryLive != 0 {
-			chunk = append(chunk, id)
-		}
-		if len(chunk) == cap(chunk) || i == n-1 && len(chunk) > 0 {
-			if err := visitor(chunk); err != nil {
-				return err
-			}
-			chunk = chunk[:0]
-		}
-	}
-	return nil
-}
-
-// VisitAll visits every entry.
-func (t *Table) VisitAll(visitor Visitor) error {
-	return t.visit(int(t.used), func(i int) uint32 { return uint32(i) }, visitor)
 }

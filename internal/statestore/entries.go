@@ -6,6 +6,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/expr/agg"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/internal/vec"
 )
@@ -14,6 +15,7 @@ import (
 type entries struct {
 	fields   []types.Field
 	operator operator.Keyed
+	budget   *state.Budget
 	emit     func(*vec.Batch) error
 }
 

@@ -74,15 +74,20 @@ func (s source) InferSchema(ctx context.Context, _ *time.Location) (*arrow.Schem
 	return types.ArrowSchema(entries.fields), nil
 }
 
-func (s source) Open(ctx context.Context, spec connector.ReadSpec) (connector.Reader, error) {
-	entries, err := s.load(ctx)
+func (s source) Open(ctx context.Context, spec connector.ReadSpec) (_ connector.Reader, err error) {
+	entries, err := s.load(ctx, spec)
 	// A running query removes a state file once it has rewritten it, and the next commit names the new one.
 	for try := 1; errors.Is(err, storage.ErrDamaged) && try < checkpoint.InspectionTries; try++ {
-		entries, err = s.load(ctx)
+		entries, err = s.load(ctx, spec)
 	}
 	if err != nil {
 		return nil, err
 	}
+	defer func() {
+		if err != nil {
+			entries.budget.Close()
+		}
+	}()
 	declared, err := types.FromArrow(spec.Schema.Fields())
 	r := &reader{entries: entries}
 	var wanted []types.Field
@@ -102,7 +107,7 @@ func (s source) Open(ctx context.Context, spec connector.ReadSpec) (connector.Re
 	return r, err
 }
 
-func (s source) load(ctx context.Context) (*entries, error) {
+func (s source) load(ctx context.Context, spec connector.ReadSpec) (*entries, error) {
 	log, place, err := s.find(ctx)
 	if err != nil {
 		return nil, err
@@ -112,12 +117,18 @@ func (s source) load(ctx context.Context) (*entries, error) {
 	if err != nil {
 		return nil, err
 	}
-	return entries, log.ReadState(ctx, log.Last.StateFiles, func(table int, block []byte) error {
-		if table == place {
-			state.Restore(entries.operator.Tables()[:1], stored.Layout, block)
+	tables := entries.operator.Tables()[:1]
+	entries.budget = state.NewBudget(spec.Memory, spec.SpillDir, tables...)
+	err = log.ReadState(ctx, log.Last.StateFiles, func(table int, block []byte) error {
+		if table != place {
+			return nil
 		}
-		return nil
+		return state.Restore(tables, stored.Layout, block)
 	})
+	if err != nil {
+		entries.budget.Close()
+	}
+	return entries, err
 }
 
 // reader is also its own one split.
@@ -129,8 +140,12 @@ type reader struct {
 
 func (*reader) Start(context.Context) (offsets.Position, error) { return nil, nil }
 func (*reader) Committed(context.Context, []offsets.Range)      {}
-func (*reader) Close() error                                    { return nil }
 func (*reader) Partition() string                               { return "state" }
+
+func (r *reader) Close() error {
+	r.budget.Close()
+	return nil
+}
 
 func (r *reader) Plan(_ context.Context, request connector.PlanRequest) (offsets.Step, error) {
 	return offsets.Step{Ranges: []offsets.Range{{Partition: r.Partition(), From: request.From[r.Partition()], To: 1}}}, nil
