@@ -91,7 +91,9 @@ func (c *compiler) watermark(n *plan.Watermark, out builder) error {
 	}
 	tracker := &tracker{delay: n.Delay.Microseconds()}
 	for _, table := range plan.Tables(n) {
-		tracker.sources = append(tracker.sources, c.sourceFor(table))
+		if !table.Info.Static {
+			tracker.sources = append(tracker.sources, c.sourceFor(table))
+		}
 	}
 	tracker.column = c.uniqueName("time of "+tracker.sources[0].name, describeColumn(n, n.Column))
 	c.write.trackers = append(c.write.trackers, tracker)

@@ -50,6 +50,8 @@ type storedSide struct {
 	encoded storedRow
 	decoded *vec.Batch // stored rows, on their way out
 	checked int64      // the epoch's time at the last expire
+	// holdsVersions says that a temporal join sets the expiries, by when a version is superseded.
+	holdsVersions bool
 }
 
 func newStoredSide(env Env, spec StoredSide, keys, columns []*types.Type) *storedSide {
@@ -175,6 +177,9 @@ func (s *storedSide) dueAt(key uint32) int64 {
 
 // expire drops the rows whose TTL is up. It comes before the epoch's rows, so that none meets such a row.
 func (s *storedSide) expire() error {
+	if s.holdsVersions {
+		return nil
+	}
 	if s.checked == 0 {
 		if err := s.table().VisitAll(s.reschedule); err != nil {
 			return err

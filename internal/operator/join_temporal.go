@@ -1,8 +1,6 @@
 package operator
 
 import (
-	"math"
-
 	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/internal/vec"
 )
@@ -23,7 +21,7 @@ type temporalJoin struct {
 func NewTemporalJoin(env Env, spec StreamJoinSpec) Binary {
 	o := &temporalJoin{streamJoin: newStreamJoin(env, spec)}
 	o.waiting, o.versions = o.sides[Left], o.sides[Right]
-	o.versions.checked = math.MinInt64 // its expiries depend on nothing that can be edited
+	o.versions.holdsVersions = true
 	o.dueKeys.Reset()
 	return o
 }
@@ -35,8 +33,21 @@ func (o *temporalJoin) Process(b *vec.Batch, keys *state.Keys) error {
 // ProcessRight keeps even a late version, which may still hold for rows to come.
 func (o *temporalJoin) ProcessRight(b *vec.Batch, keys *state.Keys) error {
 	return o.keep(Right, b, keys, func(key uint32, r storedRow) {
+		o.dropVersionAt(key, r.order())
 		o.versions.insert(key, r)
 		o.versions.table().SetExpiry(key, min(r.order(), o.versions.table().Expiry(key)))
+	})
+}
+
+// dropVersionAt makes way for a version of the same time, of which the last to come holds.
+func (o *temporalJoin) dropVersionAt(key uint32, at int64) {
+	if at > o.versions.heads.At[key].last {
+		return
+	}
+	o.versions.scan(key, at, at, func(old rowRef, _ storedRow) bool {
+		o.versions.editRow(old).setCopies(0)
+		o.versions.sweep(old.page)
+		return false
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
@@ -120,6 +121,8 @@ func lift(n Node, outer idSet) (Node, []*expr.Expr, error) {
 		return filtered(input, own), append(lifted, more...), err
 	case *Join:
 		return liftOverJoin(n, outer)
+	case *Limit:
+		return liftOverLimit(n, outer)
 	case *Aggregate:
 		if len(n.Keys) > 0 {
 			return liftOverAggregate(n, outer)
@@ -137,7 +140,7 @@ func lift(n Node, outer idSet) (Node, []*expr.Expr, error) {
 		})
 		return &Project{Input: input, Items: slices.Concat(n.Items, passed(more))}, lifted, nil
 	}
-	return nil, nil, unliftable(outerColumns(n)[0], "under LIMIT, UNION, a generator or an inner total")
+	return nil, nil, unliftable(outerColumns(n)[0], "under UNION, OVER, a generator or an inner total")
 }
 
 // partition splits conditions into those that read no outer column and those that do.
@@ -171,27 +174,77 @@ func liftOverJoin(n *Join, outer idSet) (Node, []*expr.Expr, error) {
 	return edited(n, func(n *Join) { n.Left, n.Right, n.Condition = inputs[leftSide], inputs[rightSide], allOf(own) }), lifted, nil
 }
 
-// liftOverAggregate groups also by what the lifted conditions equate with outer columns.
 func liftOverAggregate(n *Aggregate, outer idSet) (Node, []*expr.Expr, error) {
 	if column := outer.firstReadBy(exprsOf(n)); column != nil {
 		return nil, nil, unliftable(column, "in an aggregate")
 	}
-	input, lifted, err := lift(n.Input, outer)
-	if err != nil {
-		return nil, nil, err
+	input, keys, lifted, err := liftByKeys(n.Input, outer)
+	return edited(n, func(n *Aggregate) { n.Input, n.Keys = input, slices.Concat(n.Keys, passed(keys)) }), lifted, err
+}
+
+// liftOverLimit keeps the first rows for each outer row, by numbering them.
+func liftOverLimit(n *Limit, outer idSet) (Node, []*expr.Expr, error) {
+	number := OverCall{Column: newColumn("row_number", types.Int), Function: "row_number"}
+	over := &Over{Input: n.Input, Calls: []OverCall{number}}
+	if sort, ok := n.Input.(*Sort); ok {
+		over.Input, over.Order = sort.Input, sort.Keys
 	}
-	grouped, columns := edited(n, func(n *Aggregate) { n.Input = input }), sides{outer, setOf(IDs(input.Columns()))}
+	input, keys, lifted, err := liftByKeys(over.Input, outer)
+	over.Input, over.Partition = input, IDs(keys)
+	kept := []*expr.Expr{called(">", number.Ref(), expr.Literal(types.BigInt, n.Offset))}
+	if n.Count >= 0 {
+		kept = append(kept, called("<=", number.Ref(), expr.Literal(types.BigInt, n.Offset+n.Count)))
+	}
+	return filtered(over, kept), lifted, err
+}
+
+// liftByKeys is lift with conditions that only equate outer columns with keys, which are new columns.
+// So the rows that belong to an outer row are those of one value of the keys.
+func liftByKeys(n Node, outer idSet) (_ Node, keys []Column, lifted []*expr.Expr, err error) {
+	if n, lifted, err = lift(n, outer); err != nil {
+		return nil, nil, nil, err
+	}
+	columns, equalities := sides{outer, setOf(IDs(n.Columns()))}, slices.Clone(lifted)
+	var items []Named
 	for i, e := range lifted {
 		if outer.covers(e) {
 			continue
 		}
 		operands, ok := columns.equated(e)
 		if !ok {
-			return nil, nil, unliftable(outer.firstRead(e), "below an aggregate, other than in an equality,")
+			return joinOuterValues(n, lifted, outer)
 		}
-		key := named(nameOf(operands[rightSide]), operands[rightSide])
-		grouped.Keys = append(slices.Clip(grouped.Keys), key)
-		lifted[i] = called(e.Name, operands[leftSide], key.Ref())
+		items = append(items, named(nameOf(operands[rightSide]), operands[rightSide]))
+		equalities[i] = called(e.Name, operands[leftSide], items[len(items)-1].Ref())
 	}
-	return grouped, lifted, nil
+	return extend(n, items), columnsOf(items), equalities, nil
+}
+
+// outerRows stands for the rows of the query around a subquery, until the subquery is joined to them.
+var outerRows = &Values{}
+
+// joinOuterValues is liftByKeys for any conditions: it joins n to each distinct value of the outer columns.
+func joinOuterValues(n Node, conditions []*expr.Expr, outer idSet) (_ Node, keys []Column, lifted []*expr.Expr, err error) {
+	condition, definitions := expr.And(conditions), map[expr.ColumnID]*expr.Expr{}
+	values := &Project{Input: outerRows}
+	for _, id := range condition.Columns() {
+		if column := (idSet{id: outer[id]}).firstRead(condition); column != nil {
+			if column.Type.Contains(types.KindMap) {
+				return nil, nil, nil, unliftable(column, "below an aggregate or LIMIT, where it is a map,")
+			}
+			item := named(column.Name, column)
+			values.Items, definitions[id] = append(values.Items, item), item.Ref()
+			lifted = append(lifted, called("<=>", column, item.Ref()))
+		}
+	}
+	distinct := &Aggregate{Input: values, Keys: passed(values.Columns())}
+	return &Join{Kind: InnerJoin, Left: distinct, Right: n, Condition: substitute(condition, definitions)}, values.Columns(), lifted, nil
+}
+
+// withOuterRows returns n with rows in place of outerRows, whose columns the definitions are over.
+func withOuterRows(n, rows Node, definitions map[expr.ColumnID]*expr.Expr) Node {
+	if slices.Contains(n.Inputs(), Node(outerRows)) {
+		return withExprs(withInputs(n, []Node{rows}), func(e *expr.Expr) *expr.Expr { return substitute(e, definitions) })
+	}
+	return withInputs(n, mapped(n.Inputs(), func(input Node) Node { return withOuterRows(input, rows, definitions) }))
 }

@@ -54,8 +54,7 @@ func (a Analyzer) joinTables(left *Relation, clause *sql.Join, alias *sql.Aliase
 		return nil, err
 	}
 	if clause.Lateral && readsAny(right.Node, setOf(IDs(left.Node.Columns()))) {
-		return nil, unsupported(clause.Pos, "a LATERAL subquery that reads the tables to its left").
-			WithHint("Move the condition that reads them to ON, or write a subquery in the select list.")
+		return a.joinLateral(left, right, clause)
 	}
 	return a.joinRelations(left, right, clause, nil)
 }

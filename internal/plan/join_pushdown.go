@@ -47,6 +47,9 @@ func pushIntoJoin(n *Join, conditions []*expr.Expr) Node {
 		inputs[side] = pushFilters(input, lowered[side])
 	}
 	n.Left, n.Right, n.Condition = inputs[leftSide], inputs[rightSide], allOf(on)
+	if moved := belowWatermark(n); moved != nil {
+		return filtered(moved, held)
+	}
 	return filtered(n, held)
 }
 
@@ -62,7 +65,7 @@ func (n *Join) pads(side int) bool { return n.Kind.Pairs() && n.Kind.KeepsUnmatc
 func narrowed(kind JoinKind, columns sides, conditions []*expr.Expr) JoinKind {
 	var required [2]bool
 	for _, e := range conditions {
-		for _, test := range requiredNotNull(e, 0) {
+		for _, test := range requiredNotNull(e) {
 			if side := columns.of(test); side >= 0 {
 				required[side] = true
 			}
@@ -79,12 +82,12 @@ func narrowed(kind JoinKind, columns sides, conditions []*expr.Expr) JoinKind {
 	return kind
 }
 
-// requiredNotNull is impliedNotNull for a whole condition, which may also be IS NOT NULL or an IN subquery.
-func requiredNotNull(condition *expr.Expr, time expr.ColumnID) []*expr.Expr {
-	if condition.Calls("isnotnull") || condition.Calls(inSubquery) && subqueryOf(condition) != nil {
-		return slices.Concat(mapped(condition.Args, func(e *expr.Expr) []*expr.Expr { return impliedNotNull(e, time) })...)
+// requiredNotNull returns a test of each column whose NULL keeps a whole condition from being true.
+func requiredNotNull(condition *expr.Expr) []*expr.Expr {
+	if condition.Calls("isnotnull") {
+		condition = condition.Args[0]
 	}
-	return impliedNotNull(condition, time)
+	return impliedNotNull(condition, 0)
 }
 
 // inferred returns what a side's row must satisfy to have a match: its columns in the condition are not NULL,
@@ -92,7 +95,7 @@ func requiredNotNull(condition *expr.Expr, time expr.ColumnID) []*expr.Expr {
 func inferred(columns sides, side int, on, knownOfOther []*expr.Expr) (tests []*expr.Expr) {
 	twins := map[expr.ColumnID]*expr.Expr{}
 	for _, e := range on {
-		for _, test := range requiredNotNull(e, 0) {
+		for _, test := range requiredNotNull(e) {
 			if columns.of(test) == side {
 				tests = append(tests, test)
 			}
@@ -187,7 +190,32 @@ func linked(left, right Node, conditions []*expr.Expr) bool {
 	})
 }
 
-// isJoinToSpark reports whether a condition has an IN subquery. To Spark that is a join, which stays above a watermark.
-func isJoinToSpark(condition *expr.Expr) bool {
-	return condition.Any(func(e *expr.Expr) bool { return isSubquery(e) && e.Name == inSubquery })
+// belowWatermark returns a join that stands for a condition, as such below a watermark that the condition could pass.
+// It returns nil if there is none.
+func belowWatermark(n *Join) Node {
+	if !n.ofSubquery || n.Kind != SemiJoin && n.Kind != AntiJoin || IsStreaming(n.Right) || slices.ContainsFunc(exprsOf(n), isRandom) {
+		return nil
+	}
+	var definitions map[expr.ColumnID]*expr.Expr
+	switch left := n.Left.(type) {
+	case *Watermark:
+		if (idSet{left.Column: true}).firstReadBy(exprsOf(n)) != nil {
+			return nil
+		}
+	case *Project:
+		if definitions = definitionsOf(left.Items); hasRandomItem(left) {
+			return nil
+		}
+	case *Filter:
+	default:
+		return nil
+	}
+	moved := edited(n, func(moved *Join) { moved.Left, moved.unread = n.Left.Inputs()[0], nil })
+	lower := moved.withCondition(func(e *expr.Expr) *expr.Expr { return substitute(e, definitions) })
+	if !is[*Watermark](n.Left) {
+		if lower = belowWatermark(lower.(*Join)); lower == nil {
+			return nil
+		}
+	}
+	return narrow(withInputs(n.Left, []Node{lower}), n.Columns())
 }

@@ -69,7 +69,7 @@ func (b binder) joinSubqueries(n, input Node) (Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &subqueryJoiner{left: below}
+	j := &subqueryJoiner{input: below, left: below}
 	if filter, ok := n.(*Filter); ok && filter.Condition.Any(isJoinedSubquery) {
 		n = j.filter(filter.Condition.Conjuncts())
 	} else {
@@ -81,7 +81,7 @@ func (b binder) joinSubqueries(n, input Node) (Node, error) {
 
 // subqueryJoiner joins subqueries to the input of one step.
 type subqueryJoiner struct {
-	left           Node
+	input, left    Node // before the joins, and with them
 	asked, answers []*expr.Expr
 }
 
@@ -89,6 +89,7 @@ type subqueryJoiner struct {
 func (j *subqueryJoiner) filter(conditions []*expr.Expr) Node {
 	asks := func(e *expr.Expr) bool { return e.Any(isJoinedSubquery) }
 	j.left = filtered(j.left, slices.DeleteFunc(slices.Clone(conditions), asks))
+	j.input = j.left
 	for _, e := range conditions {
 		test, kind := e, SemiJoin
 		if e.Calls("not") {
@@ -130,10 +131,12 @@ func (j *subqueryJoiner) instance(placeholder *expr.Expr) (d decorrelated, equal
 		definitions[id] = args[len(sought)+i]
 	}
 	d = s.decorrelated
-	items := mapped(d.rows.Columns(), func(c Column) Named { return named(c.Name, c.Ref()) })
-	if d.empty != nil || placeholder.Name == scalarSubquery {
-		items = append(items, named("found", alwaysTrue))
+	if available := setOf(IDs(j.input.Columns())); slices.ContainsFunc(args, func(e *expr.Expr) bool { return !available.covers(e) }) {
+		j.input = j.left // an argument is the answer of another subquery
 	}
+	d.rows = withOuterRows(d.rows, j.input, definitions)
+	items := mapped(d.rows.Columns(), func(c Column) Named { return named(c.Name, c.Ref()) })
+	items = append(items, named("found", alwaysTrue))
 	for i, column := range d.rows.Columns() {
 		if definitions[column.ID] = items[i].Ref(); d.empty[column.ID] != nil && d.empty[column.ID].Value != nil {
 			definitions[column.ID] = called("if", items[len(items)-1].Ref(), items[i].Ref(), d.empty[column.ID])
@@ -145,6 +148,12 @@ func (j *subqueryJoiner) instance(placeholder *expr.Expr) (d decorrelated, equal
 		equal = append(equal, called("=", value, d.values[i]))
 	}
 	return d, equal
+}
+
+// found returns the column of an instance that is true where the join has a row of it.
+func (d *decorrelated) found() *expr.Expr {
+	columns := d.rows.Columns()
+	return columns[len(columns)-1].Ref()
 }
 
 // join adds a join, and returns its mark.
@@ -173,8 +182,7 @@ func (j *subqueryJoiner) answer(placeholder *expr.Expr) *expr.Expr {
 		return called("if", expr.And(d.having), value, none)
 	case placeholder.Name == scalarSubquery:
 		j.join(SingleJoin, d.rows, d.conditions)
-		columns := d.rows.Columns()
-		return called("if", columns[len(columns)-1].Ref(), d.values[0], null)
+		return called("if", d.found(), d.values[0], null)
 	case placeholder.Name == existsSubquery:
 		return j.join(MarkJoin, d.rows, d.conditions)
 	default:
@@ -196,4 +204,50 @@ func (j *subqueryJoiner) joinUnknown(kind JoinKind, placeholder *expr.Expr) *exp
 		right = &Aggregate{Input: right, Keys: passed(right.Columns())}
 	}
 	return j.join(kind, right, []*expr.Expr{called("or", called("isnull", equal[0].Args[0]), isNull.Ref())})
+}
+
+// joinLateral joins each row of left to the rows of a subquery that reads it.
+func (a Analyzer) joinLateral(left, right *Relation, clause *sql.Join) (*Relation, error) {
+	if clause.Kind != sql.InnerJoin && clause.Kind != sql.LeftJoin || clause.Natural || clause.Using != nil {
+		return nil, fault.Script("INVALID_LATERAL_JOIN_TYPE", "a LATERAL subquery takes a CROSS, INNER or LEFT join, "+
+			"with at most an ON condition")
+	}
+	b, columns := a.binder("ON"), slices.Concat(left.columns, right.columns)
+	b.joinsSubqueries = true
+	placeholder, err := b.placeholder("lateral_subquery", types.Boolean, nil, right.Node)
+	if err != nil {
+		return nil, err
+	}
+	j := &subqueryJoiner{input: left.Node, left: left.Node}
+	d, _ := j.instance(placeholder)
+	items := passed(right.Node.Columns())
+	for i := range items {
+		items[i].Expr = d.values[i]
+	}
+	var on []*expr.Expr
+	if clause.On != nil {
+		condition, err := a.binder("ON", columns).condition(clause.On, "JOIN_CONDITION_IS_NOT_BOOLEAN_TYPE")
+		if err != nil {
+			return nil, err
+		}
+		on = append(on, substitute(condition, definitionsOf(items)))
+	}
+	counts := append(d.having, on...) // whether the row that the join has found is one of the result
+	if d.empty != nil {
+		j.join(LeftJoin, d.rows, d.conditions)
+	} else if counts = nil; clause.Kind == sql.InnerJoin {
+		j.join(InnerJoin, d.rows, append(d.conditions, on...))
+	} else {
+		j.join(LeftJoin, d.rows, append(d.conditions, on...))
+		counts = []*expr.Expr{d.found()}
+	}
+	if clause.Kind == sql.InnerJoin {
+		j.left = filtered(j.left, counts)
+	} else if counts != nil {
+		for i, item := range items {
+			items[i].Expr = called("if", expr.And(counts), item.Expr, expr.Literal(item.Type, nil))
+		}
+	}
+	node := project(j.left, append(passed(left.Node.Columns()), items...))
+	return newRelation(node, columns, nil), checkSize(node)
 }

@@ -161,7 +161,7 @@ func explained(t testing.TB, r *Relation, mode connector.OutputMode, err error) 
 }
 
 func TestPlans(t *testing.T) {
-	for _, file := range []string{"testdata/plans.txt", "testdata/errors.txt"} {
+	for _, file := range []string{"testdata/plans.txt", "testdata/joins.txt", "testdata/errors.txt"} {
 		casefile.Run(t, file, func(input string) string {
 			mode, script := withMode(input)
 			_, r, err := analyse(script)

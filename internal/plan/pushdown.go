@@ -51,9 +51,9 @@ func divide(n Node, conditions []*expr.Expr) (lowered [][]*expr.Expr, held []*ex
 	for _, condition := range conditions {
 		fenced = fenced || isRandom(condition)
 		forms := way.lower(condition)
-		if fenced || forms == nil || is[*Watermark](n) && isJoinToSpark(condition) {
+		if fenced || forms == nil {
 			if watermark, ok := n.(*Watermark); ok && !fenced {
-				lowered[0] = append(lowered[0], requiredNotNull(condition, watermark.Column)...)
+				lowered[0] = append(lowered[0], impliedNotNull(condition, watermark.Column)...)
 			}
 			held = append(held, condition)
 			continue
