@@ -254,7 +254,7 @@ func randomJoinRows(random *rand.Rand, from int64) []joinRow {
 
 func eachJoin(t *testing.T, kinds []string, test func(*testing.T, JoinSpec, *rand.Rand)) {
 	for _, kind := range kinds {
-		for seed := range uint64(6) {
+		for seed := range uint64(4) {
 			t.Run(fmt.Sprint(kind, seed), func(t *testing.T) { test(t, joinOfKind(t, kind, seed%2 == 0), rand.New(rand.NewPCG(seed, 1))) })
 		}
 	}

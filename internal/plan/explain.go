@@ -186,6 +186,10 @@ func (e *explainer) unbounded(remedy string) string {
 	if e.mode == connector.Changelog {
 		return growsWithKeys
 	}
+	return e.boundedByTTL(remedy)
+}
+
+func (e *explainer) boundedByTTL(remedy string) string {
 	if e.stateTTL > 0 {
 		return fmt.Sprintf("evicted: %s after it was last written, by stateTtl", e.stateTTL)
 	}

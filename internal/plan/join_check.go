@@ -94,7 +94,7 @@ func (e *explainer) joinNotes(n *Join) []string {
 			hold := p.Time.Hold[side]
 			notes = append(notes, evictedAt(&p.Time.Of[side])+when(hold != 0, " plus "+duration(hold)))
 		default:
-			notes = append(notes, e.unbounded("Bound the other side's event time by a time of this one."))
+			notes = append(notes, e.boundedByTTL("Bound the other side's event time by a time of this one."))
 		}
 	}
 	return notes
