@@ -121,6 +121,7 @@ var changingSteps = []string{
 	"SELECT k % 2 AS k, coalesce(min(v), 0) + 2 * max(v) AS v FROM (%s) GROUP BY 1",
 	"SELECT v % 3 AS k, CAST(count(DISTINCT k) + sum(DISTINCT v) + size(collect_list(v)) AS INT) AS v FROM (%s) GROUP BY 1",
 	"SELECT CAST(avg(v) * 8 AS INT) AS k, CAST(median(k) * 2 + count_if(v > 2) AS INT) AS v FROM (%s)",
+	"SELECT k % 3 AS k, CAST(sum(v * 1.5) + avg(v * 2.0) + try_sum(v) AS INT) AS v FROM (%s) GROUP BY 1",
 	"SELECT DISTINCT k, v FROM (%s)",
 	"SELECT k, v FROM (%s) ORDER BY v DESC, k LIMIT 4 OFFSET 1",
 	"SELECT k, v + r AS v FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY v) AS r FROM (%s)) WHERE r <= 2",

@@ -56,9 +56,10 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-var consoleFrame = regexp.MustCompile(`^\{"batch":\d+,"op":"insert","row":(.*)\}$`)
+var consoleFrame = regexp.MustCompile(`^\{"batch":\d+,"op":"(?:insert|(delete))","row":(.*)\}$`)
 
 // rows stdout|GLOB ROW... checks, in any order, the JSON rows that were printed or are in some files.
+// A row that is taken back is written delete{...}.
 func rows(ts *testscript.TestScript, _ bool, args []string) {
 	text := ""
 	if args[0] == "stdout" {
@@ -70,7 +71,7 @@ func rows(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	var got []string
 	for line := range strings.Lines(text) {
-		got = append(got, consoleFrame.ReplaceAllString(strings.TrimSpace(line), "$1"))
+		got = append(got, consoleFrame.ReplaceAllString(strings.TrimSpace(line), "$1$2"))
 	}
 	slices.Sort(got)
 	if want := slices.Sorted(slices.Values(args[1:])); !slices.Equal(got, want) {
@@ -119,7 +120,7 @@ func kafkaClient(ts *testscript.TestScript) *kgo.Client {
 	return client
 }
 
-// produce TOPIC PARTITION VALUE... sends records. The value null is a tombstone.
+// produce TOPIC PARTITION VALUE... sends records. The value null is a tombstone, and KEY=>VALUE has a key.
 func produce(ts *testscript.TestScript, _ bool, args []string) {
 	client := kafkaClient(ts)
 	defer client.Close()
@@ -128,6 +129,9 @@ func produce(ts *testscript.TestScript, _ bool, args []string) {
 	var records []*kgo.Record
 	for _, value := range args[2:] {
 		records = append(records, &kgo.Record{Topic: args[0], Partition: int32(partition)})
+		if key, rest, ok := strings.Cut(value, "=>"); ok {
+			records[len(records)-1].Key, value = []byte(key), rest
+		}
 		if value != "null" {
 			records[len(records)-1].Value = []byte(value)
 		}

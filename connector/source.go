@@ -28,6 +28,8 @@ type SourceInfo struct {
 	Description string
 	// Kind is the connector's name. A checkpoint's positions are only given to a source of the kind that made them.
 	Kind string
+	// Format names that of the records, if the source has a choice.
+	Format string
 	// Static says that the source is a table read once, not a stream.
 	Static bool
 	// Schema is the source's columns, if they are fixed.

@@ -4,6 +4,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/state"
 )
 
 // retracts reports whether n takes rows back.
@@ -20,4 +21,14 @@ func (c *compiler) compileRoot() error {
 	s := &stage{operatorName: "consolidate", output: c.write.sink.input}
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewConsolidate(env, typesOf(row)) }
 	return c.keyed(s, feed{c.root, nil, row})
+}
+
+func (c *compiler) upsert(n *plan.Upsert, out builder) error {
+	input := n.Input.Columns()
+	keys := refsOf(input, n.Keys)
+	spec := operator.UpsertSpec{Keys: typesOf(keys), Columns: typesOf(refs(n.Columns())), Counted: n.Counted}
+	spec.Layout = state.Layout{Name: "rows", Key: describeAll(n.Input, keys) + ", of rows " + describeAll(n.Input, refs(n.Columns()))}
+	s := &stage{operatorName: "upsert", output: out}
+	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewUpsert(env, spec) }
+	return c.keyed(s, feed{n.Input, unchanged(append(n.Columns(), input[plan.IndexOf(input, n.Deleted)])), keys})
 }

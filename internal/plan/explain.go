@@ -123,6 +123,8 @@ func describeNode(n Node) string {
 			return namesIn(n, key.Column) + when(key.Descending, " DESC") +
 				when(key.Descending && key.NullsFirst, " NULLS FIRST") + when(!key.Descending && !key.NullsFirst, " NULLS LAST")
 		})
+	case *Upsert:
+		return "Upsert by " + namesIn(n, n.Keys...)
 	case *Over:
 		return "Over " + joined(n.Calls, func(call OverCall) string { return call.Name }) + when(n.Limit > 0, fmt.Sprint(", up to ", n.Limit))
 	case *Limit:
@@ -148,6 +150,9 @@ func (e *explainer) stateNotes(n Node) []string {
 	}
 	if group, ok := n.(*GroupState); ok {
 		return group.stateNotes()
+	}
+	if is[*Upsert](n) && IsStreaming(n) {
+		return []string{"state: the table's current rows", "evicted: as they are deleted"}
 	}
 	if over, ok := n.(*Over); ok {
 		return e.overNotes(over)

@@ -184,12 +184,16 @@ func (a Analyzer) temporalJoin(left *Relation, clause *sql.Join, table *sql.Tabl
 	if temporal.At = at.Column; clause.Kind != sql.InnerJoin && clause.Kind != sql.LeftJoin {
 		return nil, unsupported(clause.Pos, "a "+string(clause.Kind)+" join FOR SYSTEM_TIME AS OF").WithHint("Use an INNER or a LEFT join.")
 	}
+	right, exists := asVersions(right)
 	r, err := a.joinRelations(left, right, clause, temporal)
 	if err != nil {
 		return nil, err
 	}
 	var join *Join
 	contains(r.Node, func(n Node) bool { join, _ = n.(*Join); return join != nil })
+	if exists != nil { // it is tested on the version that holds, so a delete hides those before it
+		join.Condition = allOf(append(join.conjuncts(), exists))
+	}
 	if len(join.parts(false).Keys[rightSide]) < len(temporal.Key) {
 		return nil, unsupported(clause.Pos, "a join FOR SYSTEM_TIME AS OF on less than the whole primary key").
 			WithHint("Say in ON what each of %s equals.", namesIn(right.Node, temporal.Key...))

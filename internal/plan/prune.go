@@ -84,6 +84,8 @@ func readsOf(n Node, needed idSet) idSet {
 	case *Watermark:
 		reads[n.Column], reads[n.RecordTime] = true, true
 		maps.Copy(reads, setOf(IDs(n.Row)))
+	case *Upsert: // its state must not depend on what is selected from it
+		reads = setOf(IDs(n.Input.Columns()))
 	case *Over:
 		maps.Copy(reads, setOf(n.reads()))
 	case *Sort:

@@ -54,6 +54,8 @@ func withInputs(n Node, inputs []Node) Node {
 		return edited(n, func(n *Deduplicate) { n.Input = inputs[0] })
 	case *Sort:
 		return edited(n, func(n *Sort) { n.Input = inputs[0] })
+	case *Upsert:
+		return edited(n, func(n *Upsert) { n.Input = inputs[0] })
 	case *Over:
 		return edited(n, func(n *Over) { n.Input = inputs[0] })
 	case *Limit:

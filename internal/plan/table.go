@@ -29,25 +29,36 @@ func (a Analyzer) Declare(name string, source connector.Source, schema *sql.Sche
 			return sql.Column{Name: field.Name, Type: field.Type}
 		}), declared...)
 	}
-	r, err := a.storedColumns(table, declared)
+	rows, err := a.provide(table, schema.PrimaryKey)
+	if err != nil {
+		return nil, err
+	}
+	r, err := a.storedColumns(table, rows, declared)
 	if err == nil {
 		r, err = a.computedColumns(r, declared)
+	}
+	if err == nil && rows.deleted != nil {
+		r = withDeleted(r, rows)
+	}
+	if err == nil && schema.Watermark != nil {
+		r, err = a.declaredWatermark(r, schema.Watermark)
+	}
+	if err == nil && rows.deleted != nil {
+		r, err = upserted(r, schema)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if r.primaryKey = schema.PrimaryKey; schema.Watermark == nil {
-		return r, nil
-	}
-	delay, err := a.watermarkDelay(schema.Watermark)
-	if err == nil {
-		r, err = a.WithWatermark(r, schema.Watermark.Column, delay)
-	}
-	if err != nil {
-		return nil, fault.Locate(err, schema.Watermark.Pos)
-	}
 	r.primaryKey = schema.PrimaryKey
 	return r, nil
+}
+
+func (a Analyzer) declaredWatermark(r *Relation, watermark *sql.Watermark) (*Relation, error) {
+	delay, err := a.watermarkDelay(watermark)
+	if err == nil {
+		r, err = a.WithWatermark(r, watermark.Column, delay)
+	}
+	return r, fault.Locate(err, watermark.Pos)
 }
 
 func describe(name string, source connector.Source, schema *sql.Schema) (*Table, error) {
@@ -69,27 +80,15 @@ func describe(name string, source connector.Source, schema *sql.Schema) (*Table,
 }
 
 // storedColumns returns the declared columns that the source provides, cast to their declared types.
-func (a Analyzer) storedColumns(table *Table, declared []sql.Column) (*Relation, error) {
-	metadata, err := types.FromArrow(table.Info.Metadata)
-	if err != nil {
-		return nil, err
-	}
-	scan := &Scan{Table: table}
-	for i, field := range slices.Concat(table.Fields, metadata) {
-		if scan.Output = append(scan.Output, newColumn(field.Name, field.Type)); i < len(table.Fields) {
-			scan.Fields = append(scan.Fields, i)
-		} else {
-			scan.Metadata = append(scan.Metadata, field.Name)
-		}
-	}
+func (a Analyzer) storedColumns(table *Table, rows provided, declared []sql.Column) (*Relation, error) {
 	var items []Named
 	for _, column := range declared {
 		if column.Computed != nil {
 			continue
 		}
-		choices, name, what := scan.Output[:len(table.Fields)], column.Name, "column"
+		choices, name, what := rows.data, column.Name, "column"
 		if column.Metadata != "" {
-			choices, name, what = scan.Output[len(table.Fields):], column.Metadata, "metadata"
+			choices, name, what = rows.metadata, strings.TrimPrefix(column.Metadata, "value."), "metadata"
 		}
 		at := scopeOf(choices).indexOf(name)
 		if at < 0 {
@@ -101,7 +100,7 @@ func (a Analyzer) storedColumns(table *Table, declared []sql.Column) (*Relation,
 		}
 		items = append(items, named(column.Name, value.At(column.Pos)))
 	}
-	return relationOf(project(scan, items)), nil
+	return relationOf(project(rows.node, items)), nil
 }
 
 func notProvided(table *Table, what, name string, provided []string) *fault.Error {

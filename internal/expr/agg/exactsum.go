@@ -3,6 +3,7 @@ package agg
 import (
 	"encoding/binary"
 	"math"
+	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/internal/vec"
@@ -13,6 +14,9 @@ func (c *Call) NewRetracting() Accumulator {
 	accumulator := c.New()
 	if sum, ok := accumulator.(*doubleSum); ok {
 		return &exactSum{mean: sum.mean}
+	}
+	if strings.HasPrefix(c.Name, "try_") { // it cannot recover from an overflow, so it is no Retractor
+		return struct{ Accumulator }{accumulator}
 	}
 	return accumulator
 }

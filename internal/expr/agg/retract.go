@@ -62,5 +62,9 @@ func (a *integerSum[T]) Retract(groups []uint32, args []*vec.Vector) error {
 
 func (a *decimalSum) Retract(groups []uint32, args []*vec.Vector) error {
 	values := vec.Values[decimal.Num](args[0])
-	return eachPresent(groups, args, func(row int, group uint32) error { return a.add(group, values[row].Negate(), -1) })
+	return eachPresent(groups, args, func(row int, group uint32) error {
+		err := a.add(group, values[row].Negate(), 0)
+		a.At[group].count--
+		return err
+	})
 }

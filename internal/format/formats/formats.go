@@ -7,11 +7,12 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/format/csv"
+	"github.com/mbatch-engine/mbatch/internal/format/debezium"
 	"github.com/mbatch-engine/mbatch/internal/format/json"
 	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
-var recordFormats = []string{"json", "csv", "raw"}
+var recordFormats = []string{"json", "csv", "raw", debezium.Name}
 
 // Records reads the options of the named format, for records that come one by one.
 // Mistakes, an unknown name included, are left in set, and the result is only of use if set.Err is nil.
@@ -21,6 +22,8 @@ func Records(set *options.Set, name string) format.RecordFormat {
 		return json.ReadFormat(set, false)
 	case "csv":
 		return csv.ReadFormat(set, false)
+	case debezium.Name:
+		return debezium.ReadFormat(set)
 	case "raw":
 		return raw{}
 	default:

@@ -38,7 +38,7 @@ type piece func(ctx context.Context, out *output) error
 
 // fileFormats reads the options of each format.
 var fileFormats = map[string]func(set *options.Set, name string) fileFormat{
-	"csv": newTextFormat, "json": newTextFormat, "raw": newTextFormat, "parquet": newParquetFormat,
+	"csv": newTextFormat, "json": newTextFormat, "raw": newTextFormat, "debezium-json": newTextFormat, "parquet": newParquetFormat,
 }
 
 // The metadata columns, with the names of the fields of Spark's _metadata.
@@ -52,6 +52,7 @@ var metadataFields = []types.Field{
 type source struct {
 	selection
 	format             fileFormat
+	formatName         string
 	mode               format.Mode
 	static             bool
 	maxFiles, maxBytes int64
@@ -85,7 +86,7 @@ func New(values map[string]string) connector.Source {
 	}
 	set.Required("format")
 	if name := set.Choice("format", "", slices.Sorted(maps.Keys(fileFormats))...); name != "" {
-		s.format = fileFormats[name](set, name)
+		s.format, s.formatName = fileFormats[name](set, name), name
 	}
 	if s.static {
 		s.maxFiles, s.maxBytes = math.MaxInt64, math.MaxInt64
@@ -98,6 +99,7 @@ func (s *source) Describe() (connector.SourceInfo, error) {
 	return connector.SourceInfo{
 		Description: "file[" + s.path + "]",
 		Kind:        "file",
+		Format:      s.formatName,
 		Static:      s.static,
 		Metadata:    types.ArrowSchema(metadataFields).Fields(),
 	}, s.err

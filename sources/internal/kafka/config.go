@@ -28,6 +28,7 @@ type config struct {
 	mode       format.Mode
 	value, key format.RecordFormat
 	keyColumns []string
+	formatName string
 }
 
 func readConfig(values map[string]string) (*config, error) {
@@ -62,7 +63,7 @@ func readConfig(values map[string]string) (*config, error) {
 
 func (c *config) readFormats(set *options.Set) {
 	name := set.String("format", "json")
-	c.value = formats.Records(set, name)
+	c.value, c.formatName = formats.Records(set, name), name
 	c.keyColumns = splitList(set.String("keyColumns", ""))
 	keyName, given := set.Lookup("keyFormat")
 	switch {

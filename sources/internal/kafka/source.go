@@ -26,6 +26,6 @@ func (s source) Describe() (connector.SourceInfo, error) {
 	}
 	return connector.SourceInfo{
 		Description: "kafka[" + c.selection.String() + "]", Kind: "kafka", Metadata: metadata,
-		RecordTime: "timestamp", Paced: true, Seekable: true, Start: c.start.String(),
+		Format: c.formatName, RecordTime: "timestamp", Paced: true, Seekable: true, Start: c.start.String(),
 	}, nil
 }

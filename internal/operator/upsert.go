@@ -1,0 +1,90 @@
+package operator
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
+)
+
+// UpsertSpec describes a table that changes make. The input is its Columns, and then whether the row is a delete.
+type UpsertSpec struct {
+	Keys, Columns []*types.Type
+	// Counted says that rows of one key add up, and that a delete removes one of them.
+	Counted bool
+	Layout  state.Layout
+}
+
+type upsert struct {
+	untimed
+	UpsertSpec
+	table   *state.Table
+	counts  state.Cells[upsertCounts]
+	current state.Blobs
+	emitted state.Blobs // in an epoch in which the row changes, what it was
+	changes changes
+	encoded []byte
+}
+
+type upsertCounts struct{ current, emitted int64 }
+
+// NewUpsert returns an operator that keeps the last row of each key, and emits each epoch's net changes.
+// A delete of a key that has no row does nothing.
+func NewUpsert(env Env, spec UpsertSpec) Keyed {
+	o := &upsert{untimed: untimed{newBase(env)}, UpsertSpec: spec, changes: newChanges(env.Out, spec.Columns)}
+	spec.Layout.Columns = []string{"counts", "row", "last row"}
+	o.table = state.NewTable(spec.Layout, state.KeyWidth(spec.Keys), &o.counts, &o.current, &o.emitted)
+	return o
+}
+
+func (o *upsert) Tables() []*state.Table { return []*state.Table{o.table} }
+
+func (o *upsert) Process(b *vec.Batch, keys *state.Keys) error {
+	ids, _ := o.table.Intern(keys)
+	rows, deleted := vec.Batch{Columns: slices.Clip(b.Columns[:len(o.Columns)])}, vec.Values[bool](b.Columns[len(o.Columns)])
+	for row, id := range ids {
+		o.table.Touch(id)
+		count := &o.counts.At[id].current
+		if !o.Counted {
+			*count = 0
+		}
+		if deleted[row] {
+			*count = max(*count-1, 0)
+			continue
+		}
+		if *count++; o.counts.At[id].emitted > 0 && len(o.emitted.Get(id)) == 0 {
+			o.emitted.Set(id, o.current.Get(id))
+		}
+		o.encoded = rows.Encode(o.encoded[:0], row)
+		o.current.Set(id, o.encoded)
+	}
+	return nil
+}
+
+func (o *upsert) Flush() error {
+	return o.table.VisitTouched(func(ids []uint32) error {
+		for _, id := range ids {
+			counts, now, before := o.counts.At[id], o.current.Get(id), o.emitted.Get(id)
+			if len(before) == 0 {
+				before = now
+			}
+			kept := int64(0)
+			if bytes.Equal(before, now) {
+				kept = min(counts.current, counts.emitted)
+			}
+			for range counts.emitted - kept {
+				o.changes.deletes.AppendEncoded(before)
+			}
+			for range counts.current - kept {
+				o.changes.inserts.AppendEncoded(now)
+			}
+			o.emitted.Clear(id)
+			if o.counts.At[id].emitted = counts.current; counts.current == 0 {
+				o.table.Delete(id)
+			}
+		}
+		return o.changes.flush()
+	})
+}

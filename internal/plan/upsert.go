@@ -1,0 +1,163 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format/debezium"
+	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
+
+// Upsert turns changes into the table that they make. A row replaces that of its key or, if Deleted is true in it,
+// removes that. The output is the input without Deleted.
+type Upsert struct {
+	Input   Node
+	Keys    []expr.ColumnID
+	Deleted expr.ColumnID
+	// Counted says that the Keys are all the data and not a primary key, so that equal rows add up.
+	Counted bool
+}
+
+func (n *Upsert) Inputs() []Node { return []Node{n.Input} }
+func (n *Upsert) retracts() bool { return IsStreaming(n) }
+
+func (n *Upsert) Columns() []Column {
+	return slices.DeleteFunc(slices.Clone(n.Input.Columns()), func(column Column) bool { return column.ID == n.Deleted })
+}
+
+// provided is what a source gives a table.
+type provided struct {
+	node           Node
+	data, metadata []Column
+	deleted        *Column // nil if rows are only added
+}
+
+// provide returns the rows of a table, as changes if its records are change events, or are Kafka's and have a primary key.
+func (a Analyzer) provide(table *Table, primaryKey []string) (provided, error) {
+	metadata, err := types.FromArrow(table.Info.Metadata)
+	if err != nil {
+		return provided{}, err
+	}
+	events := strings.EqualFold(table.Info.Format, debezium.Name)
+	if events {
+		table.Fields = debezium.Fields(table.Fields)
+	}
+	scan := &Scan{Table: table}
+	for i, field := range slices.Concat(table.Fields, metadata) {
+		if scan.Output = append(scan.Output, newColumn(field.Name, field.Type)); i < len(table.Fields) {
+			scan.Fields = append(scan.Fields, i)
+		} else {
+			scan.Metadata = append(scan.Metadata, field.Name)
+		}
+	}
+	p := provided{node: scan, data: scan.Output[:len(table.Fields)], metadata: scan.Output[len(table.Fields):]}
+	switch {
+	case events:
+		return p.ofEvents(primaryKey != nil), nil
+	case primaryKey != nil && table.Info.Kind == "kafka":
+		return a.withTombstones(p, primaryKey)
+	default:
+		return p, nil
+	}
+}
+
+func textLiteral(value string) *expr.Expr { return expr.Literal(types.String, value) }
+
+// ofEvents turns each event into the row that it adds, after the one that it removes. With a key, an update needs only the first.
+func (p provided) ofEvents(keyed bool) provided {
+	before, after, op := p.data[debezium.Before].Ref(), p.data[debezium.After].Ref(), p.data[debezium.Op].Ref()
+	change := func(row *expr.Expr, deleted bool) *expr.Expr {
+		return expr.Struct([]string{"row", "deleted"}, []*expr.Expr{row, expr.Literal(types.Boolean, deleted)})
+	}
+	branches := []*expr.Expr{called("=", op, textLiteral("d")), called("array", change(before, true))}
+	if !keyed {
+		const noOldRow = "an update has no 'before'; declare the table's PRIMARY KEY, or have the database log whole rows"
+		old := called("if", called("isnull", before), called("raise_error", textLiteral(noOldRow)), before)
+		branches = append(branches, called("=", op, textLiteral("u")), called("array", change(old, true), change(after, false)))
+	}
+	row, deleted := newColumn("row", after.Type), newColumn("deleted", types.Boolean)
+	changes := &Generate{
+		Input: p.node, Keep: IDs(p.node.Columns()), Generated: []Column{row, deleted},
+		Rows: called("case", append(branches, called("isnotnull", op), called("array", change(after, false)))...),
+	}
+	data := mapped(row.Type.Fields, func(field types.Field) Named {
+		return named(field.Name, called(".", row.Ref(), textLiteral(field.Name)))
+	})
+	return provided{extend(changes, data), columnsOf(data), slices.Concat(p.metadata, p.data[debezium.Op:]), &deleted}
+}
+
+// withTombstones makes a record with no value delete its key. Unless the table's keyColumns have read that from
+// the record's key, it is taken to be a JSON object there or, for a key of one column, the value as text.
+func (a Analyzer) withTombstones(p provided, primaryKey []string) (provided, error) {
+	field := func(name string) *expr.Expr { return p.metadata[scopeOf(p.metadata).indexOf(name)].Ref() }
+	deleted := named("deleted", called("isnull", field("value")))
+	keyText, err := a.Env.Cast(field("key"), types.String)
+	items, data := []Named{deleted}, slices.Clone(p.data)
+	for _, name := range primaryKey {
+		place := scopeOf(data).indexOf(name)
+		if place < 0 || err != nil {
+			continue // a metadata or computed column, which has its value anyway
+		}
+		column := data[place]
+		inKey := called("get_json_object", keyText, textLiteral("$['"+column.Name+"']"))
+		enveloped := called("get_json_object", keyText, textLiteral("$.payload['"+column.Name+"']"))
+		candidates := []*expr.Expr{inKey, enveloped}
+		if len(primaryKey) == 1 {
+			candidates = append(candidates, keyText)
+		}
+		var fromKey *expr.Expr
+		if fromKey, err = a.Env.TryCast(called("coalesce", candidates...), column.Type); err == nil {
+			unreadable := called("raise_error", textLiteral("the key of a tombstone does not give "+column.Name+"; set 'keyColumns' and 'keyFormat'"))
+			items = append(items, named(column.Name, called("if", deleted.Expr, called("coalesce", column.Ref(), fromKey, unreadable), column.Ref())))
+			data[place] = items[len(items)-1].Column
+		}
+	}
+	return provided{extend(p.node, items), data, p.metadata, &deleted.Column}, err
+}
+
+// withDeleted returns the relation of a table's changes with one more column, which tells the deletes.
+func withDeleted(r *Relation, p provided) *Relation {
+	node, deleted := thread(r.Node, func(n Node) (Node, *Column) {
+		if n == p.node {
+			return n, p.deleted
+		}
+		return nil, nil
+	}, nil)
+	return newRelation(node, append(slices.Clip(r.columns), scopedOf(*deleted)), nil)
+}
+
+// upserted returns the table that the result of withDeleted makes.
+func upserted(changes *Relation, schema *sql.Schema) (*Relation, error) {
+	last := len(changes.columns) - 1
+	node := &Upsert{Input: changes.Node, Deleted: changes.columns[last].id, Counted: schema.PrimaryKey == nil}
+	names := schema.PrimaryKey
+	if node.Counted {
+		names = types.Names(schema.Fields())
+	}
+	for _, name := range names {
+		place := changes.columns[:last].indexOf(name)
+		if place < 0 {
+			return nil, fault.Locate(unresolved([]string{name}, changes.columns[:last]), schema.Columns[0].Pos)
+		}
+		node.Keys = append(node.Keys, changes.columns[place].id)
+	}
+	return newRelation(node, changes.columns[:last], nil), nil
+}
+
+// asVersions returns a table as the changes that make it, and the condition that a change is no delete.
+// For a table that is not made by an Upsert, that is nil.
+func asVersions(table *Relation) (*Relation, *expr.Expr) {
+	node, deleted := thread(table.Node, func(n Node) (Node, *Column) {
+		if upsert, ok := n.(*Upsert); ok {
+			return added(upsert.Input, "deleted", expr.Column(upsert.Deleted, "deleted", types.Boolean))
+		}
+		return nil, nil
+	}, nil)
+	if deleted == nil {
+		return table, nil
+	}
+	return edited(table, func(r *Relation) { r.Node, r.wide, r.hidden = node, node, nil }), called("not", deleted.Ref())
+}
