@@ -18,7 +18,9 @@ type step = func(plan.Analyzer, *plan.Relation) (*plan.Relation, error)
 func (df DataFrame) then(next step) DataFrame { return DataFrame(session.Frame(df).Then(next)) }
 
 // thenWith is then for a step that takes columns, unless one of those has failed.
-func (df DataFrame) thenWith(columns []Column, next func(plan.Analyzer, *plan.Relation, []sql.Expr) (*plan.Relation, error)) DataFrame {
+func (df DataFrame) thenWith(
+	columns []Column, next func(plan.Analyzer, *plan.Relation, []sql.Expr) (*plan.Relation, error),
+) DataFrame {
 	return df.then(func(a plan.Analyzer, r *plan.Relation) (*plan.Relation, error) {
 		nodes, err := nodesOf(columns)
 		if err != nil {
@@ -29,7 +31,9 @@ func (df DataFrame) thenWith(columns []Column, next func(plan.Analyzer, *plan.Re
 }
 
 // combine is then for a step that also takes another DataFrame.
-func (df DataFrame) combine(other DataFrame, next func(a plan.Analyzer, left, right *plan.Relation) (*plan.Relation, error)) DataFrame {
+func (df DataFrame) combine(
+	other DataFrame, next func(a plan.Analyzer, left, right *plan.Relation) (*plan.Relation, error),
+) DataFrame {
 	return df.then(func(a plan.Analyzer, left *plan.Relation) (*plan.Relation, error) {
 		_, right, err := session.Frame(other).Parts()
 		if err != nil {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/batch"
-	"github.com/mbatch-engine/mbatch/dataframe"
+	"github.com/mbatch-engine/mbatch/dataframe"   //nolint:staticcheck // the example names it both ways
 	. "github.com/mbatch-engine/mbatch/dataframe" //nolint:staticcheck // as users write it
 	"github.com/mbatch-engine/mbatch/sinks"
 	"github.com/mbatch-engine/mbatch/sources"
@@ -50,16 +50,14 @@ func Example_test() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer query.Stop()
-
 	if err := in.Add(Order{"tea", 2, noon}, Order{"tea", 3, noon}, Order{"tea", 9, noon.Add(time.Hour)}); err != nil {
 		log.Fatal(err)
 	}
 	if err := query.ProcessAllAvailable(ctx); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(out.Rows())
-	// Output: [{{2026-01-01 12:00:00 +0000 UTC} tea 5}]
+	fmt.Println(out.Rows(), query.Stop())
+	// Output: [{{2026-01-01 12:00:00 +0000 UTC} tea 5}] <nil>
 }
 
 func ExampleDataFrame_Show() {

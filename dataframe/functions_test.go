@@ -93,7 +93,7 @@ func explodes(o order) (string, error) { return o.Tags[5], nil }
 func TestFailuresNameTheFunction(t *testing.T) {
 	s, orders := ordersIn(t)
 	must(t, errors.Join(
-		s.RegisterFunction("boom", func(n int) int { return 1 / (n - n) }),
+		s.RegisterFunction("boom", func(n int) int { return 1 / (n - 1) }),
 		s.RegisterFunction("tiny", func(n int8) int8 { return n }),
 		s.RegisterTableFunction("refuses", func() ([]int, error) { return nil, io.ErrNoProgress }),
 		s.RegisterArrowFunction("mistyped", "x DOUBLE", "INT", double),

@@ -129,7 +129,9 @@ func (f Function[K, In, Out]) planned(name string) (_ *plan.GroupFunction, err e
 	return planned, err
 }
 
-func (f Function[K, In, Out]) bindColumns(keys []types.Field, rows plan.GroupColumns, initial *plan.GroupColumns) (none plan.GroupBinding, _ error) {
+func (f Function[K, In, Out]) bindColumns(
+	keys []types.Field, rows plan.GroupColumns, initial *plan.GroupColumns,
+) (none plan.GroupBinding, _ error) {
 	keyReader, err := gotype.NewRowReader[K](keys)
 	if err != nil {
 		return none, err
@@ -145,7 +147,7 @@ func (f Function[K, In, Out]) bindColumns(keys []types.Field, rows plan.GroupCol
 	start, initialColumns, err := f.bind(initial)
 	program := operator.GroupProgram{Kind: f.kind, Timed: f.options.Time != NoTime}
 	if f.options.Time == ProcessingTime {
-		program.Clock = state.ProcessingTime
+		program.TimedBy = state.ProcessingTime
 	}
 	program.Start = func(g *operator.Group) func() error {
 		function, keyColumns, key := start(g), gotype.Pick(g.Keys, keyReader.Columns), new(K)

@@ -190,7 +190,7 @@ func TestStateSurvivesAChangeOfItsType(t *testing.T) {
 	type after struct {
 		Latest string `mbatch:"last"`
 		Added  float64
-		count  int64
+		Count  int64
 	}
 	tester := NewTester(Map(func(_ int, _ []int, state *State[before]) (string, error) {
 		state.Update(before{[]string{"x"}, 7, "z"})

@@ -12,12 +12,16 @@ import (
 
 // FlatMap is Spark's flatMapGroupsWithState. In each batch the function is called for every key that has rows,
 // and then, with no rows, for every key whose timeout has passed. It returns any number of rows.
-func FlatMap[K, In, S, Out any](function func(key K, rows []In, state *State[S]) ([]Out, error), options Options) Function[K, In, Out] {
+func FlatMap[K, In, S, Out any](
+	function func(key K, rows []In, state *State[S]) ([]Out, error), options Options,
+) Function[K, In, Out] {
 	return withState(udf.NameOf(function), operator.OneState, options, func() stateFunction[K, In, S, Out] { return function })
 }
 
 // Map is Spark's mapGroupsWithState: FlatMap for a function that returns one row in each call.
-func Map[K, In, S, Out any](function func(key K, rows []In, state *State[S]) (Out, error), options Options) Function[K, In, Out] {
+func Map[K, In, S, Out any](
+	function func(key K, rows []In, state *State[S]) (Out, error), options Options,
+) Function[K, In, Out] {
 	return withState(udf.NameOf(function), operator.OneState, options, func() stateFunction[K, In, S, Out] {
 		one := make([]Out, 1)
 		return func(key K, rows []In, state *State[S]) (_ []Out, err error) {
@@ -60,7 +64,9 @@ func UpdateByKey[K, In, S any](function func(key K, rows []In, state *S) (*S, er
 type stateFunction[K, In, S, Out any] = func(key K, rows []In, state *State[S]) ([]Out, error)
 
 // withState makes a Function with one state for each key. Each shard has its own instance.
-func withState[K, In, S, Out any](name string, kind operator.GroupKind, options Options, instance func() stateFunction[K, In, S, Out]) Function[K, In, Out] {
+func withState[K, In, S, Out any](
+	name string, kind operator.GroupKind, options Options, instance func() stateFunction[K, In, S, Out],
+) Function[K, In, Out] {
 	coder, err := codec.New[S]()
 	bind := func(initialColumns *plan.GroupColumns) (_ starter[K, In, Out], _ []int, err error) {
 		var initial input[S]

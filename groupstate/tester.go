@@ -29,7 +29,8 @@ type Tester[K, In, Out any] struct {
 // NewTester returns a tester with no state. Its clock stands at the start of 2000, and its watermark at that of 1970.
 // For a function that goes by EventTime, eventTime names that column of In. For any other it may be "".
 func NewTester[K, In, Out any](function Function[K, In, Out], eventTime string) *Tester[K, In, Out] {
-	t := &Tester[K, In, Out]{function: function, eventTime: eventTime, now: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC), watermark: timeOf(0)}
+	t := &Tester[K, In, Out]{function: function, eventTime: eventTime}
+	t.now, t.watermark = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC), timeOf(0)
 	if !isRecord[In]() {
 		t.Add(*new(K)) // learns the columns
 	}

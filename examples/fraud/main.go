@@ -55,8 +55,8 @@ func main() {
 		log.Fatal(err)
 	}
 	payments := dataframe.NewSession().ReadStream(in, "").WithWatermark("ts", 5*time.Second)
-	alerts := detect.Apply(payments.GroupBy("card")).Select("card", "cents")
-	query, err := batch.Start(context.Background(), batch.Options{Trigger: batch.AvailableNow()}, alerts.WriteTo(sinks.Console{Format: "json"}))
+	alerts := detect.Apply(payments.GroupBy("card")).Select("card", "cents").WriteTo(sinks.Console{Format: "json"})
+	query, err := batch.Start(context.Background(), batch.Options{Trigger: batch.AvailableNow()}, alerts)
 	if err == nil {
 		err = query.Wait()
 	}

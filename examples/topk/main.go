@@ -61,7 +61,6 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer query.Stop()
 	for _, sales := range [][]sale{
 		{{"north", "tea", 5}, {"north", "rice", 3}, {"north", "salt", 2}},
 		{{"north", "salt", 4}},
@@ -71,5 +70,8 @@ func main() {
 		}
 		fmt.Println(out.Rows())
 		out.Clear()
+	}
+	if err := query.Stop(); err != nil {
+		log.Fatal(err)
 	}
 }

@@ -19,9 +19,9 @@ const (
 // GroupProgram is a user's function over the rows and the state of each key.
 type GroupProgram struct {
 	Kind GroupKind
-	// Timed says that there are timeouts or timers, which go by Clock.
-	Timed bool
-	Clock state.Clock
+	// Timed says that there are timeouts or timers, which go by TimedBy.
+	Timed   bool
+	TimedBy state.Clock
 	// Start is called for each shard. It returns the function, which works on the key that g is then set to.
 	Start func(g *Group) func() error
 }
@@ -92,14 +92,15 @@ type groupState struct {
 // NewGroupState returns an operator that holds an epoch's rows until Advance, and then calls a function for each key.
 func NewGroupState(env Env, spec GroupSpec) Binary {
 	o := &groupState{timed: newTimed(env, spec.EventTime), GroupSpec: spec, decoded: vec.NewBatch(spec.Rows)}
-	o.group = Group{Keys: vec.NewBatch(spec.Keys).Columns, Rows: o.decoded, Initial: vec.NewBatch(spec.Initial), Out: vec.NewBatch(spec.Output)}
+	o.group.Keys, o.group.Rows = vec.NewBatch(spec.Keys).Columns, o.decoded
+	o.group.Initial, o.group.Out = vec.NewBatch(spec.Initial), vec.NewBatch(spec.Output)
 	if spec.Order != nil {
 		o.group.Rows = vec.NewBatch(spec.Rows)
 	}
 	width := state.KeyWidth(spec.Keys)
 	o.waiting = state.NewTable(state.Layout{Name: "waiting rows", Columns: []string{"rows"}, Transient: true}, width, &o.items)
 	if spec.Kind == Primitives {
-		o.group.primitives.open(spec)
+		o.group.open(spec)
 	} else {
 		o.states = state.NewTable(spec.timedLayout("group state"), width, &o.stored)
 	}
@@ -109,7 +110,7 @@ func NewGroupState(env Env, spec GroupSpec) Binary {
 
 // timedLayout is that of a table whose expiries are the function's timeouts or timers.
 func (s GroupSpec) timedLayout(name string) state.Layout {
-	layout := state.Layout{Name: name, Key: s.KeyMeaning, Columns: []string{"value"}, Clock: s.GroupProgram.Clock}
+	layout := state.Layout{Name: name, Key: s.KeyMeaning, Columns: []string{"value"}, Clock: s.TimedBy}
 	if s.Timed && layout.Clock == state.EventTime {
 		layout.Key += ", in event time"
 	} else if s.Timed {
@@ -155,7 +156,7 @@ func (o *groupState) hold(kind byte, columns []*vec.Vector, keys *state.Keys) {
 
 func (o *groupState) Advance(watermark int64) (int64, error) {
 	o.lateOutput, o.watermark = o.passedOn(), watermark
-	o.group.Watermark, o.group.Now = watermark, o.Env.Clock.Now
+	o.group.Watermark, o.group.Now = watermark, o.Clock.Now
 	if o.group.Now == 0 {
 		return o.passedOn(), nil
 	}
@@ -185,7 +186,7 @@ func (o *groupState) passedOn() int64 {
 
 // dueThrough returns the time that timeouts and timers go by.
 func (o *groupState) dueThrough() int64 {
-	if o.GroupProgram.Clock == state.EventTime {
+	if o.TimedBy == state.EventTime {
 		return o.watermark
 	}
 	return o.group.Now

@@ -40,19 +40,24 @@ func (o *groupState) wakeEveryKey() error {
 	})
 }
 
+// keysAtOnce is enough keys for their cache misses to overlap, and few enough that their pages stay in the TLB.
+const keysAtOnce = 64
+
 // drainWaiting empties the table of waiting items. It calls begin for each chunk of keys, and then handle for each key.
 func (o *groupState) drainWaiting(begin func(), handle func(row int, items []byte) error) error {
-	return o.waiting.VisitTouched(func(ids []uint32) error {
-		o.beginChunk(o.waiting, ids)
-		begin()
-		for row, id := range ids {
-			if err := handle(row, o.items.Get(id)); err != nil {
-				return err
+	return o.waiting.VisitTouched(func(visited []uint32) error {
+		for ids := range slices.Chunk(visited, keysAtOnce) {
+			o.beginChunk(o.waiting, ids)
+			begin()
+			for row, id := range ids {
+				if err := handle(row, o.items.Get(id)); err != nil {
+					return err
+				}
 			}
-		}
-		o.waiting.Find(&o.chunk) // fetches the index's slots together, which Delete would miss one by one
-		for _, id := range ids {
-			o.waiting.Delete(id)
+			o.waiting.Find(&o.chunk) // fetches the index's slots together, which Delete would miss one by one
+			for _, id := range ids {
+				o.waiting.Delete(id)
+			}
 		}
 		return nil
 	})

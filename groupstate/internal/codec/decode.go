@@ -60,7 +60,8 @@ func (c *coder) misfit(name, stored string) *fault.Error {
 	if name != "" {
 		name = " in the field " + name
 	}
-	return fault.Script("STATE_STORE_VALUE_SCHEMA_NOT_COMPATIBLE", "the stored state has %s%s, which a %s cannot hold", stored, name, c.goType).
+	return fault.Script("STATE_STORE_VALUE_SCHEMA_NOT_COMPATIBLE",
+		"the stored state has %s%s, which a %s cannot hold", stored, name, c.goType).
 		WithHint("Go back to the old type, or give the field or the variable a new name, under which it starts empty.")
 }
 
