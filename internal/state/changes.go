@@ -1,5 +1,7 @@
 package state
 
+import "math/bits"
+
 // changes is what happened to a table since its last checkpoint.
 type changes struct {
 	touched []uint32
@@ -23,6 +25,26 @@ func (t *Table) Touch(id uint32) {
 			t.changes.touched = append(t.changes.touched, id)
 		}
 	}
+}
+
+// sortTouched puts the touched ids in order if they are a good part of all, so that a checkpoint reads memory
+// forward and does not miss the cache several times for each entry.
+func (t *Table) sortTouched() {
+	touched := t.changes.touched
+	if len(t.slots) <= cachedSlots || len(touched) < len(t.entries)/64 {
+		return
+	}
+	set := make([]uint64, len(t.entries)/64+1)
+	for _, id := range touched {
+		set[id/64] |= 1 << (id % 64)
+	}
+	touched = touched[:0]
+	for i, word := range set {
+		for ; word != 0; word &= word - 1 {
+			touched = append(touched, uint32(64*i+bits.TrailingZeros64(word)))
+		}
+	}
+	t.changes.touched = touched
 }
 
 func (t *Table) recordDeletion(id uint32) {

@@ -113,6 +113,7 @@ func (t *Table) Checkpoint(full bool, write func(block []byte) error) (Stats, er
 
 // writeRecords passes the touched entries, or all, through changes.block. Spilled ones stay where they are.
 func (t *Table) writeRecords(all bool, flushFrom func(size int) error) error {
+	t.sortTouched()
 	c := &t.changes
 	n, wanted := len(c.touched), entryTouched
 	if all {
