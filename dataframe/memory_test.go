@@ -20,8 +20,9 @@ func TestMemoryAcrossRestarts(t *testing.T) {
 		Count int
 	}
 	for mode, want := range map[connector.OutputMode][]count{
-		connector.Update:   {{"a", 1}, {"a", 5001}, {"b", 1}},
-		connector.Complete: {{"a", 5001}, {"b", 1}},
+		connector.Update:    {{"a", 1}, {"a", 5001}, {"b", 1}},
+		connector.Complete:  {{"a", 5001}, {"b", 1}},
+		connector.Changelog: {{"a", 5001}, {"b", 1}},
 	} {
 		in, out, options := new(sources.Memory[string]), new(sinks.Memory[count]), batch.Options{Checkpoint: t.TempDir()}
 		run := func(in *sources.Memory[string], words ...string) error {

@@ -258,6 +258,10 @@ func TestArrowRows(t *testing.T) {
 	must(t, err)
 	wantRows(t, rows, "{ann 3} {bob 2}")
 
+	rows, err = dataframe.CollectAs[sale](t.Context(), s.SQL("SELECT s.* FROM sales s JOIN first_sale(TABLE(sales) PARTITION BY user) USING (amount)"))
+	must(t, err)
+	wantRows(t, rows, "{ann 1} {bob 2}")
+
 	records, err := sales.Collect(t.Context())
 	must(t, err)
 	tester := NewTester(onlyNew, "")

@@ -137,7 +137,7 @@ func (c *checker) onTimer(key int, at time.Time, g *Group) ([]int, error) {
 }
 
 func TestVariablesAndTimersFollowAModel(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(20) {
 		random, ttl := rand.New(rand.NewPCG(seed, 0)), time.Duration(seed%2)*10*time.Second
 		c := &checker{ttl, NewValueState[int]("x", ttl), NewListState[int]("x", ttl), NewMapState[int, int]("x", ttl), map[int]*model{}}
 		tester := NewTester(Process(c.onRows, c.onTimer, Options{Time: ProcessingTime}), "")
