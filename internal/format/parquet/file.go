@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	meta "github.com/parquet-go/parquet-go/format"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
@@ -32,7 +31,7 @@ func Open(in io.ReaderAt, size int64) (_ *File, err error) {
 		return nil, err
 	}
 	var footer meta.FileMetaData
-	if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReaderFromBytes(serialized)).Decode(&footer); err != nil {
+	if _, err := decodeThrift(serialized, &footer); err != nil {
 		return nil, fmt.Errorf("its footer is damaged: %w", err)
 	}
 	tree := treeBuilder{elements: footer.Schema}

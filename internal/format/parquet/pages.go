@@ -13,7 +13,6 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	meta "github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
 
@@ -73,9 +72,9 @@ func (p *pageReader) header() (*meta.PageHeader, error) {
 			return nil, err
 		}
 		var header meta.PageHeader
-		reader := new(thrift.CompactProtocol).NewReaderFromBytes(data)
-		if err = thrift.NewDecoder(reader).Decode(&header); err == nil {
-			p.at += int64(reader.BytesRead())
+		length, err := decodeThrift(data, &header)
+		if err == nil {
+			p.at += int64(length)
 			return &header, nil
 		}
 		if int64(len(data)) < size || size >= maxHeaderSize {
