@@ -128,17 +128,25 @@ func (s *Set) Fail(name, format string, args ...any) {
 	}
 }
 
+// UnknownError is the cause of an error about an option that nothing asked for.
+type UnknownError struct {
+	Names        []string // all such options, as the user spelt them
+	owner, shown string
+}
+
+func (e *UnknownError) Error() string { return fmt.Sprintf("%s has no option '%s'", e.owner, e.shown) }
+
 // Err returns the first mistake, or reports an option that nothing asked for.
 func (s *Set) Err() error {
 	// A wrong value can hide the options that depend on it; a missing one is most often misspelt.
 	if s.err != nil && s.has(s.err.Option) {
 		return s.err
 	}
-	for _, name := range slices.Sorted(maps.Values(s.written)) {
-		if slices.ContainsFunc(s.asked, func(asked string) bool { return strings.EqualFold(asked, name) }) {
-			continue
-		}
-		unknown := fault.Script("", "%s has no option '%s'", s.owner, name)
+	unasked := slices.DeleteFunc(slices.Sorted(maps.Values(s.written)), func(name string) bool {
+		return slices.ContainsFunc(s.asked, func(asked string) bool { return strings.EqualFold(asked, name) })
+	})
+	for _, name := range unasked {
+		unknown := fault.Script("", "%w", &UnknownError{Names: unasked, owner: s.owner, shown: name})
 		unknown.Option, unknown.Hint = name, fault.DidYouMean(name, s.asked)
 		if unknown.Hint == "" && s.err != nil {
 			continue

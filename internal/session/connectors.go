@@ -20,8 +20,6 @@ import (
 type connectorKind struct {
 	source func(given map[string]string) (connector.Source, error)
 	sink   func(given map[string]string, d *declaration, s Settings) (connector.Sink, error)
-	// One table may be both written and read. Each role passes over the options of the other.
-	sourceOptions, sinkOptions []string
 }
 
 var connectors = map[string]connectorKind{
@@ -33,8 +31,6 @@ var connectors = map[string]connectorKind{
 		sink: func(given map[string]string, d *declaration, _ Settings) (connector.Sink, error) {
 			return sinks.Files{Options: given, PartitionBy: d.partitionBy}, nil
 		},
-		sourceOptions: []string{"static", "maxFilesPerTrigger", "mode"},
-		sinkOptions:   []string{"compression", "targetFileSize", "escapeFormulas", "quoteAll"},
 	},
 	"rate": {
 		source: func(given map[string]string) (connector.Source, error) { return sources.Rate{Options: given}, nil },
@@ -111,20 +107,16 @@ func declare(table *sql.CreateTable) (*declaration, error) {
 	return d, d.Locate(set.Err())
 }
 
-func (d *declaration) without(names []string) map[string]string {
-	given := maps.Clone(d.options)
-	maps.DeleteFunc(given, func(key, _ string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, key) })
-	})
-	return given
-}
-
 func (d *declaration) source() (connector.Source, error) {
 	kind := connectors[d.connector]
 	if kind.source == nil {
 		return nil, fault.Script("", "a %s table cannot be read", d.connector)
 	}
-	return kind.source(d.without(kind.sinkOptions))
+	given, err := d.ownOptions(d.trySource, d.trySink)
+	if err != nil {
+		return nil, err
+	}
+	return kind.source(given)
 }
 
 func (d *declaration) sink(settings Settings) (connector.Sink, error) {
@@ -132,5 +124,9 @@ func (d *declaration) sink(settings Settings) (connector.Sink, error) {
 	if kind.sink == nil {
 		return nil, fault.Script("", "a %s table cannot be written to", d.connector)
 	}
-	return kind.sink(d.without(kind.sourceOptions), d, settings)
+	given, err := d.ownOptions(d.trySink, d.trySource)
+	if err != nil {
+		return nil, err
+	}
+	return kind.sink(given, d, settings)
 }
