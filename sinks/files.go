@@ -12,7 +12,7 @@ import (
 
 // Files appends rows to files in a folder, each row exactly once. A file appears only when it is whole and committed.
 type Files struct {
-	// Format is "parquet", the default, "csv" or "json".
+	// Format is "parquet", the default, "csv", "json" or "avro".
 	Format string
 	// Path is the folder.
 	Path string
@@ -85,4 +85,21 @@ func (j JSON) Describe(schema *arrow.Schema, mode connector.OutputMode) (connect
 // Open implements connector.Sink.
 func (j JSON) Open(ctx context.Context, spec connector.WriteSpec) (connector.Output, error) {
 	return Files{"json", j.Path, j.PartitionBy, j.Options}.Open(ctx, spec)
+}
+
+// Avro is Files in the format of Avro container files.
+type Avro struct {
+	Path        string
+	PartitionBy []string
+	Options     map[string]string
+}
+
+// Describe implements connector.Sink.
+func (a Avro) Describe(schema *arrow.Schema, mode connector.OutputMode) (connector.SinkInfo, error) {
+	return Files{"avro", a.Path, a.PartitionBy, a.Options}.Describe(schema, mode)
+}
+
+// Open implements connector.Sink.
+func (a Avro) Open(ctx context.Context, spec connector.WriteSpec) (connector.Output, error) {
+	return Files{"avro", a.Path, a.PartitionBy, a.Options}.Open(ctx, spec)
 }

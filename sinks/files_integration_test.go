@@ -42,3 +42,20 @@ func TestParquetWithOtherPrograms(t *testing.T) {
 		t.Fatalf("%v\n%s", err, &log)
 	}
 }
+
+func TestAvroWithFastavro(t *testing.T) {
+	peer := func(action, folder string) {
+		script := exec.CommandContext(t.Context(), os.Getenv("MBATCH_TEST_PYTHON"), "testdata/avro_peer.py", action, folder)
+		if log, err := script.CombinedOutput(); err != nil {
+			t.Fatalf("MBATCH_TEST_PYTHON, which needs fastavro: %v\n%s", err, log)
+		}
+	}
+	originals := t.TempDir()
+	peer("write", originals)
+	schema, rows := readAll(t.Context(), originals, "avro", nil)
+	for _, codec := range []string{"none", "snappy", "deflate", "zstandard"} {
+		sink := Avro{Path: t.TempDir(), Options: map[string]string{"compression": codec}}
+		check(commit(t.Context(), must(takeOver(t.Context(), sink, schema)), 0, rows.Record(schema)))
+		peer("check", sink.Path)
+	}
+}

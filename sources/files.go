@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/sources/internal/file"
 )
 
@@ -15,7 +16,7 @@ import (
 // Names that start with _ or . are left out, so write a file under such a name and then rename it.
 type Files struct {
 	Path   string
-	Format string // such as "json" or "csv"
+	Format string // such as "json", "csv", "parquet" or "avro"
 	// Static makes it a table that is read once, and whose columns can be inferred.
 	Static bool
 	// MaxFilesPerTrigger bounds the files of one batch. The default is no bound.
@@ -26,41 +27,26 @@ type Files struct {
 
 // Describe implements connector.Source.
 func (f Files) Describe() (connector.SourceInfo, error) {
-	source, err := f.source()
-	if err != nil {
-		return connector.SourceInfo{}, err
-	}
-	return source.Describe()
+	return f.source().Describe()
 }
 
 // Open implements connector.Source.
 func (f Files) Open(ctx context.Context, spec connector.ReadSpec) (connector.Reader, error) {
-	source, err := f.source()
-	if err != nil {
-		return nil, err
-	}
-	return source.Open(ctx, spec)
+	return f.source().Open(ctx, spec)
 }
 
 // InferSchema implements connector.SchemaInferrer.
 func (f Files) InferSchema(ctx context.Context, zone *time.Location) (*arrow.Schema, error) {
-	source, err := f.source()
-	if err != nil {
-		return nil, err
-	}
-	return source.(connector.SchemaInferrer).InferSchema(ctx, zone)
+	return f.source().(connector.SchemaInferrer).InferSchema(ctx, zone)
 }
 
-func (f Files) source() (connector.Source, error) {
-	options := map[string]string{"path": f.Path, "format": f.Format}
+func (f Files) source() connector.Source {
+	fields := map[string]string{"path": f.Path, "format": f.Format}
 	if f.Static {
-		options["static"] = "true"
+		fields["static"] = "true"
 	}
 	if f.MaxFilesPerTrigger != 0 {
-		options["maxFilesPerTrigger"] = strconv.Itoa(f.MaxFilesPerTrigger)
+		fields["maxFilesPerTrigger"] = strconv.Itoa(f.MaxFilesPerTrigger)
 	}
-	if err := addOptions("Files", options, f.Options); err != nil {
-		return nil, err
-	}
-	return file.New(options), nil
+	return file.New(options.Merge("the file source", fields, f.Options))
 }

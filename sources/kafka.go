@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/sources/internal/kafka"
 )
 
@@ -27,34 +28,23 @@ type Kafka struct {
 
 // Describe implements connector.Source.
 func (k Kafka) Describe() (connector.SourceInfo, error) {
-	source, err := k.source()
-	if err != nil {
-		return connector.SourceInfo{}, err
-	}
-	return source.Describe()
+	return k.source().Describe()
 }
 
 // Open implements connector.Source.
 func (k Kafka) Open(ctx context.Context, spec connector.ReadSpec) (connector.Reader, error) {
-	source, err := k.source()
-	if err != nil {
-		return nil, err
-	}
-	return source.Open(ctx, spec)
+	return k.source().Open(ctx, spec)
 }
 
-func (k Kafka) source() (connector.Source, error) {
-	options := map[string]string{
+func (k Kafka) source() connector.Source {
+	fields := map[string]string{
 		"kafka.bootstrap.servers": strings.Join(k.Brokers, ","),
 		"subscribe":               strings.Join(k.Topics, ","),
 		"format":                  k.Format,
 		"startingOffsets":         k.StartingOffsets,
 	}
 	if k.MaxOffsetsPerTrigger != 0 {
-		options["maxOffsetsPerTrigger"] = strconv.FormatInt(k.MaxOffsetsPerTrigger, 10)
+		fields["maxOffsetsPerTrigger"] = strconv.FormatInt(k.MaxOffsetsPerTrigger, 10)
 	}
-	if err := addOptions("Kafka", options, k.Options); err != nil {
-		return nil, err
-	}
-	return kafka.New(options), nil
+	return kafka.New(options.Merge("the kafka source", fields, k.Options))
 }

@@ -2,6 +2,8 @@
 package format
 
 import (
+	"context"
+	"log/slog"
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/types"
@@ -51,6 +53,18 @@ type RecordDecoder interface {
 	// Decode appends one value to each of out, the vectors of the projection's columns, even when it returns
 	// a *RecordError: the row is then the one that Permissive keeps. Any other error stops the query.
 	Decode(record []byte, out []*vec.Vector) error
+}
+
+// Remote is a RecordFormat that may rely on another system.
+type Remote interface {
+	// Connect checks within seconds that the system answers. It comes before any Decode.
+	Connect(ctx context.Context, log *slog.Logger) error
+}
+
+// Waiter is the RecordDecoder of a Remote. It rides out outages.
+type Waiter interface {
+	// SetContext gives the context that ends the waiting of the calls to Decode that follow.
+	SetContext(ctx context.Context)
 }
 
 // RecordError says why one record could not be read. The source adds the place.

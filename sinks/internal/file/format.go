@@ -11,7 +11,9 @@ import (
 )
 
 // formats read their own options, by name.
-var formats = map[string]func(*options.Set) Format{"parquet": Parquet, "json": jsonFormat, "csv": csvFormat}
+var formats = map[string]func(*options.Set) Format{
+	"parquet": Parquet, "json": jsonFormat, "csv": csvFormat, "avro": avroFormat,
+}
 
 // Format is a file format with its options read. A file of any format is a head, segments and a tail.
 // Workers encode and compress segments on their own, and take turns only to append them.
@@ -20,6 +22,8 @@ type Format struct {
 	Suffix string // of a file's name, with its dot
 	// Check says why the format cannot hold a type, or returns nil.
 	Check func(*types.Type) error
+	// CheckName is Check for the name of a column. It is nil if any will do.
+	CheckName func(string) error
 	// Bind returns the encoding of rows with the given fields.
 	Bind func(fields []types.Field, zone *time.Location) Encoding
 }
@@ -53,7 +57,7 @@ type Container interface {
 // Parquet reads the options of that format.
 func Parquet(set *options.Set) Format {
 	codec := parquet.ReadCodec(set)
-	return Format{"parquet", ".parquet", parquet.Check, func(fields []types.Field, _ *time.Location) Encoding {
+	return Format{"parquet", ".parquet", parquet.Check, nil, func(fields []types.Field, _ *time.Location) Encoding {
 		return parquetEncoding{parquet.NewSchema(fields), codec}
 	}}
 }

@@ -47,6 +47,12 @@ func NewLayout(set *options.Set, format Format, partitionBy []string, schema *ar
 				"%s files cannot hold the column `%s` of type %s: %w", format.Name, field.Name, field.Type.SQL(), err).
 				WithHint("Cast it to another type, turn it into text with to_json, or leave it out.")
 		}
+		if format.CheckName != nil {
+			if err := format.CheckName(field.Name); err != nil {
+				return nil, fault.Script("INVALID_COLUMN_NAME_AS_PATH", "%s files cannot hold a column: %w", format.Name, err).
+					WithHint("Give it another name with AS.")
+			}
+		}
 		l.data = append(l.data, i)
 	}
 	if len(l.data) == 0 {

@@ -42,7 +42,7 @@ func csvFormat(set *options.Set) Format {
 func textFormat(set *options.Set, name string, head, body textStyle, check func(*types.Type) error) Format {
 	compression := set.Choice("compression", "none", "none", "uncompressed", "gzip", "zstd")
 	suffix := "." + name + map[string]string{"gzip": ".gz", "zstd": ".zst"}[compression]
-	return Format{name, suffix, check, func(fields []types.Field, zone *time.Location) Encoding {
+	return Format{name, suffix, check, nil, func(fields []types.Field, zone *time.Location) Encoding {
 		e := &textEncoding{style: body, fields: fields, zone: zone, compression: compression}
 		e.head = sync.OnceValues(func() ([]byte, error) { return e.encodeHead(head) })
 		return e

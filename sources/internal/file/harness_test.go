@@ -14,6 +14,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/format/json"
+	optionset "github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/sql"
 	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/internal/vec"
@@ -38,7 +39,7 @@ func start(t testing.TB, path, schema string, options []string, metadata ...stri
 		name, value, _ := strings.Cut(option, "=")
 		values[name] = value
 	}
-	q, source := &query{t: t, position: offsets.Position{}}, New(values)
+	q, source := &query{t: t, position: offsets.Position{}}, New(optionset.New("the file source", values))
 	if schema == "" {
 		inferred, err := source.(connector.SchemaInferrer).InferSchema(t.Context(), time.UTC)
 		if err != nil {

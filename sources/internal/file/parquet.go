@@ -61,7 +61,7 @@ func (f *parquetFormat) cut(ctx context.Context, in *input, yield func(piece) er
 		projection, err = footer.Project(fields)
 	}
 	if isUnreadable(err) {
-		return yield(func(_ context.Context, out *output) error { return skip(out, 0, "its rows", err) })
+		return yield(lose(0, "its rows", err))
 	}
 	if err == nil {
 		err = f.checkColumns(ctx, in, footer, fields)
@@ -164,17 +164,32 @@ func unreadable(path string, cause error) error {
 		class += ".PARQUET_COLUMN_DATA_TYPE_MISMATCH"
 		remedy = fmt.Sprintf("Declare it as %s, and cast it in the query.", mismatch.Stored.SQL())
 	}
+	if bad, ok := errors.AsType[*format.RecordError](cause); ok && bad.Hint != "" {
+		remedy = bad.Hint
+	}
 	return fault.Data(class, "cannot read %s: %w", path, cause).WithHint(
 		"%s To go on without what cannot be read, set 'deadLetter' to a table that notes it, or 'mode' to 'DROPMALFORMED'.",
 		remedy)
 }
 
-// infer passes over files that cannot be read, if any can: 'mode' settles them when the table is read.
 func (*parquetFormat) infer(ctx context.Context, files []*input, _ *time.Location) ([]types.Field, error) {
+	return mergeColumns(files, func(in *input) (storedSchema, error) {
+		footer, _, err := footerOf(ctx, in)
+		return footer, err
+	})
+}
+
+// storedSchema is what a file says of its own columns.
+type storedSchema interface {
+	Fields() ([]types.Field, error)
+}
+
+// mergeColumns passes over files that cannot be read, if any can: 'mode' settles them when the table is read.
+func mergeColumns(files []*input, schemaOf func(*input) (storedSchema, error)) ([]types.Field, error) {
 	var merged []types.Field
 	var firstBad error
 	for _, in := range files {
-		footer, _, err := footerOf(ctx, in)
+		schema, err := schemaOf(in)
 		if isUnreadable(err) {
 			firstBad = cmp.Or(firstBad, unreadable(in.path, err))
 			continue
@@ -182,7 +197,7 @@ func (*parquetFormat) infer(ctx context.Context, files []*input, _ *time.Locatio
 		if err != nil {
 			return nil, err
 		}
-		fields, err := footer.Fields()
+		fields, err := schema.Fields()
 		if err == nil {
 			merged, err = parquet.Merge(merged, fields)
 		}

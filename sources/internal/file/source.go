@@ -38,7 +38,8 @@ type piece func(ctx context.Context, out *output) error
 
 // fileFormats reads the options of each format.
 var fileFormats = map[string]func(set *options.Set, name string) fileFormat{
-	"csv": newTextFormat, "json": newTextFormat, "raw": newTextFormat, "debezium-json": newTextFormat, "parquet": newParquetFormat,
+	"csv": newTextFormat, "json": newTextFormat, "raw": newTextFormat, "debezium-json": newTextFormat,
+	"parquet": newParquetFormat, "avro": newAvroFormat,
 }
 
 // The metadata columns, with the names of the fields of Spark's _metadata.
@@ -62,8 +63,7 @@ type source struct {
 }
 
 // New returns the source with the given options, which leave out 'connector'. Describe reports their mistakes.
-func New(values map[string]string) connector.Source {
-	set := options.New("the file source", values)
+func New(set *options.Set) connector.Source {
 	s := &source{
 		selection: selection{
 			path:      set.Required("path"),

@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"context"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -31,8 +33,7 @@ type config struct {
 	formatName string
 }
 
-func readConfig(values map[string]string) (*config, error) {
-	set := options.New("the kafka source", values)
+func readConfig(set *options.Set) (*config, error) {
 	c := &config{
 		connection:     connection.Read(set),
 		selection:      readSelection(set),
@@ -63,17 +64,29 @@ func readConfig(values map[string]string) (*config, error) {
 
 func (c *config) readFormats(set *options.Set) {
 	name := set.String("format", "json")
-	c.value, c.formatName = formats.Records(set, name), name
+	c.value, c.formatName = formats.Values(set, name), name
 	c.keyColumns = splitList(set.String("keyColumns", ""))
 	keyName, given := set.Lookup("keyFormat")
 	switch {
 	case given && len(c.keyColumns) == 0:
 		set.Fail("keyFormat", "it needs 'keyColumns', the columns that the key holds")
 	case given:
-		c.key = formats.Records(set, set.Choice("keyFormat", keyName, formats.RecordNames()...))
-	default:
-		c.key = c.value
+		c.key = formats.Keys(set, set.Choice("keyFormat", keyName, formats.RecordNames()...))
+	case len(c.keyColumns) > 0:
+		c.key = formats.Keys(set, name)
 	}
+}
+
+// connectFormats checks the systems that the formats rely on.
+func (c *config) connectFormats(ctx context.Context, log *slog.Logger) error {
+	for _, f := range []format.RecordFormat{c.value, c.key} {
+		if remote, ok := f.(format.Remote); ok {
+			if err := remote.Connect(ctx, log); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // splitList returns the items of a list with commas, without blanks around them.

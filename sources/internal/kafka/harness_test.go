@@ -20,6 +20,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
@@ -139,7 +140,7 @@ func (c *cluster) source(extra opts) connector.Source {
 	if all["assign"]+all["subscribePattern"] != "" {
 		delete(all, "subscribe")
 	}
-	return New(all)
+	return New(options.New("the kafka source", all))
 }
 
 func specOf(fields []types.Field, metadata ...string) connector.ReadSpec {

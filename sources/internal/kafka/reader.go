@@ -60,6 +60,9 @@ func (s source) Open(ctx context.Context, spec connector.ReadSpec) (connector.Re
 		}
 		r.workers = append(r.workers, builder)
 	}
+	if err := c.connectFormats(ctx, r.log); err != nil {
+		return nil, err
+	}
 	if r.client, err = wire.NewClient(c.connection, r.log); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -128,7 +129,12 @@ func (p *part) decode(data []byte) error {
 	return nil
 }
 
-func (b *rowBuilder) begin(s *split, out connector.Collector) {
+func (b *rowBuilder) begin(ctx context.Context, s *split, out connector.Collector) {
+	for _, decoder := range []format.RecordDecoder{b.key.decoder, b.value.decoder} {
+		if waiter, ok := decoder.(format.Waiter); ok {
+			waiter.SetContext(ctx)
+		}
+	}
 	b.split, b.out, b.bytes = s, out, 0
 	b.rows.Reset()
 }

@@ -2,18 +2,17 @@
 package kafka
 
 import (
-	"maps"
-
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
-type source struct{ options map[string]string }
+type source struct{ options *options.Set }
 
 // New returns the source that a table's options describe, less 'connector'. Describe reports any mistake in them.
-func New(options map[string]string) connector.Source { return source{maps.Clone(options)} }
+func New(set *options.Set) connector.Source { return source{set} }
 
 func (s source) Describe() (connector.SourceInfo, error) {
 	c, err := readConfig(s.options)

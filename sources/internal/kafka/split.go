@@ -55,7 +55,7 @@ func (s *split) Decode(ctx context.Context, worker int, out connector.Collector)
 		return err
 	}
 	b := s.workers[worker]
-	b.begin(s, out)
+	b.begin(ctx, s, out)
 	for _, batch := range s.batches {
 		b.logAppendTime = batch.LogAppendTime()
 		for b.decoder.Open(batch); b.decoder.Next(&b.record) && b.record.Offset < s.to; {
