@@ -99,7 +99,9 @@ func (r *rig) restore() error {
 				WithHint("A restart cannot change the time mode, nor between Process and the other kinds.")
 		}
 		for _, block := range r.committed.blocks[i] {
-			state.Restore(tables[i:i+1], stored, block)
+			if err := state.Restore(tables[i:i+1], stored, block); err != nil {
+				return err
+			}
 		}
 	}
 	_, err := r.operator.Advance(r.committed.watermark)
