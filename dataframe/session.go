@@ -40,6 +40,9 @@ func (s *Session) Read(source connector.Source, schema string) DataFrame {
 		files.Static = true
 		source = files
 	}
+	if info, err := source.Describe(); err != nil || info.Static {
+		return s.ReadStream(source, schema)
+	}
 	if inferrer, ok := source.(connector.SchemaInferrer); ok {
 		return s.ReadStream(inferringSnapshot{snapshot{source}, inferrer}, schema)
 	}

@@ -56,6 +56,8 @@ func (c *compiler) compile(n plan.Node, out builder) error {
 		return c.deduplicate(n, out)
 	case *plan.Upsert:
 		return c.upsert(n, out)
+	case *plan.Lookup:
+		return c.lookup(n, out)
 	case *plan.Over:
 		return c.over(n, out)
 	case *plan.Join:

@@ -22,6 +22,7 @@ type graph struct {
 	stages  []*stage
 	sinks   []*sink
 	statics []*staticSide
+	lookups []lookupTable
 	workers []*worker
 	names   map[string]int // how often each has been given out
 	enough  atomic.Bool    // see stopReading
@@ -90,7 +91,7 @@ func (g *graph) openSources(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return g.openLookups(ctx)
 }
 
 // openSinks connects to every sink.
@@ -115,6 +116,11 @@ func (g *graph) close() error {
 	for _, s := range g.sources {
 		if s.reader != nil {
 			errs = append(errs, s.reader.Close())
+		}
+	}
+	for _, table := range g.lookups {
+		if table.spec.Lookup != nil {
+			errs = append(errs, table.spec.Lookup.Close())
 		}
 	}
 	for _, s := range g.sinks {

@@ -70,6 +70,8 @@ func checkChanges(root, n Node, mode connector.OutputMode) error {
 		remedy = "Write SELECT DISTINCT, or keep the rows whose ROW_NUMBER is 1."
 	case *GroupState:
 		remedy = "Call the function first, or on rows that are final."
+	case *Lookup:
+		remedy = "A delete has to equal its insert, and a later request may find other rows, so look up before that."
 	case *Limit:
 		remedy = when(SortUnder(n) == nil, "Add an ORDER BY, to say which rows stay.")
 	case *Aggregate:

@@ -97,7 +97,7 @@ func thread(n Node, origin func(Node) (Node, *Column), inWindow func(*Window, *e
 	if join, ok := n.(*Join); ok {
 		return threadJoin(join, func(input Node) (Node, *Column) { return thread(input, origin, inWindow) })
 	}
-	if !is[*Filter](n) && !is[*Project](n) && !is[*Window](n) && !is[*Generate](n) && !is[*Expand](n) {
+	if !is[*Filter](n) && !is[*Project](n) && !is[*Window](n) && !is[*Generate](n) && !is[*Expand](n) && !is[*Lookup](n) {
 		return n, nil
 	}
 	input, column := thread(n.Inputs()[0], origin, inWindow)
@@ -178,7 +178,7 @@ func followsClock(n Node, e *expr.Expr) bool {
 		return !n.OfStreams() && slices.ContainsFunc(n.Inputs(), func(input Node) bool {
 			return IsStreaming(input) && IndexOf(input.Columns(), e.Column) >= 0 && followsClock(input, e)
 		})
-	case *Filter, *Watermark, *Generate, *Deduplicate:
+	case *Filter, *Watermark, *Generate, *Deduplicate, *Lookup:
 		return IndexOf(n.Inputs()[0].Columns(), e.Column) >= 0 && followsClock(n.Inputs()[0], e)
 	default:
 		return false

@@ -125,6 +125,8 @@ func describeNode(n Node) string {
 		})
 	case *Upsert:
 		return "Upsert by " + namesIn(n, n.Keys...)
+	case *Lookup:
+		return "Lookup in " + n.Name + " by " + namesIn(n, n.Keys...)
 	case *Over:
 		return "Over " + joined(n.Calls, func(call OverCall) string { return call.Name }) + when(n.Limit > 0, fmt.Sprint(", up to ", n.Limit))
 	case *Limit:

@@ -160,10 +160,6 @@ func (a Analyzer) temporalJoin(left *Relation, clause *sql.Join, table *sql.Tabl
 	if err != nil {
 		return nil, err
 	}
-	if followsClock(left.Node, at) {
-		return nil, unsupported(table.Pos, "a lookup, FOR SYSTEM_TIME AS OF PROCTIME(),").
-			WithHint("Join to a static table, whose option 'refreshInterval' has it read again.")
-	}
 	var from sql.Relation = &sql.Table{At: table.At, Name: table.Name}
 	if alias.Name != "" {
 		from = &sql.Aliased{At: alias.At, Input: from, Name: alias.Name, Columns: alias.Columns}
@@ -171,6 +167,9 @@ func (a Analyzer) temporalJoin(left *Relation, clause *sql.Join, table *sql.Tabl
 	right, err := a.relation(from)
 	if err != nil {
 		return nil, err
+	}
+	if followsClock(left.Node, at) {
+		return a.lookupJoin(left, right, clause)
 	}
 	temporal, err := a.versionsOf(table.Name, right)
 	if err != nil {

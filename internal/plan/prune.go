@@ -22,7 +22,7 @@ func prune(n Node, needed idSet) Node {
 	}
 	reads := readsOf(n, needed)
 	input := prune(n.Inputs()[0], reads)
-	if is[*Window](n) || is[*Deduplicate](n) || is[*Sort](n) || is[*Over](n) { // these copy or keep every column that they get
+	if is[*Window](n) || is[*Deduplicate](n) || is[*Sort](n) || is[*Over](n) || is[*Lookup](n) { // these copy or keep every column that they get
 		input = narrow(input, slices.DeleteFunc(slices.Clone(input.Columns()), func(c Column) bool { return !reads[c.ID] }))
 	}
 	return withInputs(n, []Node{input})
@@ -86,6 +86,8 @@ func readsOf(n Node, needed idSet) idSet {
 		maps.Copy(reads, setOf(IDs(n.Row)))
 	case *Upsert: // its state must not depend on what is selected from it
 		reads = setOf(IDs(n.Input.Columns()))
+	case *Lookup:
+		maps.Copy(reads, setOf(n.Keys))
 	case *Over:
 		maps.Copy(reads, setOf(n.reads()))
 	case *Sort:

@@ -91,6 +91,10 @@ func passageOf(n Node) passage {
 		return passageAround(n, 0, true)
 	case *Generate:
 		return passageAround(n, 0, !n.Outer)
+	case *Lookup:
+		if !n.EveryRow {
+			return passageAround(n, 0, false)
+		}
 	case *Over:
 		return passage{open: setOf(n.Partition), definitions: make([]map[expr.ColumnID]*expr.Expr, 1)}
 	case *Project:

@@ -56,6 +56,8 @@ func withInputs(n Node, inputs []Node) Node {
 		return edited(n, func(n *Sort) { n.Input = inputs[0] })
 	case *Upsert:
 		return edited(n, func(n *Upsert) { n.Input = inputs[0] })
+	case *Lookup:
+		return edited(n, func(n *Lookup) { n.Input = inputs[0] })
 	case *Over:
 		return edited(n, func(n *Over) { n.Input = inputs[0] })
 	case *Limit:

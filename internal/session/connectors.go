@@ -35,6 +35,12 @@ var connectors = map[string]connectorKind{
 	"rate": {
 		source: func(given map[string]string) (connector.Source, error) { return sources.Rate{Options: given}, nil },
 	},
+	"postgres": {
+		source: func(given map[string]string) (connector.Source, error) { return sources.Postgres("", "", given), nil },
+	},
+	"http": {
+		source: func(given map[string]string) (connector.Source, error) { return sources.HTTP("", given), nil },
+	},
 	"statestore": {source: statestore.New},
 	"console": {
 		sink: func(given map[string]string, _ *declaration, s Settings) (connector.Sink, error) {
