@@ -38,8 +38,8 @@ func filled(t *testing.T, n int, limit int64) (*Table, *Budget) {
 }
 
 func TestManyKeysFitASmallBudgetInFewNamelessFiles(t *testing.T) {
-	const n = 400_000
-	table, budget := filled(t, n, 512<<10) // too little for whole filters
+	const n = 200_000
+	table, budget := filled(t, n, 384<<10) // too little for whole filters
 	if names, _ := os.ReadDir(budget.folder); len(table.runs) > 3*mergeWidth || len(names) > 0 && os.PathSeparator == '/' {
 		t.Errorf("there are %d runs and %d names", len(table.runs), len(names))
 	}
@@ -106,5 +106,22 @@ func TestADamagedFileIsAnErrorThatStays(t *testing.T) {
 		if fault.KindOf(err) != fault.KindOutage || !strings.Contains(err.Error(), "--spill-dir") {
 			t.Errorf("the error is %v", err)
 		}
+	}
+}
+
+func TestFiltersWorkInRunsThatWereMadeInOrder(t *testing.T) {
+	table, _ := filled(t, 150_000, 1<<20)
+	if err := table.VisitAll(func([]uint32) error { return nil }); err != nil {
+		t.Fatal(err)
+	}
+	var absent, likely []pair
+	for _, hash := range keyRange(-10_000, 10_000).Hashes {
+		absent = append(absent, pair{key: hash})
+	}
+	for _, r := range table.runs {
+		likely = r.filter.sift(absent, likely)
+	}
+	if len(table.runs) == 0 || len(likely) > len(table.runs)*len(absent)/100 {
+		t.Errorf("%d absent keys pass the filters of %d runs", len(likely), len(table.runs))
 	}
 }

@@ -22,6 +22,7 @@ type runWriter struct {
 	most      int // records
 	blockSize int
 	block     []byte
+	hashes    []uint64 // of the block
 	lastOrder uint32
 	expiries  sorter
 }
@@ -51,7 +52,7 @@ func (w *runWriter) write(hash uint64, record []byte, flags entry) error {
 	}
 	w.block = append(binary.AppendUvarint(binary.LittleEndian.AppendUint64(w.block, hash), uint64(len(record))), record...)
 	w.records, w.lastOrder = w.records+1, order
-	w.filter.add(hash)
+	w.hashes = append(w.hashes, hash)
 	w.live.add(number, w.most)
 	if flags&entryTouched != 0 {
 		w.touched.add(number, w.most)
@@ -64,7 +65,8 @@ func (w *runWriter) write(hash uint64, record []byte, flags entry) error {
 	}
 	_, rest := CutBytes(record[recordKey:])
 	// With the sign flipped, times sort as unsigned numbers.
-	if w.expiries.pairs = append(w.expiries.pairs, pair{binary.LittleEndian.Uint64(rest) ^ 1<<63, number}); len(w.expiries.pairs) < timersInList {
+	w.expiries.pairs = append(w.expiries.pairs, pair{binary.LittleEndian.Uint64(rest) ^ 1<<63, number})
+	if len(w.expiries.pairs) < timersInList {
 		return nil
 	}
 	return w.endTimerList()
@@ -72,7 +74,8 @@ func (w *runWriter) write(hash uint64, record []byte, flags entry) error {
 
 func (w *runWriter) endBlock() error {
 	at, err := w.add(w.block)
-	w.blocks, w.block = append(w.blocks, at), w.block[:0]
+	w.filter.add(w.hashes)
+	w.blocks, w.block, w.hashes = append(w.blocks, at), w.block[:0], w.hashes[:0]
 	return err
 }
 

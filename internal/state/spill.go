@@ -52,10 +52,13 @@ func (t *Table) reload(hot []byte) {
 	}
 }
 
+// sortedTogether is about as many entries as the cache holds.
+const sortedTogether = 1024
+
 // writeResident writes the live entries in the order of a run. It sorts them a slice of the hashes at a time,
 // so that it needs little memory, and finds in the cache what it then writes.
 func (t *Table) writeResident(w *runWriter) error {
-	sliceBits := min(16, bits.Len(uint(w.most>>11)))
+	sliceBits := min(16, bits.Len(uint(w.most>>5)))
 	sliceOf, places := make([]uint16, t.used), make([]uint32, 1<<sliceBits)
 	for id, e := range t.entries[:t.used] {
 		if e&entryLive != 0 {
@@ -74,6 +77,9 @@ func (t *Table) writeResident(w *runWriter) error {
 	var sorted sorter
 	var start uint32
 	for _, end := range places {
+		if end-start < sortedTogether && int(end) < w.most {
+			continue
+		}
 		t.prefetchEntries(ids[start:end])
 		sorted.pairs = sorted.pairs[:0]
 		for _, id := range ids[start:end] {
@@ -165,12 +171,7 @@ func (t *Table) fetch(keys *Keys) {
 
 func (t *Table) fetchFrom(r *run, keys *Keys) error {
 	b := t.budget
-	b.likely.pairs = b.likely.pairs[:0]
-	for _, key := range b.absent {
-		if r.filter.mayHold(key.key) {
-			b.likely.pairs = append(b.likely.pairs, pair{uint64(orderOf(key.key)), key.value})
-		}
-	}
+	b.likely.pairs = r.filter.sift(b.absent, b.likely.pairs[:0])
 	if len(b.likely.pairs) > probeBatch { // in the run's order, neighbours share a read
 		b.likely.sort()
 	}

@@ -223,7 +223,7 @@ func (t *Table) add(at uint32, hash uint64, key []byte) uint32 {
 	if last := len(t.free) - 1; last >= 0 {
 		id, t.free = t.free[last], t.free[:last]
 	} else if t.used++; int(id) == len(t.entries) {
-		t.grow(max(16, len(t.entries)+len(t.entries)/2))
+		t.grow()
 	}
 	if t.keyWidth < 0 {
 		t.variableKeys.Set(id, key)
@@ -236,7 +236,12 @@ func (t *Table) add(at uint32, hash uint64, key []byte) uint32 {
 	return id
 }
 
-func (t *Table) grow(n int) {
+// grow adds half, or doubles while memory is plentiful, which copies a third less in all.
+func (t *Table) grow() {
+	n := max(16, len(t.entries)/2*3)
+	if t.budget != nil && t.residentSize() < t.budget.limit/16 {
+		n = max(16, 2*len(t.entries))
+	}
 	t.entries = grown(t.entries, n)
 	if t.keyWidth < 0 {
 		t.variableKeys.Grow(n)

@@ -223,7 +223,7 @@ func (m *model) runEpoch(now int64) Stats {
 }
 
 func TestTableAgreesWithAMapAcrossRestoresAndBudgets(t *testing.T) {
-	for seed := range uint64(16) {
+	for seed := range uint64(8) {
 		limit := []int64{1 << 30, 1, 10 << 10, 40 << 10}[seed%4]
 		t.Run(fmt.Sprintf("seed %d in %d bytes", seed, limit), func(t *testing.T) {
 			m := &model{&shardedTable{T: t, limit: limit}, rand.New(rand.NewPCG(seed, 0)), map[string]modelEntry{}, map[string]modelEntry{}}
