@@ -86,6 +86,10 @@ type rowStore struct {
 	pages    *state.Table
 	contents state.Blobs
 
+	// usualTail is half as much again as the size that tails lately had when their first rows went. A tail that starts
+	// to grow gets that room at once, where it would otherwise be moved several times.
+	usualTail int
+
 	pageKey  []byte
 	pageKeys state.Keys
 }
@@ -208,6 +212,9 @@ func (s *rowStore) insert(key uint32, r storedRow) {
 	p := s.page(key, place)
 	s.keys.Touch(key)
 	blobs, id := s.blob(p)
+	if size := len(blobs.Get(id)); p.id == tailPage && size > 0 && size < 2*len(r) {
+		blobs.Reserve(id, s.usualTail)
+	}
 	blobs.Append(id, r)
 	rows := s.edit(p)
 	if before := rows[:len(rows)-len(r)]; !atEnd {
@@ -284,6 +291,7 @@ func (s *rowStore) unlist(key uint32, from, to int) {
 
 // dropThrough removes a key's rows whose order is at most high.
 func (s *rowStore) dropThrough(key uint32, high int64) {
+	s.usualTail += (min(len(s.tails.Get(key)), pageBytes)*3/2 - s.usualTail) / 16
 	whole := s.directory(key).after(high)
 	for place := range whole {
 		s.pages.Delete(s.page(key, place).id)

@@ -87,6 +87,13 @@ func (b *Blobs) Append(id uint32, value []byte) {
 	s.length += uint32(copy(b.arena[s.offset+int(s.length):], value))
 }
 
+// Reserve makes room for an entry to grow to n bytes in place.
+func (b *Blobs) Reserve(id uint32, n int) {
+	if n > int(b.spans[id].room) {
+		b.move(id, n)
+	}
+}
+
 // move gives an entry the given room at the end of the arena.
 func (b *Blobs) move(id uint32, room int) {
 	if room > maxBlob {
