@@ -46,10 +46,11 @@ type storedSide struct {
 	timed
 	StoredSide
 	*rowStore
-	width   int // the number of stored columns
-	encoded storedRow
-	decoded *vec.Batch // stored rows, on their way out
-	checked int64      // the epoch's time at the last expire
+	width       int // the number of stored columns
+	encoded     storedRow
+	decoded     *vec.Batch // stored rows, on their way out
+	checked     int64      // the epoch's time at the last expire
+	rescheduled bool
 	// holdsVersions says that a temporal join sets the expiries, by when a version is superseded.
 	holdsVersions bool
 }
@@ -168,8 +169,6 @@ func (s *storedSide) dueAt(key uint32) int64 {
 		return saturatedSum(s.firstFrom(key, math.MinInt64), span)
 	case s.TTL == 0:
 		return state.Never
-	case s.Clock.Now == 0:
-		return s.table().Expiry(key)
 	default:
 		return min(s.table().Expiry(key), saturatedSum(s.Clock.Now, s.TTL))
 	}
@@ -180,12 +179,13 @@ func (s *storedSide) expire() error {
 	if s.holdsVersions {
 		return nil
 	}
-	if s.checked == 0 {
+	now := s.Clock.Now
+	if _, byRow := s.span(); !s.rescheduled && (now != 0 || byRow || s.TTL == 0) { // after a restore there is no clock yet
+		s.rescheduled = true
 		if err := s.table().VisitAll(s.reschedule); err != nil {
 			return err
 		}
 	}
-	now := s.Clock.Now
 	if now == s.checked {
 		return nil
 	}

@@ -136,13 +136,15 @@ func (r *joinResult) check(want map[joinedRow]int) {
 	}
 }
 
-// joinRun runs a join as the engine does: in shards, with a checkpoint after each epoch.
+// joinRun runs a join as the engine does: in shards, with a checkpoint after each epoch, and perhaps spilling.
 type joinRun struct {
 	joinResult
 	newOperator func(Env) Binary
 	clock       expr.Clock
 	watermark   int64
 	shards      []Binary
+	budgets     []*state.Budget
+	spills      bool
 	log         [4][][]byte // by table
 	written     int         // bytes of the last checkpoint
 }
@@ -151,6 +153,7 @@ func newJoinRun(t testing.TB, spec StreamJoinSpec, newOperator func(Env, StreamJ
 	r := &joinRun{joinResult: joinResult{t, spec.JoinSpec, map[joinedRow]int{}}}
 	r.newOperator = func(env Env) Binary { return newOperator(env, spec) }
 	r.restart(1)
+	t.Cleanup(r.close)
 	return r
 }
 
@@ -160,11 +163,27 @@ func (r *joinRun) must(err error) {
 	}
 }
 
+func (r *joinRun) close() {
+	for _, budget := range r.budgets {
+		budget.Close()
+	}
+}
+
+func (r *joinRun) relieve() {
+	for _, budget := range r.budgets {
+		r.must(budget.Relieve())
+	}
+}
+
 func (r *joinRun) restart(shards int) {
 	now := max(r.clock.Now, 1)
-	r.shards, r.clock.Now = nil, 0
+	r.close()
+	r.shards, r.budgets, r.clock.Now = nil, nil, 0
 	for range shards {
 		r.shards = append(r.shards, r.newOperator(Env{Clock: &r.clock, Out: r, Late: func(*vec.Batch, []int32) error { return nil }}))
+		if r.spills {
+			r.budgets = append(r.budgets, state.NewBudget(16<<10, r.TempDir(), r.shards[len(r.shards)-1].Tables()...))
+		}
 	}
 	for place, blocks := range r.log {
 		var tables []*state.Table
@@ -172,7 +191,7 @@ func (r *joinRun) restart(shards int) {
 			tables = append(tables, shard.Tables()[place])
 		}
 		for _, block := range blocks {
-			state.Restore(tables, tables[0].Layout(), block)
+			r.must(state.Restore(tables, tables[0].Layout(), block))
 		}
 	}
 	for _, shard := range r.shards {
@@ -196,6 +215,7 @@ func (r *joinRun) push(side int, rows []joinRow, deletes bool) {
 			r.must(r.shards[i].ProcessRight(joinBatch(own, deletes)))
 		}
 	}
+	r.relieve()
 }
 
 func (r *joinRun) endEpoch(watermark int64) {
@@ -203,6 +223,7 @@ func (r *joinRun) endEpoch(watermark int64) {
 	for _, shard := range r.shards {
 		_, err := shard.Advance(watermark)
 		r.must(err)
+		r.relieve()
 		for place, table := range shard.Tables() {
 			_, err := table.Checkpoint(false, func(block []byte) error {
 				r.log[place], r.written = append(r.log[place], slices.Clone(block)), r.written+len(block)
@@ -262,6 +283,7 @@ func eachJoin(t *testing.T, kinds []string, test func(*testing.T, JoinSpec, *ran
 
 func (r *joinRun) maybeRestart(random *rand.Rand) {
 	if random.IntN(3) == 0 {
+		r.spills = random.IntN(2) == 0
 		r.restart(1 + random.IntN(3))
 	}
 }
