@@ -143,13 +143,18 @@ func matchTables(stored []checkpoint.Table, current []*table) []*table {
 // checkInheritance refuses a query that would silently start some state from nothing, or lose some.
 func (q *Query) checkInheritance(stored []checkpoint.Table, heirs []*table) error {
 	var changes []string
+	report := func(verb string, layout state.Layout, problem string) { // once for tables that only go together
+		if end := " by " + layout.Key + problem; !slices.ContainsFunc(changes, func(c string) bool { return strings.HasSuffix(c, end) }) {
+			changes = append(changes, verb+layout.Name+end)
+		}
+	}
 	for _, t := range q.tables {
 		place := slices.Index(heirs, t)
 		if t.stage == nil || t.layout().Transient {
 			continue
 		}
 		if place < 0 {
-			changes = append(changes, "the query needs "+t.layout().Name+" by "+t.layout().Key+", which it lacks")
+			report("the query needs ", t.layout(), ", which it lacks")
 			continue
 		}
 		for i, found := range state.MatchColumns(t.layout(), stored[place].Layout) {
@@ -163,7 +168,7 @@ func (q *Query) checkInheritance(stored []checkpoint.Table, heirs []*table) erro
 		stillWritten := slices.ContainsFunc(q.writes, func(w *write) bool { return w.name == name })
 		operatorLives := slices.ContainsFunc(heirs, func(t *table) bool { return t != nil && t.owner == old.Owner })
 		if heirs[place] == nil && !old.Layout.Transient && !operatorLives && (stillWritten || len(changes) > 0) {
-			changes = append(changes, "it holds "+old.Layout.Name+" by "+old.Layout.Key+", which the query no longer uses")
+			report("it holds ", old.Layout, ", which the query no longer uses")
 		}
 	}
 	if len(changes) == 0 {

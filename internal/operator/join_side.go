@@ -138,19 +138,22 @@ func (s *storedSide) add(key uint32, r storedRow) (matches uint32, first bool) {
 	return r.matches(), true
 }
 
-// remove takes a copy of a row out. It returns its matches, and how many copies there were.
-func (s *storedSide) remove(key uint32, r storedRow) (matches, copies uint32) {
+// remove takes a copy of a row out, if there is one. It returns the row's matches, and whether that was its last copy.
+func (s *storedSide) remove(key uint32, r storedRow) (matches uint32, last, found bool) {
+	if key == state.Missing {
+		return 0, false, false
+	}
 	at, found := s.equal(key, r)
 	if !found {
-		return 0, 0
+		return 0, false, false
 	}
 	stored := s.editRow(at)
-	matches, copies = stored.matches(), stored.copies()
-	if stored.setCopies(copies - 1); copies == 1 {
+	matches, last = stored.matches(), stored.copies() == 1
+	if stored.setCopies(stored.copies() - 1); last {
 		s.sweep(at.page)
 		s.release(key)
 	}
-	return matches, copies
+	return matches, last, true
 }
 
 // span returns how long after its order a row is due, if rows are due one by one.

@@ -137,16 +137,14 @@ func (o *streamJoin) store(side int, in keyedRows) (changed []int32, err error) 
 	for row := range in.Len {
 		matches, edge := o.matches[row], false
 		if matches == 0 || !o.settles(side) {
-			key, r := keys[0], own.encode(in.Batch, times, row)
-			keys = keys[1:]
-			if r.setMatches(matches); !in.Deletes {
-				matches, edge = own.add(key, r)
-			} else if key == state.Missing {
-				continue
-			} else if had, copies := own.remove(key, r); copies == 0 {
-				continue
+			r, known := own.encode(in.Batch, times, row), true
+			if r.setMatches(matches); in.Deletes {
+				matches, edge, known = own.remove(keys[0], r)
 			} else {
-				matches, edge = had, copies == 1
+				matches, edge = own.add(keys[0], r)
+			}
+			if keys = keys[1:]; !known {
+				continue
 			}
 		}
 		if edge || !o.witnesses(side) {

@@ -119,6 +119,8 @@ func lift(n Node, outer idSet) (Node, []*expr.Expr, error) {
 		input, lifted, err := lift(n.Input, outer)
 		own, more := partition(n.Condition.Conjuncts(), outer)
 		return filtered(input, own), append(lifted, more...), err
+	case *Sort: // with no LIMIT it means nothing here
+		return lift(n.Input, outer)
 	case *Join:
 		return liftOverJoin(n, outer)
 	case *Limit:
@@ -128,17 +130,7 @@ func lift(n Node, outer idSet) (Node, []*expr.Expr, error) {
 			return liftOverAggregate(n, outer)
 		}
 	case *Project:
-		if column := outer.firstReadBy(exprsOf(n)); column != nil {
-			return nil, nil, unliftable(column, "in an inner select list")
-		}
-		input, lifted, err := lift(n.Input, outer)
-		if err != nil {
-			return nil, nil, err
-		}
-		more := slices.DeleteFunc(slices.Clone(input.Columns()), func(c Column) bool {
-			return IndexOf(n.Columns(), c.ID) >= 0 || (idSet{c.ID: true}).firstReadBy(lifted) == nil
-		})
-		return &Project{Input: input, Items: slices.Concat(n.Items, passed(more))}, lifted, nil
+		return liftOverProject(n, outer)
 	}
 	return nil, nil, unliftable(outerColumns(n)[0], "under UNION, OVER, a generator or an inner total")
 }
@@ -153,6 +145,25 @@ func partition(conditions []*expr.Expr, outer idSet) (own, correlated []*expr.Ex
 		}
 	}
 	return own, correlated
+}
+
+// liftOverProject passes on what the lifted conditions read under new ids, since two uses of a view share their own.
+func liftOverProject(n *Project, outer idSet) (Node, []*expr.Expr, error) {
+	if column := outer.firstReadBy(exprsOf(n)); column != nil {
+		return nil, nil, unliftable(column, "in an inner select list")
+	}
+	input, lifted, err := lift(n.Input, outer)
+	if err != nil {
+		return nil, nil, err
+	}
+	items, copies := slices.Clip(n.Items), map[expr.ColumnID]*expr.Expr{}
+	for _, column := range input.Columns() {
+		if (idSet{column.ID: true}).firstReadBy(lifted) != nil {
+			items = append(items, named(column.Name, column.Ref()))
+			copies[column.ID] = items[len(items)-1].Ref()
+		}
+	}
+	return project(input, items), mapped(lifted, func(e *expr.Expr) *expr.Expr { return substitute(e, copies) }), nil
 }
 
 func liftOverJoin(n *Join, outer idSet) (Node, []*expr.Expr, error) {

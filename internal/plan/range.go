@@ -15,6 +15,7 @@ import (
 
 // rangeTable analyses range([start, ]end[, step[, partitions]]).
 func (a Analyzer) rangeTable(c *sql.Call) (*Relation, error) {
+	a.outer = nil // its arguments are constants
 	if len(c.Args) < 1 || len(c.Args) > 4 {
 		return nil, fault.Script("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "range takes 1 to 4 arguments, not %d", len(c.Args)).
 			WithHint("Write range(end) or range(start, end[, step]).")

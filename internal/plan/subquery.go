@@ -28,6 +28,18 @@ func subqueryOf(e *expr.Expr) *subquery {
 }
 
 func (b binder) subquery(node *sql.Subquery) (*expr.Expr, error) {
+	e, err := b.newSubquery(node)
+	if err != nil {
+		return nil, err
+	}
+	if b.placeholders[node] == nil {
+		b.placeholders[node] = e.Value
+	}
+	e.Value = b.placeholders[node]
+	return e, nil
+}
+
+func (b binder) newSubquery(node *sql.Subquery) (*expr.Expr, error) {
 	if b.subqueries[node] == nil {
 		b.subqueries[node] = sync.OnceValues(func() (*Relation, error) { return b.innerQuery(node) })
 	}
