@@ -31,7 +31,7 @@ func (f *sessionFlags) addVariables(flags *pflag.FlagSet) {
 func (f *sessionFlags) addAll(flags *pflag.FlagSet) {
 	f.addVariables(flags)
 	flags.StringVar(&f.memory, "memory", "", "the process's budget, a `SIZE` such as 512MiB (default: from the container or the machine)")
-	flags.StringVar(&f.spillDir, "spill-dir", "", "the `FOLDER` for state that does not fit in memory (default: the temporary folder)")
+	flags.StringVar(&f.spillDir, "spill-dir", "", "the `DIR` for state that does not fit in memory (default: the temporary folder)")
 	flags.IntVar(&f.parallelism, "parallelism", 0, "the number of workers (default: one for each core)")
 }
 

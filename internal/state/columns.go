@@ -18,19 +18,12 @@ type Column interface {
 	Release()
 }
 
-// newArray is make, for an array that may be large.
-func newArray[T any](n int) []T {
-	array := make([]T, n)
-	preferHugePages(unsafe.Pointer(unsafe.SliceData(array)), uintptr(n)*unsafe.Sizeof(*new(T)))
-	return array
-}
-
 // grown returns s with length n, and no spare capacity that a memory budget would not know of.
 func grown[T any](s []T, n int) []T {
 	if n <= len(s) {
 		return s
 	}
-	larger := newArray[T](n)
+	larger := make([]T, n)
 	copy(larger, s)
 	return larger
 }
@@ -113,7 +106,7 @@ func (b *Blobs) move(id uint32, room int) {
 func (b *Blobs) rebuild(room int) {
 	live := len(b.arena) - b.garbage + room
 	// The slack pays for the next rebuild, which walks every span.
-	arena := newArray[byte](live + live/2 + len(b.spans))[:0]
+	arena := make([]byte, 0, live+live/2+len(b.spans))
 	for i := range b.spans {
 		if s := &b.spans[i]; s.room > 0 {
 			offset := len(arena)

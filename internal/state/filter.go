@@ -19,7 +19,7 @@ const filterLineSize = 32
 func newFilter(keys, mostBytes int) filter {
 	lines := max(1, min(keys*filterBits/8, mostBytes)/filterLineSize)
 	spare := max(0, bits.Len(uint(lines))-5) // low bits are left zero, so that it can be halved exactly
-	return newArray[filterLine](lines >> spare << spare)
+	return make(filter, lines>>spare<<spare)
 }
 
 func (f filter) line(hash uint64) *filterLine { return &f[uint64(uint32(hash))*uint64(len(f))>>32] }
@@ -60,7 +60,7 @@ func (f filter) sift(keys, likely []pair) []pair {
 
 // halved returns a filter of half the size that passes all that f does.
 func (f filter) halved() filter {
-	half := newArray[filterLine](max(1, len(f)/2))
+	half := make(filter, max(1, len(f)/2))
 	for i, line := range f {
 		// A line of an odd number of them may straddle two of the new ones.
 		for _, to := range [2]int{i * len(half) / len(f), ((i+1)*len(half) - 1) / len(f)} {

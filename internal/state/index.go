@@ -54,7 +54,7 @@ func (t *Table) reserveSlots(n int) {
 	if size == len(t.slots) {
 		return
 	}
-	slots, mask := newArray[slot](size), uint32(size-1)
+	slots, mask := make([]slot, size), uint32(size-1)
 	for _, s := range t.slots {
 		if s != 0 {
 			at := s.tag() & mask

@@ -1,7 +1,0 @@
-//go:build !linux
-
-package state
-
-import "unsafe"
-
-func preferHugePages(unsafe.Pointer, uintptr) {}
