@@ -122,6 +122,12 @@ var changingSteps = []string{
 	"SELECT v % 3 AS k, CAST(count(DISTINCT k) + sum(DISTINCT v) + size(collect_list(v)) AS INT) AS v FROM (%s) GROUP BY 1",
 	"SELECT CAST(avg(v) * 8 AS INT) AS k, CAST(median(k) * 2 + count_if(v > 2) AS INT) AS v FROM (%s)",
 	"SELECT k % 3 AS k, CAST(sum(v * 1.5) + avg(v * 2.0) + try_sum(v) AS INT) AS v FROM (%s) GROUP BY 1",
+	"SELECT nvl(l.k, b.k) AS k, nvl(l.v, 1) + nvl(b.v, 2) AS v FROM (%s) l FULL JOIN b ON l.k = b.k AND l.v < b.v",
+	"SELECT l.k, r.v FROM (%s) l LEFT JOIN (SELECT k, max(v) AS v FROM b GROUP BY k) r ON l.v = r.v",
+	"SELECT k, v FROM (%s) WHERE v NOT IN (SELECT CAST(count(*) AS INT) FROM b GROUP BY k)",
+	"SELECT k, v FROM (%s) l WHERE EXISTS (SELECT 1 FROM b WHERE b.k = l.k AND b.v > l.v)",
+	"SELECT k, v FROM b EXCEPT ALL SELECT k, v FROM (%s)",
+	"SELECT k, v FROM (%s) INTERSECT SELECT k, v FROM b",
 	"SELECT DISTINCT k, v FROM (%s)",
 	"SELECT k, v FROM (%s) ORDER BY v DESC, k LIMIT 4 OFFSET 1",
 	"SELECT k, v + r AS v FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY v) AS r FROM (%s)) WHERE r <= 2",
@@ -131,7 +137,7 @@ var changingSteps = []string{
 }
 
 func TestChangesAddUpToTheStaticAnswer(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(90) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			r, result := &trial{folder: t.TempDir(), query: "SELECT k, v FROM a", random: rand.New(rand.NewPCG(seed, 0))}, ledger{}

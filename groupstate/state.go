@@ -3,7 +3,7 @@ package groupstate
 import (
 	"time"
 
-	"github.com/mbatch-engine/mbatch/groupstate/internal/codec"
+	"github.com/mbatch-engine/mbatch/internal/codec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/mbatch-engine/mbatch/groupstate/internal/codec"
+	"github.com/mbatch-engine/mbatch/internal/codec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 )

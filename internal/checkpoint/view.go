@@ -8,6 +8,14 @@ type View struct {
 	Session bool `json:"session,omitempty"`
 	// Changing says that the table is that of an aggregation in changelog mode.
 	Changing bool `json:"changing,omitempty"`
+	// Function is set for the state of a group function.
+	Function *ViewFunction `json:"function,omitempty"`
+}
+
+// ViewFunction describes the Go values that a group function keeps.
+type ViewFunction struct {
+	Variables  bool              `json:"variables,omitempty"` // several for each key, and not one
+	FieldNames map[uint32]string `json:"fieldNames,omitempty"`
 }
 
 // ViewColumn is a key, or an argument of an aggregate function.

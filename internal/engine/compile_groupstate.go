@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/checkpoint"
+	"github.com/mbatch-engine/mbatch/internal/codec"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
@@ -36,6 +38,8 @@ func (c *compiler) groupState(n *plan.GroupState, out builder) error {
 	spec := GroupSpec(n)
 	c.write.evicts = c.write.evicts || n.Function.EventTime
 	s := &stage{operatorName: "flatMapGroupsWithState", output: out}
+	s.views = []*checkpoint.View{c.viewOf(n.Keys, nil)}
+	s.views[0].Function = &checkpoint.ViewFunction{Variables: spec.Kind == operator.Primitives, FieldNames: codec.FieldNames()}
 	if spec.Kind == operator.Primitives {
 		s.operatorName = "transformWithStateExec"
 	}

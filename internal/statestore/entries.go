@@ -2,6 +2,7 @@ package statestore
 
 import (
 	"github.com/mbatch-engine/mbatch/internal/checkpoint"
+	"github.com/mbatch-engine/mbatch/internal/codec"
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/expr/agg"
 	"github.com/mbatch-engine/mbatch/internal/operator"
@@ -11,7 +12,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
-// entries turns a table of state into rows: it is the aggregation that wrote the table, in complete mode.
+// entries turns a table of state into rows. For an aggregation, it is the one that wrote the table, in complete mode.
 type entries struct {
 	fields   []types.Field
 	operator operator.Keyed
@@ -37,7 +38,11 @@ func newEntries(table checkpoint.Table) (*entries, error) {
 		e.fields, spec.Calls = append(e.fields, types.Field{Name: described.Name, Type: call.Type}), append(spec.Calls, call)
 	}
 	env := operator.Env{Clock: &expr.Clock{}, Out: e}
-	if view.Session {
+	if f := view.Function; f != nil {
+		e.fields = append(e.fields, operator.GroupFields(f.Variables)...)
+		spell := func(stored []byte) []byte { return codec.JSON(stored, f.FieldNames) }
+		e.operator = operator.NewGroupReader(env, table.Layout, spec.Keys, f.Variables, spell)
+	} else if view.Session {
 		e.operator = operator.NewSessions(env, spec, 0)
 	} else {
 		spec.Layout.Columns, spec.Retracting = spec.Layout.Columns[:len(spec.Calls)], view.Changing // any others are the operator's own

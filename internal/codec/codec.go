@@ -177,6 +177,7 @@ func (known compiler) compileFields(c *coder, path string) error {
 			return fault.Script("", "the fields %s and %s of %s would be stored as one", c.fields[at].name, f.Name, path).
 				WithHint("Rename one, or give it a tag such as `mbatch:\"other\"`.")
 		}
+		rememberName(id.Sum32(), cmp.Or(name, f.Name))
 		c.fields = append(c.fields, field{inner, id.Sum32(), f.Name, f.Offset})
 	}
 	slices.SortFunc(c.fields, func(a, b field) int { return cmp.Compare(a.id, b.id) })
