@@ -216,6 +216,12 @@ func (c *Commit) files() []string {
 
 // Sweep removes what crashes left behind, once no epoch is in doubt. Plans that are yet to be replayed stay.
 func (l *Log) Sweep(ctx context.Context) error {
+	// An epoch is prepared only once the one before it is done. To sweep past a gap would start the query over.
+	for _, attempt := range l.Prepared {
+		if attempt.Epoch > l.NextEpoch() {
+			return storage.Damaged(l.store.Path(epochFile(doneFolder, l.Prepared[0].Epoch)), "it is missing")
+		}
+	}
 	kept := l.Last.files()
 	var leftovers []string
 	for _, folder := range []string{doneFolder, commitsFolder, planFolder, stateFolder} {
@@ -229,8 +235,8 @@ func (l *Log) Sweep(ctx context.Context) error {
 			}
 		}
 	}
-	if l.Last != nil && len(leftovers) > 0 {
-		// The process that wrote the done record may have died before it was durable.
+	if l.Last != nil && (len(leftovers) > 0 || l.Last.Epoch == 0) {
+		// The process that wrote the done record may have died before it was durable. The first leaves no sign of that.
 		name := epochFile(doneFolder, l.Last.Epoch)
 		if _, err := doneFormat.Swap(ctx, l.store, name, l.doneVersion, done{l.Last.Attempt}); err != nil {
 			return err
