@@ -108,7 +108,7 @@ func (h *history) Len() int          { return len(h.statements) }
 func (h *history) At(age int) string { return h.statements[len(h.statements)-1-age] }
 
 func (h *history) remember(statement string) {
-	h.statements = slices.Compact(append(h.statements, strings.TrimSpace(strings.ReplaceAll(statement, "\n", " "))))
+	h.statements = slices.Compact(append(h.statements, sql.OneLine(statement)))
 	h.statements = h.statements[max(len(h.statements)-longestHistory, 0):]
 	if h.path != "" {
 		harmless := slices.DeleteFunc(slices.Clone(h.statements), mayHoldSecret.MatchString)

@@ -237,6 +237,24 @@ func codePoint(text, prefix string, digits, base int) (rune, bool) {
 	return rune(n), err == nil
 }
 
+// OneLine returns text without its comments and line breaks, for a prompt's history.
+func OneLine(text string) string {
+	var line strings.Builder
+	for text != "" {
+		length := commentLength(text)
+		if length > 0 {
+			line.WriteByte(' ')
+		} else if length = quotedLength(text); length > 0 {
+			line.WriteString(strings.ReplaceAll(text[:min(length, len(text))], "\n", `\n`))
+		} else {
+			length = max(1, wordLength(text))
+			line.WriteString(strings.ReplaceAll(text[:length], "\n", " "))
+		}
+		text = text[min(length, len(text)):]
+	}
+	return strings.TrimSpace(line.String())
+}
+
 // EndsStatement reports whether text ends in a semicolon that is outside quotes and comments,
 // so that a prompt can run it.
 func EndsStatement(text string) bool {
