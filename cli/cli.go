@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"os"
@@ -38,9 +39,9 @@ type app struct {
 }
 
 func newApp(s *dataframe.Session, stdin io.Reader, stdout, stderr io.Writer) *app {
-	a := &app{session: (*session.Session)(s), stdin: stdin, stdout: stdout, stderr: newStatusWriter(stderr)}
+	a := &app{session: (*session.Session)(s), stdin: stdin, stdout: output{stdout}, stderr: newStatusWriter(stderr)}
 	if a.stderr.isTerminal {
-		a.stdout = a.stderr.above(stdout)
+		a.stdout = a.stderr.above(a.stdout)
 	}
 	a.log = slog.New(&logHandler{out: a.stderr})
 	a.session.Configure(func(settings *session.Settings) { settings.Stdout, settings.Log = a.stdout, a.log })
@@ -75,6 +76,9 @@ func (a *app) execute(ctx context.Context, args []string) (exitCode int) {
 	a.stderr.setStatus("")
 	if err == nil {
 		return 0
+	}
+	if errors.Is(err, errReaderGone) {
+		return exitReaderGone
 	}
 	a.printError(err)
 	return exitCodes[fault.KindOf(err)]

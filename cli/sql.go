@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -48,6 +49,7 @@ func (a *app) sqlCommand() *cobra.Command {
 			if err = cmp.Or(err, a.configure(common), checkChoice("format", s.format, "table", "json", "csv")); err != nil {
 				return err
 			}
+			a.surviveClosedPipes()
 			_, interactive := terminalOf(a.stdin)
 			switch hasText := command.Flags().Changed("execute"); {
 			case hasText && file != "":
@@ -108,7 +110,11 @@ func (s *shell) runStatement(signals interruption, statement sql.Statement) erro
 	case write == nil:
 		return nil
 	case plan.IsStreaming(write.Plan):
-		return s.stream(signals, s.options, dataframe.Write(session.NewWrite(s.session, *write, nil)))
+		err := s.stream(signals, s.options, dataframe.Write(session.NewWrite(s.session, *write, nil)))
+		if errors.Is(err, engine.ErrNeedsCheckpoint) {
+			return fault.As(err).At(statement.Position()).WithHint("Run the script with 'mbatch run', which keeps one.")
+		}
+		return err
 	default:
 		return engine.RunStatic(signals.asked, s.session.Job(*write))
 	}

@@ -116,10 +116,13 @@ func checkName(name string) error {
 	return nil
 }
 
+// ErrNeedsCheckpoint is why a query with a transactional sink cannot start without a checkpoint.
+var ErrNeedsCheckpoint = errors.New("takes a checkpoint")
+
 func (q *Query) openCheckpoint(ctx context.Context) (err error) {
 	if q.Checkpoint == "" {
 		if sinks := q.transactionalSinks(); len(sinks) > 0 {
-			return fault.Script("", "writing each row once to %s takes a checkpoint", sinks[0].info.Description).
+			return fault.Script("", "writing each row once to %s %w", sinks[0].info.Description, ErrNeedsCheckpoint).
 				WithHint("Set Options.Checkpoint to a folder of the query's own.")
 		}
 		if q.Checkpoint, err = os.MkdirTemp("", "mbatch-checkpoint-"); err != nil {
