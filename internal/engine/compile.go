@@ -15,10 +15,14 @@ type compiler struct {
 	*graph
 	write *write
 	root  plan.Node
+	chain string // what the chain at hand adds to the meaning of its state
 }
 
 // compile arranges for the rows of n to be pushed into what out builds.
 func (c *compiler) compile(n plan.Node, out builder) error {
+	if c.chain == "" && c.endsChain(n) {
+		c = c.inChain(n)
+	}
 	switch n := n.(type) {
 	case *plan.Scan:
 		c.sourceFor(n.Table).addScan(n, out)

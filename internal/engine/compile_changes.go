@@ -28,6 +28,7 @@ func (c *compiler) upsert(n *plan.Upsert, out builder) error {
 	keys := refsOf(input, n.Keys)
 	spec := operator.UpsertSpec{Keys: typesOf(keys), Columns: typesOf(refs(n.Columns())), Counted: n.Counted}
 	spec.Layout = state.Layout{Name: "rows", Key: describeAll(n.Input, keys) + ", of rows " + describeAll(n.Input, refs(n.Columns()))}
+	spec.Layout.Key += c.chain
 	s := &stage{operatorName: "upsert", output: out}
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewUpsert(env, spec) }
 	return c.keyed(s, feed{n.Input, unchanged(append(n.Columns(), input[plan.IndexOf(input, n.Deleted)])), keys})

@@ -237,8 +237,10 @@ func (c *compiler) describeJoin(n *plan.Join, parts plan.JoinParts, spec operato
 		meaning += ", as versions"
 	}
 	if n.Kind != plan.InnerJoin && n.Condition != nil && c.retracts(n) { // what it must take back depends on all of it
-		both := &plan.Join{Kind: plan.InnerJoin, Left: n.Left, Right: n.Right}
-		meaning += ", on " + newLineage().expression(both, n.Condition)
+		meaning += ", on " + describeCondition(n)
+	}
+	if c.retracts(n) {
+		meaning += c.chain
 	}
 	return meaning
 }

@@ -104,7 +104,7 @@ func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
 	if c.write.mode == connector.Changelog && !n.Session && plan.IsStreaming(n) {
 		takesDeletes := c.retracts(n.Input)
 		// Each group's last row is stored whole, and a delete needs every row that came before it.
-		spec.Layout.Key += fmt.Sprintf(", as changes of %s, deletes %t", strings.Join(spec.Layout.Columns, ", "), takesDeletes)
+		spec.Layout.Key += fmt.Sprintf(", as changes of %s, deletes %t", strings.Join(spec.Layout.Columns, ", "), takesDeletes) + c.chain
 		s.views[0].Changing = true
 		s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewChangingAggregate(env, spec, takesDeletes) }
 	}

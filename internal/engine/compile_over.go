@@ -29,7 +29,7 @@ func refsOf(columns []plan.Column, ids []expr.ColumnID) []*expr.Expr {
 // rowsLayout describes state that holds whole rows of input in order, and so depends on all its columns.
 func rowsLayout(name string, input plan.Node, keys []*expr.Expr, order []operator.SortKey, detail string) state.Layout {
 	rows := describeAll(input, refs(input.Columns()))
-	return state.Layout{Name: name, Key: fmt.Sprintf("%s, of rows %s in the order %v, %s", describeAll(input, keys), rows, order, detail)}
+	return state.Layout{Name: name, Key: fmt.Sprintf("%s, of rows %s in order of %s, %s", describeAll(input, keys), rows, describeOrder(input, order), detail)}
 }
 
 func (c *compiler) over(n *plan.Over, out builder) error {
@@ -79,6 +79,9 @@ func (c *compiler) rank(input plan.Node, keys []*expr.Expr, closing *expr.Expr, 
 		column := plan.Column{ID: expr.NewColumnID(), Type: closing.Type, EventTime: true}
 		spec.EventTime, carried = len(carried), append(slices.Clip(carried), plan.Named{Column: column, Expr: closing})
 		c.write.evicts, detail = true, detail+", until the watermark"
+	}
+	if closing == nil || spec.TakesDeletes {
+		detail += c.chain
 	}
 	spec.Layout = rowsLayout("ranks", input, keys, spec.Order, detail)
 	s := &stage{operatorName: "rank", output: out}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/expr/agg"
+	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
 	"github.com/mbatch-engine/mbatch/internal/text"
 	"github.com/mbatch-engine/mbatch/internal/vec"
@@ -51,6 +52,29 @@ func describeCall(input plan.Node, call *agg.Call) string {
 		description += " FILTER (" + newLineage().expression(input, call.Filter) + ")"
 	}
 	return description
+}
+
+func describeOrder(n plan.Node, order []operator.SortKey) string {
+	parts := make([]string, len(order))
+	for i, key := range order {
+		parts[i] = describeColumn(n, n.Columns()[key.Column].ID)
+		if key.Descending {
+			parts[i] += " DESC"
+		}
+		if key.NullsFirst && key.Descending {
+			parts[i] += " NULLS FIRST"
+		} else if !key.NullsFirst && !key.Descending {
+			parts[i] += " NULLS LAST"
+		}
+	}
+	return "(" + strings.Join(parts, ", ") + ")"
+}
+
+func describeCondition(n *plan.Join) string {
+	if n.Condition == nil {
+		return "TRUE"
+	}
+	return newLineage().expression(&plan.Join{Kind: plan.InnerJoin, Left: n.Left, Right: n.Right}, n.Condition)
 }
 
 func (l *lineage) expression(n plan.Node, e *expr.Expr) string {
@@ -129,7 +153,8 @@ func (l *lineage) trace(n plan.Node, id expr.ColumnID) string {
 			call.Function = call.Aggregate.Name
 		}
 		return shortened(call.Function + describeAll(n.Input, refsOf(n.Input.Columns(), call.Args)) + " OVER " +
-			describeAll(n.Input, refsOf(n.Input.Columns(), n.Partition)))
+			describeAll(n.Input, refsOf(n.Input.Columns(), n.Partition)) + " in order of " +
+			describeOrder(n.Input, sortKeys(n.Input.Columns(), n.Order)))
 	case *plan.Union: // by its first branch, so that more can be added
 		return l.column(n.Branches[0], n.Branches[0].Columns()[place].ID)
 	default:
