@@ -20,7 +20,11 @@ func (c *compiler) compileRoot() error {
 	row := refs(c.root.Columns())
 	s := &stage{operatorName: "consolidate", output: c.write.sink.input}
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewConsolidate(env, typesOf(row)) }
-	return c.keyed(s, feed{c.root, nil, row})
+	err := c.keyed(s, feed{c.root, nil, row})
+	if c.write.sink.info.Ordered { // one shard, so that all deletes come first, and none follows its row's replacement
+		s.keyed = false
+	}
+	return err
 }
 
 func (c *compiler) upsert(n *plan.Upsert, out builder) error {
