@@ -22,29 +22,46 @@ const (
 // Join matches rows for which a condition is true. That is a Column, or a string in SQL such as "o.id = s.order_id".
 // Name the two sides with As to tell their columns apart.
 func (df DataFrame) Join(other DataFrame, condition any, kind JoinKind) DataFrame {
+	return df.joinOn(other, condition, kind)
+}
+
+// JoinAsOf is an Inner or LeftOuter Join FOR SYSTEM_TIME AS OF a time. If at is df's event-time column, each row meets
+// the version that held then of other, a stream with a PRIMARY KEY and a watermark. If it is Expr("PROCTIME()"),
+// each row is looked up in other, a table that can be asked by key.
+func (df DataFrame) JoinAsOf(other DataFrame, at Column, condition any, kind JoinKind) DataFrame {
+	return df.joinOn(other, condition, kind, at)
+}
+
+func (df DataFrame) joinOn(other DataFrame, condition any, kind JoinKind, at ...Column) DataFrame {
 	if text, ok := condition.(string); ok {
 		condition = Expr(text)
 	}
-	nodes, err := nodesOf([]Column{Lit(condition)})
+	nodes, err := nodesOf(append([]Column{Lit(condition)}, at...))
 	if err != nil {
 		return df.then(func(plan.Analyzer, *plan.Relation) (*plan.Relation, error) { return nil, err })
 	}
-	return df.join(other, kind, sql.Join{On: nodes[0]})
+	var asOf sql.Expr
+	if len(at) > 0 {
+		asOf = nodes[1]
+	}
+	return df.join(other, kind, sql.Join{On: nodes[0]}, asOf)
 }
 
 // JoinUsing matches rows that are equal in the named columns, each of which the result has once.
 func (df DataFrame) JoinUsing(other DataFrame, kind JoinKind, name string, more ...string) DataFrame {
-	return df.join(other, kind, sql.Join{Using: append([]string{name}, more...)})
+	return df.join(other, kind, sql.Join{Using: append([]string{name}, more...)}, nil)
 }
 
 // CrossJoin pairs each row with every row of other.
-func (df DataFrame) CrossJoin(other DataFrame) DataFrame { return df.join(other, Inner, sql.Join{}) }
+func (df DataFrame) CrossJoin(other DataFrame) DataFrame {
+	return df.join(other, Inner, sql.Join{}, nil)
+}
 
-func (df DataFrame) join(other DataFrame, kind JoinKind, clause sql.Join) DataFrame {
+func (df DataFrame) join(other DataFrame, kind JoinKind, clause sql.Join, asOf sql.Expr) DataFrame {
 	return df.combine(other, func(a plan.Analyzer, left, right *plan.Relation) (*plan.Relation, error) {
 		switch clause.Kind = sql.JoinKind(kind); kind {
 		case Inner, LeftOuter, RightOuter, FullOuter, Semi, Anti:
-			return a.Join(left, right, &clause)
+			return a.Join(left, right, &clause, asOf)
 		default:
 			return nil, fault.Script("UNSUPPORTED_JOIN_TYPE", "%q is no kind of join", string(kind)).
 				WithHint("Use Inner, LeftOuter, RightOuter, FullOuter, Semi or Anti.")

@@ -10,7 +10,8 @@ import (
 )
 
 // Join joins two relations by the kind and the ON or USING of a clause, whose own sides it does not look at.
-func (a Analyzer) Join(left, right *Relation, clause *sql.Join) (*Relation, error) {
+// With asOf, it is a join FOR SYSTEM_TIME AS OF that time.
+func (a Analyzer) Join(left, right *Relation, clause *sql.Join, asOf sql.Expr) (r *Relation, err error) {
 	if setOf(IDs(left.Node.Columns())).firstReadBy(mapped(right.columns, scoped.ref)) != nil {
 		columns := right.fresh()
 		for i, column := range right.columns {
@@ -18,7 +19,11 @@ func (a Analyzer) Join(left, right *Relation, clause *sql.Join) (*Relation, erro
 		}
 		right = columns
 	}
-	r, err := a.joinRelations(left, right, clause, nil)
+	if asOf == nil {
+		r, err = a.joinRelations(left, right, clause, nil)
+	} else {
+		r, err = a.joinAsOf(left, right, clause, asOf, clause.Pos)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -156,10 +161,6 @@ func usedColumns(name string, left, right scope) (pair [2]scoped, err error) {
 var sideNames = [2]string{"left", "right"}
 
 func (a Analyzer) temporalJoin(left *Relation, clause *sql.Join, table *sql.Table, alias *sql.Aliased) (*Relation, error) {
-	at, err := a.binder("FOR SYSTEM_TIME AS OF", left.columns).bind(table.AsOf)
-	if err != nil {
-		return nil, err
-	}
 	var from sql.Relation = &sql.Table{At: table.At, Name: table.Name}
 	if alias.Name != "" {
 		from = &sql.Aliased{At: alias.At, Input: from, Name: alias.Name, Columns: alias.Columns}
@@ -168,12 +169,20 @@ func (a Analyzer) temporalJoin(left *Relation, clause *sql.Join, table *sql.Tabl
 	if err != nil {
 		return nil, err
 	}
+	return a.joinAsOf(left, right, clause, table.AsOf, table.Pos)
+}
+
+func (a Analyzer) joinAsOf(left, right *Relation, clause *sql.Join, asOf sql.Expr, rightPos fault.Pos) (*Relation, error) {
+	at, err := a.binder("FOR SYSTEM_TIME AS OF", left.columns).bind(asOf)
+	if err != nil {
+		return nil, err
+	}
 	if followsClock(left.Node, at) {
 		return a.lookupJoin(left, right, clause)
 	}
-	temporal, err := a.versionsOf(table.Name, right)
+	temporal, err := versionsOf(right)
 	if err != nil {
-		return nil, fault.Locate(err, table.Pos)
+		return nil, fault.Locate(err, rightPos)
 	}
 	columns := left.Node.Columns()
 	if place := IndexOf(columns, at.Column); at.Op != expr.OpColumn || place < 0 || !columns[place].EventTime || expr.IsWindow(at.Type) {
@@ -201,25 +210,16 @@ func (a Analyzer) temporalJoin(left *Relation, clause *sql.Join, table *sql.Tabl
 }
 
 // versionsOf finds the key and the time of a table's versions among the columns of a use of it.
-func (a Analyzer) versionsOf(name string, use *Relation) (*Temporal, error) {
-	declared, err := a.Catalog.Relation(name)
-	if err != nil {
-		return nil, err
-	}
-	for named := a.ctes; named != nil; named = named.next {
-		if strings.EqualFold(named.name, name) {
-			declared = named.relation
-		}
-	}
+func versionsOf(use *Relation) (*Temporal, error) {
 	since := eventTime(use.Node.Columns())
-	if declared.primaryKey == nil || since == nil {
-		return nil, unsupported(fault.Pos{}, "FOR SYSTEM_TIME AS OF on "+quoted(name)+", which has no versions,").
+	if use.primaryKey == nil || since == nil {
+		return nil, unsupported(fault.Pos{}, "FOR SYSTEM_TIME AS OF on a table that has no versions").
 			WithHint("It takes a stream that is declared with a PRIMARY KEY and a WATERMARK.")
 	}
-	key, err := tryMapped(declared.primaryKey, func(name string) (expr.ColumnID, error) {
-		place := declared.columns.indexOf(name)
+	key, err := tryMapped(use.primaryKey, func(name string) (expr.ColumnID, error) {
+		place := use.columns.indexOf(name)
 		if place < 0 {
-			return 0, unresolved([]string{name}, declared.columns)
+			return 0, unresolved([]string{name}, use.columns)
 		}
 		return use.columns[place].id, nil
 	})

@@ -162,7 +162,18 @@ func (r *Relation) As(name string) *Relation {
 	for i := range columns {
 		columns[i].qualifier = name
 	}
-	return newRelation(r.Node, columns, nil)
+	return newRelation(r.Node, columns, nil).keyedAs(r)
+}
+
+// keyedAs gives r the primary key of a relation with the same rows and columns, whose names may differ.
+func (r *Relation) keyedAs(same *Relation) *Relation {
+	for _, name := range same.primaryKey {
+		if place := same.columns.indexOf(name); place >= 0 {
+			name = r.columns[place].name
+		}
+		r.primaryKey = append(r.primaryKey, name)
+	}
+	return r
 }
 
 // Renamed returns r with a new name for every column.
@@ -182,5 +193,5 @@ func (r *Relation) copied(names []string) *Relation {
 	for i, column := range r.columns {
 		items[i] = named(names[i], column.ref())
 	}
-	return relationOf(project(r.Node, items))
+	return relationOf(project(r.Node, items)).keyedAs(r)
 }

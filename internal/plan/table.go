@@ -178,6 +178,6 @@ func (a Analyzer) WithWatermark(r *Relation, column string, delay time.Duration)
 	case contains(r.Node, is[*Watermark]):
 		return nil, unsupported(fault.Pos{}, "a second watermark on one stream").WithHint("Keep one of the two.")
 	default:
-		return newRelation(&Watermark{Input: r.Node, Column: found.id, Delay: delay}, r.columns, nil), nil
+		return newRelation(&Watermark{Input: r.Node, Column: found.id, Delay: delay}, r.columns, nil).keyedAs(r), nil
 	}
 }
