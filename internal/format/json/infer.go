@@ -62,6 +62,9 @@ func (f *Format) TypeOf(text []byte, zone *time.Location) (*types.Type, error) {
 func (in *inferrer) Begin(*format.Layout) {}
 
 func (in *inferrer) Add(record []byte) *format.RecordError {
+	if len(record) > format.MaxRecordSize {
+		return format.TooLarge()
+	}
 	in.reset(bytes.TrimPrefix(record, format.ByteOrderMark))
 	if i := in.space(0); in.data[i] != '{' {
 		in.expected("an object in braces", i)
