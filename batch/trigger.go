@@ -25,7 +25,8 @@ func AvailableNow() Trigger { return Trigger{chosen: true, drain: true} }
 
 // ParseTrigger reads a trigger as the command line writes it: available-now, 0, or a duration such as 5s.
 func ParseTrigger(text string) (Trigger, error) {
-	if strings.EqualFold(strings.ReplaceAll(text, "-", ""), "availablenow") {
+	// Spark has replaced its trigger "once" with this one.
+	if strings.EqualFold(strings.ReplaceAll(text, "-", ""), "availablenow") || strings.EqualFold(text, "once") {
 		return AvailableNow(), nil
 	}
 	interval, err := options.ParseDuration(text)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -42,6 +43,10 @@ func (g *graph) sinkFor(target plan.Target, fields []types.Field, mode connector
 			return nil, fault.Script("", "%s is written as %s in %s mode, and as %s in %s mode",
 				s.info.Description, other.rowType.SQL(), other.mode, s.rowType.SQL(), mode).
 				WithHint("Give both the same columns and output mode, or write them to different places.")
+		}
+		if !reflect.DeepEqual(other.target, s.target) {
+			return nil, target.Locate(fault.Script("", "%s is declared twice, with different options", other.info.Description).
+				WithHint("Insert into one table twice, or write to different places."))
 		}
 		return other, nil
 	}
