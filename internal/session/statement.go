@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mbatch-engine/mbatch/internal/datetime"
 	"github.com/mbatch-engine/mbatch/internal/engine"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/plan"
 	"github.com/mbatch-engine/mbatch/internal/sql"
 )
@@ -125,17 +123,4 @@ func (s *Session) drop(c *catalog, drop *sql.Drop) error {
 	defer s.mutex.Unlock()
 	delete(s.entries, strings.ToLower(drop.Name))
 	return nil
-}
-
-func (s *Session) set(statement *sql.Set) error {
-	key := statement.Key
-	if strings.EqualFold(key, "spark.sql.session.timeZone") {
-		key = "timeZone"
-	}
-	set := options.New("the session", map[string]string{key: statement.Value})
-	s.Configure(func(settings *Settings) {
-		settings.Zone = options.Parse(set, "timeZone", settings.Zone, datetime.LoadZone)
-		settings.StateTTL = set.Duration("stateTtl", settings.StateTTL)
-	})
-	return set.Err()
 }

@@ -46,7 +46,7 @@ func (f *Format) Begin(head format.Head) (*format.Layout, *format.RecordError) {
 		if f.header == "" && f.looksLikeHeader(s, fields) {
 			return nil, &format.RecordError{
 				Reason: "it seems to start with a header",
-				Hint:   "Set 'header' = 'true', or 'header' = 'false' if the first row is data.",
+				Hint:   "Set 'header' = 'true' in the table's CREATE TABLE, or 'header' = 'false' if the first row is data.",
 			}
 		}
 		if head.Fields == nil {
