@@ -14,9 +14,12 @@ import (
 )
 
 const (
-	pageSize          = 256 << 10 // before compression; small enough to stay in the processor's cache
-	maxDictionarySize = 4 << 20
-	dictionarySample  = 4096 // values from which the final size of a dictionary is estimated
+	pageSize         = 256 << 10 // before compression; small enough to stay in the processor's cache
+	dictionarySample = 4096      // values from which the final size of a dictionary is estimated
+
+	// A larger dictionary misses the processor's cache, and among numbers it saves little that compression does not.
+	maxTextDictionary   = 1 << 20
+	maxNumberDictionary = 256 << 10
 )
 
 // columnEncoder builds one column chunk. It starts with a dictionary, and goes on without once that does not pay.
@@ -113,7 +116,10 @@ func (c *columnEncoder) dictionaryIsTooLarge() bool {
 	if n >= dictionarySample && distinct > 0.9*n {
 		size = size / distinct * n * n / (2 * (n - distinct + 1))
 	}
-	return size > maxDictionarySize
+	if c.width > 0 {
+		return size > maxNumberDictionary
+	}
+	return size > maxTextDictionary
 }
 
 // stopNumbering falls back to the plain encoding, and drops the dictionary unless a closed page needs it.

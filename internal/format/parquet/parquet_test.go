@@ -157,7 +157,7 @@ func TestDictionaryLastsWhileItPays(t *testing.T) {
 		numbered, plain bool
 	}{
 		"few values":             {func(i int) any { return text(i % 7) }, true, false},
-		"many, and they repeat":  {func(int) any { return text(random.IntN(50_000)) }, true, false},
+		"many, and they repeat":  {func(int) any { return text(random.IntN(15_000)) }, true, false},
 		"all differ":             {text, false, true},
 		"few at first":           {func(i int) any { return text(max(i-70_000, 0)) }, true, true},
 		"NULL for a whole page":  {func(i int) any { return map[bool]any{true: text(1)}[i == 0] }, false, true},
