@@ -41,7 +41,10 @@ func (t *Table) prefetch(hashes []uint64) {
 	t.prefetched = sum
 }
 
-const leastSlots = 16
+const (
+	leastSlots  = 16
+	slotsInPage = 4096 / 8
+)
 
 func indexIsFull(keys, slots int) bool { return keys*8 > slots*5 }
 
@@ -55,6 +58,9 @@ func (t *Table) reserveSlots(n int) {
 		return
 	}
 	slots, mask := make([]slot, size), uint32(size-1)
+	for at := 0; at < size; at += slotsInPage { // a fresh page that is read first faults twice
+		slots[at] = 0
+	}
 	for _, s := range t.slots {
 		if s != 0 {
 			at := s.tag() & mask

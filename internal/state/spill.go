@@ -123,7 +123,7 @@ func (t *Table) empty() {
 
 // release gives back the room of a table that has no entries in memory.
 func (t *Table) release() {
-	t.slots, t.entries, t.fixedKeys, t.expiries = make([]slot, leastSlots), nil, nil, expiries{}
+	t.slots, t.entries, t.fixedKeys, t.expiries = make([]slot, leastSlots), nil, fixedKeys{}, expiries{}
 	t.changes.touched, t.changes.block = nil, nil
 	t.variableKeys.Release()
 	for _, column := range t.columns {

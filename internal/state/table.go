@@ -53,8 +53,8 @@ type Table struct {
 	slots      []slot
 	prefetched slot // keeps prefetch's loads alive
 
-	keyWidth     int    // or -1
-	fixedKeys    []byte // by id, if keyWidth is not -1
+	keyWidth     int       // or -1
+	fixedKeys    fixedKeys // if keyWidth is not -1
 	variableKeys Blobs
 
 	entries []entry // by id
@@ -140,7 +140,7 @@ func (t *Table) runMemory() (size int) {
 }
 
 func (t *Table) residentSize() int {
-	size := 8*len(t.slots) + len(t.fixedKeys) + t.variableKeys.Size() + 4*(len(t.entries)+cap(t.free)+cap(t.visit.queue)) +
+	size := 8*len(t.slots) + t.fixedKeys.size + t.variableKeys.Size() + 4*(len(t.entries)+cap(t.free)+cap(t.visit.queue)) +
 		t.expiries.size() + t.changes.size()
 	for _, column := range t.columns {
 		size += column.Size()
@@ -153,7 +153,7 @@ func (t *Table) Key(id uint32) []byte {
 	if t.keyWidth < 0 {
 		return t.variableKeys.Get(id)
 	}
-	return t.fixedKeys[int(id)*t.keyWidth:][:t.keyWidth]
+	return t.fixedKeys.at(id, t.keyWidth)
 }
 
 // Hash returns the hash of an entry's key.
@@ -246,7 +246,7 @@ func (t *Table) grow() {
 	if t.keyWidth < 0 {
 		t.variableKeys.Grow(n)
 	} else {
-		t.fixedKeys = grown(t.fixedKeys, n*t.keyWidth)
+		t.fixedKeys.grow(n, t.keyWidth)
 	}
 	for _, column := range t.columns {
 		column.Grow(n)
