@@ -88,11 +88,20 @@ type Table struct {
 	// Owner names the operator or source.
 	Owner  string       `json:"owner"`
 	Layout state.Layout `json:"layout"`
+	Origin Origin       `json:"origin,omitzero"`
 	// Watermark is the last that the operator got.
 	Watermark int64 `json:"watermark,omitempty"`
 	Entries   int64 `json:"entries"`
 	Bytes     int64 `json:"bytes"`
 	View      *View `json:"view,omitempty"` // nil if users cannot read it
+}
+
+// Origin says which rows a table was made from. It tells apart tables whose keys and values mean the same.
+type Origin struct {
+	// Sources has their descriptions, in order.
+	Sources []string `json:"sources"`
+	// Digest covers the sources, the filters on the way, and the sink.
+	Digest string `json:"digest"`
 }
 
 // Name is what users call the table.

@@ -76,7 +76,7 @@ func (q *Query) describeTables(ctx context.Context, b *batch) (err error) {
 		described := checkpoint.Table{Owner: t.owner, Layout: t.layout()}
 		var stats state.Stats
 		if t.stage != nil {
-			described.Watermark = t.stage.shards[0].watermark
+			described.Origin, described.Watermark = t.stage.origin, t.stage.shards[0].watermark
 			if t.place < len(t.stage.views) {
 				described.View = t.stage.views[t.place]
 			}

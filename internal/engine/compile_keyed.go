@@ -25,7 +25,7 @@ type feed struct {
 // keyed starts a stage with one input, or with two whose keys have the same types.
 func (c *compiler) keyed(s *stage, feeds ...feed) error {
 	s.write, s.owner = c.write, c.uniqueName("stage", c.write.name+"/"+s.operatorName)
-	s.keyed = len(feeds[0].keys) > 0
+	s.origin, s.keyed = describeOrigin(feeds, c.write.sink.declared), len(feeds[0].keys) > 0
 	for _, f := range feeds {
 		f, lateSinks, err := c.withLateRows(f)
 		if err != nil {

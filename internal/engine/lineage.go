@@ -2,11 +2,13 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/mbatch-engine/mbatch/internal/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/expr/agg"
 	"github.com/mbatch-engine/mbatch/internal/operator"
@@ -75,6 +77,28 @@ func describeCondition(n *plan.Join) string {
 		return "TRUE"
 	}
 	return newLineage().expression(&plan.Join{Kind: plan.InnerJoin, Left: n.Left, Right: n.Right}, n.Condition)
+}
+
+func describeOrigin(feeds []feed, sink string) (origin checkpoint.Origin) {
+	var filters []string
+	var visit func(plan.Node)
+	visit = func(n plan.Node) {
+		switch n := n.(type) {
+		case *plan.Scan:
+			origin.Sources = append(origin.Sources, n.Table.Info.Description)
+		case *plan.Filter:
+			filters = append(filters, newLineage().expression(n.Input, n.Condition))
+		}
+		for _, input := range n.Inputs() {
+			visit(input)
+		}
+	}
+	for _, f := range feeds {
+		visit(f.node)
+	}
+	origin.Sources = slices.Compact(slices.Sorted(slices.Values(origin.Sources)))
+	origin.Digest = fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprintf("%q %q %q", origin.Sources, filters, sink)))
+	return origin
 }
 
 func (l *lineage) expression(n plan.Node, e *expr.Expr) string {

@@ -118,15 +118,26 @@ func (s *stage) restoreWatermark(watermark int64) error {
 }
 
 // matchTables returns, for each stored table, the table that takes it over, or nil. Tables match by what their keys
-// mean. Among equals, the owner decides, and then the values, so that a renamed or added sink confuses nothing.
+// mean. Among equals, an unchanged origin decides, then the owner, and then the values, so that a renamed, added or
+// moved write confuses nothing. State goes to another owner only if that reads one of its sources.
 func matchTables(stored []checkpoint.Table, current []*table) []*table {
+	sameOwner := func(old checkpoint.Table, t *table) bool { return old.Owner == t.owner }
+	sameColumns := func(old checkpoint.Table, t *table) bool { return slices.Equal(old.Layout.Columns, t.layout().Columns) }
+	sameOrigin := func(old checkpoint.Table, t *table) bool {
+		return t.stage != nil && old.Origin.Digest == t.stage.origin.Digest
+	}
+	sharesSource := func(old checkpoint.Table, t *table) bool {
+		return t.stage != nil && slices.ContainsFunc(t.stage.origin.Sources, func(s string) bool { return slices.Contains(old.Origin.Sources, s) })
+	}
 	heirs := make([]*table, len(stored))
 	for _, closeEnough := range []func(checkpoint.Table, *table) bool{
-		func(old checkpoint.Table, t *table) bool { return old.Owner == t.owner },
 		func(old checkpoint.Table, t *table) bool {
-			return t.stage != nil && slices.Equal(old.Layout.Columns, t.layout().Columns)
+			return sameOrigin(old, t) && sameColumns(old, t) && sameOwner(old, t)
 		},
-		func(_ checkpoint.Table, t *table) bool { return t.stage != nil },
+		func(old checkpoint.Table, t *table) bool { return sameOrigin(old, t) && sameColumns(old, t) },
+		sameOwner,
+		func(old checkpoint.Table, t *table) bool { return sharesSource(old, t) && sameColumns(old, t) },
+		sharesSource,
 	} {
 		for place, old := range stored {
 			for _, t := range current {

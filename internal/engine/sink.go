@@ -19,14 +19,15 @@ import (
 
 // sink is one place that rows go to, however many writes fill it.
 type sink struct {
-	name    string
-	target  connector.Sink
-	info    connector.SinkInfo
-	rowType *types.Type
-	schema  *arrow.Schema
-	mode    connector.OutputMode
-	input   builder
-	output  connector.Output
+	name     string
+	declared string // the name without what makes it unique
+	target   connector.Sink
+	info     connector.SinkInfo
+	rowType  *types.Type
+	schema   *arrow.Schema
+	mode     connector.OutputMode
+	input    builder
+	output   connector.Output
 }
 
 func (g *graph) sinkFor(target plan.Target, fields []types.Field, mode connector.OutputMode) (*sink, error) {
@@ -50,7 +51,8 @@ func (g *graph) sinkFor(target plan.Target, fields []types.Field, mode connector
 		}
 		return other, nil
 	}
-	s.name = g.uniqueName("sink", cmp.Or(target.Name, s.info.Description))
+	s.declared = cmp.Or(target.Name, s.info.Description)
+	s.name = g.uniqueName("sink", s.declared)
 	s.input = func(t *task) operator.Output { return addEndpoint(t, &sinkWriter{sink: s, task: t}) }
 	if s.info.Ordered {
 		funnel := &stage{write: &write{}, newOperator: operator.NewFunnel, output: s.input}

@@ -21,6 +21,7 @@ const queueLength = 8
 type stage struct {
 	write        *write
 	owner        string // names its state in the checkpoint
+	origin       checkpoint.Origin
 	operatorName string // as in Spark's progress
 	inputs       []*stageInput
 	keyed        bool // without keys there is one shard
