@@ -45,6 +45,7 @@ const keysAtOnce = 64
 
 // drainWaiting empties the table of waiting items. It calls begin for each chunk of keys, and then handle for each key.
 func (o *groupState) drainWaiting(begin func(), handle func(row int, items []byte) error) error {
+	defer o.items.Rewind()
 	return o.waiting.VisitTouched(func(visited []uint32) error {
 		for ids := range slices.Chunk(visited, keysAtOnce) {
 			o.beginChunk(o.waiting, ids)

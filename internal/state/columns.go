@@ -117,6 +117,13 @@ func (b *Blobs) rebuild(room int) {
 	b.arena, b.garbage = arena, 0
 }
 
+// Rewind uses the arena again from its start if it holds no entry, which spares the next entries a rebuild.
+func (b *Blobs) Rewind() {
+	if b.garbage == len(b.arena) {
+		b.arena, b.garbage = b.arena[:0], 0
+	}
+}
+
 // growth returns the size of the next arena if that is soon to be made, and else 0.
 func (b *Blobs) growth() int {
 	if len(b.arena) < cap(b.arena)/8*7 {

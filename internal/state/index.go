@@ -28,15 +28,23 @@ const probeBatch = 64
 // cachedSlots is the size of index up to which it is likely to be in cache anyway.
 const cachedSlots = 1 << 14
 
-// prefetch loads the slots of the keys that are probed next. The loads do not depend on each other,
-// so their cache misses overlap.
+// prefetch loads the slots of the keys that are probed next, and then the keys that those point to.
+// The loads do not depend on each other, so their cache misses overlap.
 func (t *Table) prefetch(hashes []uint64) {
 	if len(t.slots) <= cachedSlots {
 		return
 	}
 	mask, sum := uint32(len(t.slots)-1), slot(0)
-	for _, hash := range hashes[:min(len(hashes), probeBatch)] {
+	hashes = hashes[:min(len(hashes), probeBatch)]
+	for _, hash := range hashes {
 		sum += t.slots[uint32(hash)&mask]
+	}
+	if t.keyWidth > 0 {
+		for _, hash := range hashes {
+			if s := t.slots[uint32(hash)&mask]; s != 0 && s.tag() == uint32(hash) {
+				sum += slot(t.fixedKeys.at(s.id(), t.keyWidth)[0])
+			}
+		}
 	}
 	t.prefetched = sum
 }
