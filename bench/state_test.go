@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"syscall"
@@ -46,6 +47,9 @@ func runBinary(b *testing.B, binary, folder, script, memory string) (o outcome) 
 	command := exec.CommandContext(b.Context(), binary, "run", "job.sql", "--checkpoint", "checkpoint",
 		"--trigger", "available-now", "--memory", memory, "--spill-dir", "spill", "--progress", progress)
 	command.Dir = folder
+	// A child's peak starts from its parent's, so this process gives back what earlier benchmarks used and resets its own.
+	debug.FreeOSMemory()
+	check(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 	start := time.Now()
 	if output, err := command.CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, output)
