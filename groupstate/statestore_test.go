@@ -20,7 +20,7 @@ func TestStateReadsAsATable(t *testing.T) {
 		"timers":   {"variable, entry, value", []string{"7 list 0 2", "7 map 2 2"}},
 	} {
 		s, input, checkpoint := dataframe.NewSession(), new(sources.Memory[event]), t.TempDir()
-		input.Add(event{7, 2, time.Unix(100, 0)})
+		must(t, input.Add(event{7, 2, time.Unix(100, 0)}))
 		events := s.ReadStream(input, "").WithWatermark("TS", time.Hour).GroupBy("Key")
 		query, err := batch.Start(t.Context(), batch.Options{Checkpoint: checkpoint, Trigger: batch.AvailableNow()},
 			statefulQueries(events)[name].WriteTo(sinks.Blackhole{}))

@@ -80,9 +80,10 @@ func untypedCollection(tag byte, src []byte, names map[uint32]string) (any, []by
 	list, object := make([]any, 0, count), map[string]any{}
 	for range count {
 		var key, value any
-		if tag == tagMap {
+		switch tag {
+		case tagMap:
 			key, src = untyped(src, names)
-		} else if tag == tagStruct {
+		case tagStruct:
 			id := binary.LittleEndian.Uint32(src)
 			if key, src = names[id], src[4:]; key == "" {
 				key = id

@@ -225,7 +225,7 @@ func (q *Query) runBatch(ctx context.Context, b *batch) (hurry bool, err error) 
 }
 
 func (q *Query) completeReport(b *batch, logged time.Time) {
-	r := q.graph.report(b.epoch)
+	r := q.report(b.epoch)
 	r.QueryID, r.RunID, r.Start = q.ID(), q.runID, b.start
 	r.Planning, r.Logging, r.Running = b.planned.Sub(b.start), logged.Sub(b.planned), time.Since(logged)
 	if !q.lastStart.IsZero() {
