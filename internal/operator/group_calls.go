@@ -46,7 +46,7 @@ const keysAtOnce = 64
 // drainWaiting empties the table of waiting items. It calls begin for each chunk of keys, and then handle for each key.
 func (o *groupState) drainWaiting(begin func(), handle func(row int, items []byte) error) error {
 	defer o.items.Rewind()
-	return o.waiting.VisitTouched(func(visited []uint32) error {
+	return o.waiting.Drain(func(visited []uint32) error {
 		for ids := range slices.Chunk(visited, keysAtOnce) {
 			o.beginChunk(o.waiting, ids)
 			begin()
@@ -54,10 +54,6 @@ func (o *groupState) drainWaiting(begin func(), handle func(row int, items []byt
 				if err := handle(row, o.items.Get(id)); err != nil {
 					return err
 				}
-			}
-			o.waiting.Find(&o.chunk) // fetches the index's slots together, which Delete would miss one by one
-			for _, id := range ids {
-				o.waiting.Delete(id)
 			}
 		}
 		return nil

@@ -125,3 +125,27 @@ func TestFiltersWorkInRunsThatWereMadeInOrder(t *testing.T) {
 		t.Errorf("%d absent keys pass the filters of %d runs", len(likely), len(table.runs))
 	}
 }
+
+func TestDrainShowsEachKeyOnceAndEmptiesTheTable(t *testing.T) {
+	for _, limit := range []int64{1 << 30, 384 << 10} {
+		table := NewTable(Layout{Transient: true}, 9)
+		budget := NewBudget(limit, t.TempDir(), table)
+		t.Cleanup(budget.Close)
+		for _, n := range []int{50_000, 10, 3000, 50_000} { // few are deleted one by one; many may spill during the visit
+			if _, added := table.Intern(keyRange(0, n)); len(added) != n {
+				t.Fatalf("%d of %d keys are new", len(added), n)
+			}
+			seen, shown := map[string]bool{}, 0
+			err := table.Drain(func(ids []uint32) error {
+				for _, id := range ids {
+					seen[string(table.Key(id))] = true
+				}
+				shown += len(ids)
+				return nil
+			})
+			if err != nil || len(seen) != n || shown != n || table.Len() != 0 {
+				t.Fatalf("of %d keys, %d were shown in %d visits and %d are left: %v", n, len(seen), shown, table.Len(), err)
+			}
+		}
+	}
+}

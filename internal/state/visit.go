@@ -51,6 +51,30 @@ func (t *Table) VisitTouched(visitor Visitor) error {
 	})
 }
 
+// Drain visits the entries of a Transient table, and leaves it empty. The visitor deletes none.
+func (t *Table) Drain(visitor Visitor) error {
+	// Wiping the index costs its size, and deleting costs a cache miss or two for each key.
+	wipe := len(t.runs) == 0 && t.count > len(t.slots)/16
+	err := t.VisitTouched(func(ids []uint32) error {
+		if err := visitor(ids); err != nil || wipe {
+			return err
+		}
+		for _, id := range ids {
+			t.Delete(id)
+		}
+		return nil
+	})
+	if err == nil && wipe {
+		for _, r := range t.runs { // spilled during the visit
+			r.close()
+		}
+		queue := t.visit.queue
+		t.empty()
+		t.runs, t.visit.queue = nil, queue
+	}
+	return err
+}
+
 // VisitDue visits the entries that expire at or before through. They are touched, and have no expiry any more.
 func (t *Table) VisitDue(through int64, visitor Visitor) error {
 	return t.walk(visitor, func() error {
