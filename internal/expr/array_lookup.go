@@ -150,21 +150,7 @@ func placeFromOne(index, size int) (int, error) {
 }
 
 // noPlace stands for a NULL among the places of elements.
-const noPlace = -1
-
-// appendPlaces is AppendRows for places that may be noPlace.
-func appendPlaces(out, elements *vec.Vector, places []int32) {
-	for len(places) > 0 {
-		run := slices.Index(places, noPlace)
-		if run < 0 {
-			out.AppendRows(elements, places)
-			return
-		}
-		out.AppendRows(elements, places[:run])
-		out.AppendNull()
-		places = places[run+1:]
-	}
-}
+const noPlace = vec.NoRow
 
 // oneElement gives each row the element of its array that choose returns, or NULL for noPlace.
 func oneElement(f *frame, choose func(i, from, to int) (int, error)) error {
@@ -180,7 +166,7 @@ func oneElement(f *frame, choose func(i, from, to int) (int, error)) error {
 			return err
 		}
 	}
-	appendPlaces(f.out, arrays.Children[0], places)
+	f.out.AppendRowsOrNull(arrays.Children[0], places)
 	return nil
 }
 

@@ -149,7 +149,7 @@ func bindFold(c *call) *Expr {
 		for k, row := range rows {
 			places[row] = int32(k)
 		}
-		appendPlaces(out, totals, places)
+		out.AppendRowsOrNull(totals, places)
 		return out, nil
 	}))
 }
@@ -238,7 +238,7 @@ func appendJoinedMaps(f *frame, i int) error {
 			if match := find(from, to, k); side == 0 || match == noPlace {
 				joined.Children[0].AppendRow(own.Children[0], k)
 				joined.Children[1+side].AppendRow(own.Children[1], k)
-				appendPlaces(joined.Children[2-side], other.Children[1], []int32{int32(match)})
+				joined.Children[2-side].AppendRowsOrNull(other.Children[1], []int32{int32(match)})
 				joined.EndNested()
 			}
 		}

@@ -1,8 +1,6 @@
 package operator
 
 import (
-	"slices"
-
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/vec"
 )
@@ -100,16 +98,7 @@ func (o *generate) flush(b *vec.Batch, structs *vec.Vector) error {
 		kept[i] = b.Columns[place]
 	}
 	columns, generated := gather(&o.pool, kept, o.parents), o.pool.New(structs.Type)
-	for rest := o.elements; ; {
-		gap := slices.Index(rest, -1)
-		if gap < 0 {
-			generated.AppendRows(structs, rest)
-			break
-		}
-		generated.AppendRows(structs, rest[:gap])
-		generated.AppendNull()
-		rest = rest[gap+1:]
-	}
+	generated.AppendRowsOrNull(structs, o.elements)
 	for field := range generated.Children {
 		columns = append(columns, generated.Field(field))
 	}

@@ -1,6 +1,10 @@
 package vec
 
-import "github.com/mbatch-engine/mbatch/internal/types"
+import (
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/internal/types"
+)
 
 // AppendRange adds rows from up to to of src, which has v's type.
 func (v *Vector) AppendRange(src *Vector, from, to int) {
@@ -32,6 +36,23 @@ func (v *Vector) appendSlots(src *Vector, from, to int) {
 
 // AppendRow adds row i of src, which has v's type.
 func (v *Vector) AppendRow(src *Vector, i int) { v.AppendRange(src, i, i+1) }
+
+// NoRow stands for a NULL among the rows given to AppendRowsOrNull.
+const NoRow = -1
+
+// AppendRowsOrNull is AppendRows for rows that may be NoRow.
+func (v *Vector) AppendRowsOrNull(src *Vector, rows []int32) {
+	for len(rows) > 0 {
+		gap := slices.Index(rows, NoRow)
+		if gap < 0 {
+			v.AppendRows(src, rows)
+			return
+		}
+		v.AppendRows(src, rows[:gap])
+		v.AppendNull()
+		rows = rows[gap+1:]
+	}
+}
 
 // AppendRows adds the given rows of src, which has v's type. Rows may repeat and come in any order.
 func (v *Vector) AppendRows(src *Vector, rows []int32) {
