@@ -41,10 +41,7 @@ func (b *Budget) Relieve() error {
 // Close removes the tables' files.
 func (b *Budget) Close() {
 	for _, t := range b.tables {
-		for _, r := range t.runs {
-			r.close()
-		}
-		t.runs = nil
+		t.dropRuns()
 		t.changes.dropDeletions()
 	}
 }

@@ -114,6 +114,13 @@ func (t *Table) addRun(records int, bytes int64, fill func(*runWriter) error) er
 }
 
 // dropEmptyRuns closes the runs that hold nothing any more.
+func (t *Table) dropRuns() {
+	for _, r := range t.runs {
+		r.close()
+	}
+	t.runs = nil
+}
+
 func (t *Table) dropEmptyRuns() {
 	t.runs = slices.DeleteFunc(t.runs, func(r *run) bool {
 		if r.live.count == 0 {

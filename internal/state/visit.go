@@ -65,12 +65,10 @@ func (t *Table) Drain(visitor Visitor) error {
 		return nil
 	})
 	if err == nil && wipe {
-		for _, r := range t.runs { // spilled during the visit
-			r.close()
-		}
+		t.dropRuns() // spilled during the visit
 		queue := t.visit.queue
 		t.empty()
-		t.runs, t.visit.queue = nil, queue
+		t.visit.queue = queue
 	}
 	return err
 }
