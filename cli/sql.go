@@ -71,7 +71,7 @@ func (a *app) sqlCommand() *cobra.Command {
 	flags.StringVarP(&file, "file", "f", "", "run the statements in `FILE`")
 	flags.StringVarP(&text, "execute", "e", "", "run the statements in `TEXT`")
 	addChoice(flags, &s.format, "format", "table, json (one object for each row) or csv", "table", "json", "csv")
-	flags.BoolVar(&s.escapeFormulas, "escape-formulas", false, "in csv, keep a spreadsheet from taking text for a formula")
+	flags.BoolVar(&s.escapeFormulas, "escape-formulas", true, "in csv, keep a spreadsheet from taking text for a formula")
 	stream.add(flags)
 	common.addAll(flags)
 	return command

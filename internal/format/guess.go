@@ -1,10 +1,12 @@
 package format
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/mbatch-engine/mbatch/internal/text"
 	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/internal/vec"
 )
@@ -17,6 +19,7 @@ var guessedTypes = []*types.Type{
 // Guess finds the narrowest type that reads every text that it is shown and loses nothing of it.
 type Guess struct {
 	text            *Text
+	zone            *time.Location
 	candidates      []candidate
 	keepZeros, seen bool
 }
@@ -28,11 +31,20 @@ type candidate struct {
 
 // NewGuess returns a guess. With keepZeros, digits that start with a zero are a code, such as a postal one, and no number.
 func (t *Text) NewGuess(zone *time.Location, keepZeros bool) *Guess {
-	g := &Guess{text: t, keepZeros: keepZeros}
+	g := &Guess{zone: zone, keepZeros: keepZeros}
 	for _, typ := range guessedTypes {
-		g.candidates = append(g.candidates, candidate{t.Parser(typ, zone), vec.New(typ)})
+		g.candidates = append(g.candidates, candidate{parsed: vec.New(typ)})
 	}
+	g.ReadAs(t)
 	return g
+}
+
+// ReadAs sets how the texts that follow are read.
+func (g *Guess) ReadAs(t *Text) {
+	g.text = t
+	for i, c := range g.candidates {
+		g.candidates[i].parse = t.Parser(c.parsed.Type, g.zone)
+	}
 }
 
 // Add rules out the types that cannot read input. Text that is only ambiguous rules out none,
@@ -50,6 +62,15 @@ func (g *Guess) Add(input []byte) {
 		c.parsed.Truncate(0)
 		bad := c.parse(c.parsed, input)
 		return bad != nil && (!bad.ambiguous || c.parsed.Type.IsNumeric() && !c.parsed.Type.IsFloating())
+	})
+}
+
+// AddVerbatim is Add, but also rules out the types that would print input in another way.
+func (g *Guess) AddVerbatim(input []byte) {
+	g.seen = true
+	g.candidates = slices.DeleteFunc(g.candidates, func(c candidate) bool {
+		c.parsed.Truncate(0)
+		return c.parse(c.parsed, input) != nil || c.parsed.IsNull(0) || !bytes.Equal(text.Append(nil, c.parsed, 0, g.zone), input)
 	})
 }
 

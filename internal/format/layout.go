@@ -21,6 +21,7 @@ type Head struct {
 	Whole  bool          // Text is all of the file
 	Fields []types.Field // those that the file should have, or nil if they are being inferred
 	Warn   func(message string)
+	Tail   func() []byte // returns the end of the file, if that is cheap to get; it may be nil
 }
 
 // Layout says where the records of one file are, and how to read them.

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"regexp"
@@ -24,35 +25,90 @@ var (
 		',': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([. ']\d{3})+(,\d*)?$`),
 		0:   regexp.MustCompile(`^[-+]?[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,}|([ ']\d{3})+(\.\d+)?)$`),
 	}
-	punctuatedNumber   = regexp.MustCompile(`^[-+]?\d[\d., ']*$`)
-	accountingNegative = regexp.MustCompile(`^(?:\((\d[\d., ']*)\)|(\d[\d., ']*)-)$`)
-	commaFraction      = regexp.MustCompile(`^[-+]?\d+,\d+$`)
-	maybeThousands     = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}\.\d{3}$`)
-	typography         = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "\u2019", "'")
+	punctuatedNumber    = regexp.MustCompile(`^[-+]?\d[\d., ']*$`)
+	accountingNegative  = regexp.MustCompile(`^(?:\((\d[\d., ']*)\)|(\d[\d., ']*)-)$`)
+	commaFraction       = regexp.MustCompile(`^[-+]?\d+,\d+$`)
+	maybeThousands      = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}\.\d{3}$`)
+	maybeCommaThousands = regexp.MustCompile(`^[-+]?[1-9]\d{0,2},\d{3}$`)
+	withDecimalComma    = regexp.MustCompile(`^[-+]?(\d*|[1-9]\d{0,2}([. ']\d{3})+),\d+([eE][-+]?\d+)?$|^[-+]?[1-9]\d{0,2}(\.\d{3}){2,}$`)
+	withDecimalPoint    = regexp.MustCompile(`^[-+]?(\d*|[1-9]\d{0,2}([, ']\d{3})+)\.\d+([eE][-+]?\d+)?$`)
+	withCurrency        = regexp.MustCompile(`^[-+(]?(?:(?:[A-Z]{0,2}\p{Sc}|[A-Z]{3}) ?[-+(]?\d[\d., ']*|\d[\d., ']*(?:\p{Sc}|[A-Z]{3}))[-)]?$`)
+	typography          = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "\u2019", "'")
 )
 
 // HasDecimalCommas reports whether a comma is known to start a number's fraction.
 func (t *Text) HasDecimalCommas() bool { return t.decimalSeparator == ',' }
 
+// Commas is how sure a file makes it that a comma starts the fraction in one of its columns.
+type Commas uint8
+
+// The degrees of Commas.
+const (
+	CommasPossible Commas = iota + 1 // 1,5 is read, 1.234 has a fraction, and 1,234 is ambiguous
+	CommasLikely                     // 1,234 has a fraction too, and 1.234 is ambiguous
+	CommasCertain                    // as with the option
+)
+
+// WithCommas returns t for such a column. The option 'decimalSeparator' outranks it.
+func (t *Text) WithCommas(commas Commas) *Text {
+	with := *t
+	if t.decimalSeparator == 0 && commas == CommasCertain {
+		with.decimalSeparator = ','
+	} else if t.decimalSeparator == 0 {
+		with.commas = commas
+	}
+	return &with
+}
+
+// DecimalMark returns the decimal separator that a number can only be read with, or 0.
+func DecimalMark(number string) byte {
+	if !strings.ContainsAny(number, ",.") {
+		return 0
+	}
+	switch s := typed([]byte(number)); {
+	case withDecimalComma.MatchString(s) && !maybeCommaThousands.MatchString(s):
+		return ','
+	case withDecimalPoint.MatchString(s) && !maybeThousands.MatchString(s):
+		return '.'
+	}
+	return 0
+}
+
+// typed returns a number in ASCII, with any minus before it.
+func typed(input []byte) string {
+	return accountingNegative.ReplaceAllString(typography.Replace(width.Fold.String(Trim(input))), "-$1$2")
+}
+
 // plainNumber rewrites a number as a program would write it. The result is "" if the separators make no sense.
 func (t *Text) plainNumber(input []byte) string {
-	if t.decimalSeparator != ',' && isPlainNumber(input) || t.Strict {
+	mark := t.decimalSeparator
+	doubtsPoints := mark == ',' || t.commas == CommasLikely
+	if t.Strict || isPlainNumber(input) && (!doubtsPoints || bytes.IndexByte(input, '.') < 0) {
 		return View(input)
 	}
-	s := typography.Replace(width.Fold.String(Trim(input)))
-	s = accountingNegative.ReplaceAllString(s, "-$1$2")
-	if groupedNumbers[t.decimalSeparator].MatchString(s) {
-		point := rune(cmp.Or(t.decimalSeparator, '.'))
+	if whole, fraction, ok := bytes.Cut(input, []byte(",")); ok && mark == ',' &&
+		isPlainNumber(whole) && isPlainNumber(fraction) && bytes.IndexByte(input, '.') < 0 {
+		return View(whole) + "." + View(fraction)
+	}
+	s := typed(input)
+	switch likely := t.commas == CommasLikely; {
+	case likely && maybeThousands.MatchString(s):
+		return ""
+	case t.commas != 0 && withDecimalComma.MatchString(s) && (likely || !maybeCommaThousands.MatchString(s)):
+		mark = ','
+	}
+	if groupedNumbers[mark].MatchString(s) {
+		point := rune(cmp.Or(mark, '.'))
 		s = strings.Map(func(r rune) rune {
 			if r != point && strings.ContainsRune(",. '", r) {
 				return -1
 			}
 			return r
 		}, s)
-	} else if t.decimalSeparator == ',' && strings.Contains(s, ".") {
+	} else if mark == ',' && strings.Contains(s, ".") {
 		return ""
 	}
-	if t.decimalSeparator == ',' {
+	if mark == ',' {
 		return strings.Replace(s, ",", ".", 1)
 	}
 	return s
@@ -72,7 +128,11 @@ func notNumber(input []byte, typ *types.Type) *RecordError {
 	if s := typography.Replace(Trim(input)); punctuatedNumber.MatchString(s) &&
 		(strings.Contains(s, ",") || strings.Count(s, ".") > 1 || maybeThousands.MatchString(s)) {
 		bad.Hint = separatorHint
-		bad.ambiguous = groupedNumbers['.'].MatchString(s) || groupedNumbers[','].MatchString(s) || commaFraction.MatchString(s)
+		bad.ambiguous = groupedNumbers['.'].MatchString(s) || groupedNumbers[','].MatchString(s) || commaFraction.MatchString(s) ||
+			withDecimalPoint.MatchString(s)
+	} else if withCurrency.MatchString(s) {
+		bad.Reason += ": it has a currency sign"
+		bad.Hint = "Save the column as plain numbers, or declare it as STRING and take the sign off with regexp_replace."
 	}
 	return bad
 }

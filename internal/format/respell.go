@@ -29,6 +29,16 @@ var (
 	zoneAtMinute   = regexp.MustCompile(`^(\d\d?:\d\d)( ?[-+A-Z].*)$`)
 )
 
+// isExcelSerial tells a day from 1927 to 2173, with any time, as a spreadsheet saves it from a cell not formatted as a date.
+func isExcelSerial(s string) bool {
+	return (len(s) == 5 || len(s) > 6 && (s[5] == '.' || s[5] == ',') && IsNumber(s[6:])) &&
+		s[0] != '0' && strings.Trim(s[:5], "0123456789") == ""
+}
+
+const excelHint = "It seems to be an Excel serial date, which counts days. Format the column as dates and save it again, " +
+	"or declare it as DOUBLE and use timestamp_seconds(round((n - 25569) * 86400)). " +
+	"If it counts seconds since 1970, set 'timestampFormat' = 'epochSeconds'."
+
 const dayOrMonth = "It is ambiguous: either the day or the month may come first."
 
 // notTime reports text that is no date or timestamp, with the hint that respell gave.
@@ -77,7 +87,9 @@ func (t *Text) respell(s, option string) (iso, hint string) {
 	if IsNumber(s) && len(s) == len("2024") {
 		return s, hint
 	}
-	if IsNumber(s) && option == "timestampFormat" {
+	if isExcelSerial(s) {
+		hint = excelHint
+	} else if IsNumber(s) && option == "timestampFormat" {
 		hint = "If it counts from 1970, set 'timestampFormat' to 'epochSeconds', 'epochMillis' or 'epochMicros'."
 	}
 	return "", hint

@@ -32,7 +32,8 @@ type Text struct {
 	zone                 *time.Location // nil for the session's
 	timestamp, ntz, date *datetime.Pattern
 	epochUnit            int64 // in microseconds; 0 unless timestampFormat names one
-	decimalSeparator     byte  // 0 unless it is given
+	decimalSeparator     byte  // 0 unless it is known
+	commas               Commas
 }
 
 var epochUnits = map[string]int64{"epochseconds": datetime.Second, "epochmillis": datetime.Milli, "epochmicros": 1}
@@ -155,12 +156,20 @@ func (e *RecordError) WithHint(hint string) *RecordError {
 	return e
 }
 
-// NotUTF8 reports a record in another encoding.
+// NotUTF8 reports a record whose bytes did not give UTF-8 text.
 func NotUTF8() *RecordError {
 	return &RecordError{
-		Reason: "it is not UTF-8 text",
-		Hint:   "For a file in another character set, set 'encoding', as in 'windows-1252' or 'Shift_JIS'.",
+		Reason: "it has bytes that are not text in its encoding, which is UTF-8 by default",
+		Hint:   "For a file in another character set, set 'encoding', as in 'windows-1252', 'UTF-16LE' or 'Shift_JIS'.",
 	}
+}
+
+// CheckHead refuses a file that has a NUL among its first two bytes, as UTF-16 has when it is taken for UTF-8.
+func CheckHead(head Head) *RecordError {
+	if strings.Contains(View(head.Text[:min(len(head.Text), 2)]), "\x00") {
+		return NotUTF8()
+	}
+	return nil
 }
 
 // TooLarge reports a record past MaxRecordSize.

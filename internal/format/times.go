@@ -79,7 +79,7 @@ func (t *Text) parseTimestamp(v *vec.Vector, input []byte, zone *time.Location) 
 		if ok {
 			break
 		}
-		if s = Trim(input); IsNumber(s) && (t.epochUnit != 0 || !t.Strict && len(s) > len("20240229")) {
+		if s = Trim(input); IsNumber(s) && (t.epochUnit != 0 || !t.Strict && len(s) > len("20240229") && !isExcelSerial(s)) {
 			return t.ParseEpoch(v, input)
 		}
 		iso, hint := t.respell(s, "timestampFormat")

@@ -94,12 +94,20 @@ func TestEmptyTextDiffersFromNull(t *testing.T) {
 
 func TestSafeForSpreadsheets(t *testing.T) {
 	fields := []types.Field{{Name: "=name", Type: types.String}, {Name: "n", Type: types.Int}}
-	rows := &vec.Batch{Len: 4, Columns: []*vec.Vector{
-		vec.Of(types.String, "=1+1", " @x", "a;=b", "plain"), vec.Of(types.Int, int32(-1), nil, nil, nil),
-	}}
-	got := write(t, ReadStyle(set("escapeFormulas", "true"), Display), fields, rows)
-	if want := "'=name,n\n'=1+1,-1\n' @x,\n\"a;=b\",\nplain,\n"; string(got) != want {
-		t.Errorf("got %q, want %q", got, want)
+	for text, want := range map[string]string{
+		"=1+1": "'=1+1", " @x": "' @x", "+1+1": "'+1+1", "-2-3": "'-2-3", "-cmd|x": "'-cmd|x", "\t1": "'\t1", "＝1": "'＝1",
+		"'=1": "''=1", "a;=b": `"a;=b"`, "a;b": "a;b", "'tis": "'tis", "a=b": "a=b", "-": "-", "-1.5e3": "-1.5e3",
+		"+1 (555) 010-0199": "+1 (555) 010-0199", "+49 30/1234 ext. 5": "+49 30/1234 ext. 5",
+	} {
+		rows := &vec.Batch{Len: 1, Columns: []*vec.Vector{vec.Of(types.String, text), vec.Of(types.Int, int32(-1))}}
+		got := write(t, ReadStyle(set(), Display), fields, rows)
+		if want := "'=name,n\n" + want + ",-1\n"; string(got) != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		back, err := read(t, ReadFormat(set("header", "true"), false), got, fields, 0)
+		if err != nil || string(back.Columns[0].Bytes(0)) != text {
+			t.Errorf("%q is not read back from %q: %v", text, got, err)
+		}
 	}
 }
 

@@ -16,8 +16,11 @@ type sheet struct {
 	*Format
 	cut   dialect
 	names []string // from the header, or nil to take the cells in the order of the fields
-	// A record has width cells, or 0 for one for each field. Those from filled on are there only to be empty.
-	width, filled int
+	// A record has from least to width cells, or with 0 one for each field. With trailing, empty ones may follow.
+	least, width int
+	trailing     bool
+	commas       []format.Commas // by cell, in a semicolon file
+	total        string          // see findTotal
 }
 
 // NewDecoder returns a decoder of records that have a cell for each field, in order.
@@ -53,11 +56,12 @@ func (s *sheet) NewDecoder(p format.Projection) (format.RecordDecoder, error) {
 	d := &decoder{sheet: *s, splitter: newSplitter(s.cut), corrupt: slices.Index(p.Columns, s.CorruptField(p.Fields))}
 	if d.width == 0 {
 		d.width = len(s.dataFields(p.Fields))
-		d.filled = d.width
+		d.least = d.width
 	}
 	cells := s.cellsOf(p.Fields)
 	for _, field := range p.Columns {
-		d.columns = append(d.columns, column{p.Fields[field].Name, cells[field], s.Parser(p.Fields[field].Type, p.Zone)})
+		parse := s.textOf(cells[field]).Parser(p.Fields[field].Type, p.Zone)
+		d.columns = append(d.columns, column{p.Fields[field].Name, cells[field], parse})
 	}
 	d.strays, d.rescued = s.straysOf(cells, p), slices.Index(p.Columns, s.RescuedField(p.Fields))
 	return d, nil
@@ -117,6 +121,9 @@ func (d *decoder) Decode(record []byte, out []*vec.Vector) error {
 	if bad == nil {
 		return nil
 	}
+	if d.totalRows == "" && !d.Strict && d.splitter.hasTotalLabel(record) {
+		bad.Hint = totalHint
+	}
 	if d.corrupt != absent && len(record) > 0 {
 		format.KeepCorrupt(out[d.corrupt], record)
 	}
@@ -140,11 +147,14 @@ func (d *decoder) split(record []byte) *format.RecordError {
 	if len(cells) > maxCells {
 		return &format.RecordError{Reason: fmt.Sprintf("it has more than %d cells", maxCells)}
 	}
-	if len(cells) == d.width && (d.filled == d.width || allEmpty(cells[d.filled:])) {
+	if d.isTotal(record) {
+		return &format.RecordError{Reason: "it adds up the rows above it", Hint: totalHint}
+	}
+	if len(cells) >= d.least && (len(cells) <= d.width || d.trailing && allEmpty(cells[d.width:])) {
 		return nil
 	}
-	bad := &format.RecordError{Reason: fmt.Sprintf("it has %d cells, not %d", len(cells), d.filled)}
-	if len(cells) > d.filled {
+	bad := &format.RecordError{Reason: fmt.Sprintf("it has %d cells, not %d", len(cells), d.width)}
+	if len(cells) > d.width {
 		bad.Hint = fmt.Sprintf("A value that holds '%s', such as a number with a comma, must be in quotes.", d.splitter.separator)
 	} else if len(cells) == 1 {
 		bad.Hint = fmt.Sprintf("If the separator is not '%s', set 'sep'.", format.Excerpt([]byte(d.splitter.separator), 10))
@@ -160,6 +170,9 @@ func (d *decoder) value(c column, in cell, v *vec.Vector) *format.RecordError {
 	if len(text) == 0 && !in.quoted || format.View(text) == d.NullValue {
 		v.AppendNull()
 		return nil
+	}
+	if d.guarded {
+		text = unguard(text)
 	}
 	bad := c.parse(v, text)
 	if bad != nil && v.Type.IsFloating() {

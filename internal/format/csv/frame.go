@@ -3,7 +3,6 @@ package csv
 import (
 	"bytes"
 	"cmp"
-	"regexp"
 
 	"github.com/mbatch-engine/mbatch/internal/format"
 )
@@ -15,13 +14,14 @@ type framer struct {
 	// searched is how far the text was searched in vain for a closing quote. Lines there are not searched again.
 	searched      int
 	skipEmptyRows bool // those of nothing but separators
+	totalRows     string
 	warn          func(message string)
 }
 
 func (f *Format) framer(d dialect, warn func(string)) *framer {
 	s := newSplitter(d)
 	s.toLine = true
-	result := &framer{dialect: s.dialect, skipEmptyRows: f.skipEmptyRows, warn: warn}
+	result := &framer{dialect: s.dialect, skipEmptyRows: f.skipEmptyRows, totalRows: f.totalRows, warn: warn}
 	if f.multiLine != "false" && d.quote != 0 {
 		result.quoted = s
 	}
@@ -33,16 +33,11 @@ func (f *framer) frame(records []format.Span, text []byte, last bool) ([]format.
 	if f.searched > 0 {
 		f.searched -= used
 	}
-	if n := len(records); last && n > 1 {
-		first, _, _ := bytes.Cut(text[records[n-1].From:records[n-1].To], []byte(f.separator))
-		if totalLabel.Match(first) {
-			f.warn("the last row seems to be a total, and is read as data")
-		}
+	if n := len(records); last && n > 1 && f.totalRows == "" && f.hasTotalLabel(text[records[n-1].From:records[n-1].To]) {
+		f.warn("the last row seems to be a total; set 'totalRows' to 'skip' or 'keep'")
 	}
 	return records, used
 }
-
-var totalLabel = regexp.MustCompile(`(?i)^\W*((grand |sub)?totals?|sum)\W*$`)
 
 func (f *framer) find(records []format.Span, text []byte, last bool) ([]format.Span, int) {
 	nextQuote := -1
@@ -76,7 +71,7 @@ func (f *framer) find(records []format.Span, text []byte, last bool) ([]format.S
 }
 
 func (f *framer) isSkipped(line []byte) bool {
-	if len(line) == 0 || line[0] == f.comment && f.comment != 0 {
+	if len(line) == 0 || line[0] == f.comment && f.comment != 0 || f.totalRows == "skip" && f.hasTotalLabel(line) {
 		return true
 	}
 	if c := line[0]; c > ' ' && c != f.separator[0] {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/types"
@@ -13,20 +14,32 @@ import (
 
 // Begin implements format.TextFormat.
 func (f *Format) Begin(head format.Head) (*format.Layout, *format.RecordError) {
+	if bad := format.CheckHead(head); bad != nil {
+		return nil, bad
+	}
 	d, skip := f.preamble(head)
 	fields := f.dataFields(head.Fields)
 	s := f.bestSample(d, head, skip, fields)
 	result := &sheet{Format: f, cut: s.dialect}
+	rows := s.rows
 	if len(s.rows) > 0 && f.header == "true" {
 		at := s.findHeader(fields, f.skipRows < 0)
-		result.names, skip = headerNames(s.rows[at]), s.ends[at]
+		if !utf8.ValidString(strings.Join(s.rows[at], " ")) {
+			return nil, format.NotUTF8()
+		}
+		for i, name := range s.rows[at] {
+			if f.guarded {
+				s.rows[at][i] = string(unguard([]byte(name)))
+			}
+		}
+		result.names, skip, rows = headerNames(s.rows[at]), s.ends[at], s.rows[at+1:]
 		if bad := f.checkHeader(fields, s.rows[at], s.separator); bad != nil {
 			return nil, bad
 		}
 		if at > 0 {
 			head.Warn("passing over the lines above the header")
 		}
-		result.measure(len(result.names), s.rows[at], s.rows[at+1:])
+		result.measure(len(result.names), s.rows[at], rows)
 		result.cut.trimLeading = result.cut.trimLeading || spaced(s.rows[at:at+1])
 	} else if len(s.rows) > 0 {
 		if f.header == "" && f.looksLikeHeader(s, fields) {
@@ -41,10 +54,13 @@ func (f *Format) Begin(head format.Head) (*format.Layout, *format.RecordError) {
 		result.measure(len(fields), nil, s.rows)
 		result.cut.trimLeading = result.cut.trimLeading || len(s.rows) > 1 && spaced(s.rows)
 	}
+	if result.findCommas(head.Fields, rows); f.totalRows == "" && len(rows) > 1 {
+		result.total = result.findTotal(head, rows)
+	}
 	framer := f.framer(result.cut, head.Warn)
 	return &format.Layout{
 		Skip: skip, Lines: framer.quoted == nil, Frame: framer.frame, Records: result,
-		Key: fmt.Sprintf("%#v %q %d %d", result.cut, result.names, result.width, result.filled),
+		Key: fmt.Sprintf("%#v %q %d %d %t %v %q", result.cut, result.names, result.least, result.width, result.trailing, result.commas, result.total),
 	}, nil
 }
 
@@ -125,19 +141,22 @@ func (f *Format) checkHeader(fields []types.Field, row []string, separator strin
 	return bad
 }
 
-// measure sets how many cells a record has. A separator at the end of the header, or of every row, adds no column;
-// one at the end of only some rows is a sign of shifted values.
+func isBlank(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return !isEmpty(cell) })
+}
+
+// measure sets how many cells a record has. Separators at the end of the header, or of most rows, add no column;
+// one at the end of only a few is a sign of shifted values.
 func (s *sheet) measure(columns int, header []string, rows [][]string) {
-	s.width, s.filled = columns, columns
-	if len(rows) == 0 || slices.ContainsFunc(rows, func(row []string) bool { return len(row) != len(rows[0]) }) {
-		return
+	s.least, s.width = columns, columns
+	for header != nil && s.least > 1 && isEmpty(header[s.least-1]) {
+		s.least--
 	}
-	width := len(rows[0])
-	spare := func(row []string) bool {
-		return !slices.ContainsFunc(row[min(width, columns):], func(cell string) bool { return !isEmpty(cell) })
+	trailing := 0
+	for _, row := range rows {
+		if len(row) > columns && isBlank(row[columns:]) {
+			trailing++
+		}
 	}
-	if width < columns && header != nil && spare(header) ||
-		width > columns && !slices.ContainsFunc(rows, func(row []string) bool { return !spare(row) }) {
-		s.width, s.filled = width, min(width, columns)
-	}
+	s.trailing = 2*trailing > len(rows)
 }

@@ -32,7 +32,7 @@ func (f *Format) NewInferrer(zone *time.Location) format.Inferrer {
 func (in *inferrer) Begin(layout *format.Layout) {
 	s := layout.Records.(*sheet)
 	in.decoder, in.cells = decoder{sheet: *s, splitter: newSplitter(s.cut)}, nil
-	for i := range s.filled {
+	for i := range s.width {
 		name := unnamed(i)
 		if s.names != nil {
 			name = s.names[i]
@@ -42,6 +42,7 @@ func (in *inferrer) Begin(layout *format.Layout) {
 			column = &inferredColumn{name, name != unnamed(i) || s.names == nil, in.NewGuess(in.zone, true)}
 			in.columns, in.byName[format.LooseName(name)] = append(in.columns, column), column
 		}
+		column.guess.ReadAs(s.textOf(i))
 		in.cells = append(in.cells, column)
 	}
 }
@@ -50,7 +51,7 @@ func (in *inferrer) Add(record []byte) *format.RecordError {
 	if bad := in.decoder.split(record); bad != nil {
 		return bad
 	}
-	for i, column := range in.cells {
+	for i, column := range in.cells[:min(len(in.cells), len(in.decoder.splitter.cells))] {
 		text := in.decoder.splitter.cells[i].text
 		if column.needed = column.needed || format.Trim(text) != ""; in.inferTypes {
 			column.guess.Add(text)

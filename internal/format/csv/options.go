@@ -69,6 +69,8 @@ type Format struct {
 	header, multiLine string // "" unless given
 	skipRows          int    // -1 to look for the header
 	skipEmptyRows     bool
+	totalRows         string // "" unless given
+	guarded           bool   // see guard
 	allowMissing      bool
 	inferTypes        bool
 	emptyValue        string
@@ -88,6 +90,8 @@ func ReadFormat(set *options.Set, strict bool) *Format {
 		multiLine:     set.Choice("multiLine", "", "true", "false"),
 		skipRows:      int(set.Int("skipRows", -1, 0)),
 		skipEmptyRows: set.Bool("skipEmptyRows", true),
+		totalRows:     set.Choice("totalRows", "", "skip", "keep"),
+		guarded:       set.Bool("escapeFormulas", !strict),
 		allowMissing:  format.AllowMissing(set),
 		inferTypes:    set.Bool("inferSchema", true),
 		emptyValue:    set.String("emptyValue", ""),

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/types"
@@ -34,9 +33,6 @@ func (f *Format) sample(d dialect, head format.Head, skip int) *sample {
 	plain, trimming := newSplitter(s.dialect), newSplitter(d)
 	for _, span := range spans[:min(len(spans), sampleRows)] {
 		record := text[span.From:span.To]
-		if !utf8.Valid(record) {
-			record = format.AppendWestern(nil, record)
-		}
 		plain.split(record)
 		row := plain.texts()
 		if trimming.split(record); spaced([][]string{row}) {
@@ -64,7 +60,8 @@ func (f *Format) bestSample(d dialect, head format.Head, skip int, fields []type
 		}
 		s := f.sample(d, head, skip)
 		if score := s.score(fields, f.header == "true"); score > bestScore ||
-			score == bestScore && best.separator == "," && f.HasDecimalCommas() {
+			best.separator == "," && (score == bestScore && f.HasDecimalCommas() ||
+				score >= rowScore && score/rowScore == bestScore/rowScore && s.hasDecimalCommas()) {
 			best, bestScore = s, score
 		}
 	}
@@ -77,6 +74,16 @@ func spaced(rows [][]string) bool {
 		return len(row) < 2 || slices.ContainsFunc(row[1:], func(cell string) bool { return !strings.HasPrefix(cell, " ") })
 	})
 }
+
+// hasDecimalCommas reports whether the rows are cut at semicolons, and some cell is a number with a comma.
+func (s *sample) hasDecimalCommas() bool {
+	return s.separator == ";" && slices.ContainsFunc(s.rows, func(row []string) bool {
+		return slices.ContainsFunc(row, func(cell string) bool { return format.DecimalMark(cell) == ',' })
+	})
+}
+
+// rowScore is what each row that fits adds to a score.
+const rowScore = 1000
 
 // score is higher the better a separator explains the rows.
 func (s *sample) score(fields []types.Field, header bool) int {
@@ -94,14 +101,14 @@ func (s *sample) score(fields []types.Field, header bool) int {
 		width = len(fields)
 	}
 	if fitting := s.count(width); fields != nil || width > 1 && 2*fitting > len(s.rows) {
-		return fitting*1000 + min(width, 999)
+		return fitting*rowScore + min(width, rowScore-1)
 	}
 	return 0
 }
 
 func (s *sample) count(width int) (rows int) {
 	for _, row := range s.rows {
-		if len(row) == width {
+		if len(row) >= width && isBlank(row[width:]) {
 			rows++
 		}
 	}

@@ -32,7 +32,7 @@ func (d *decoder) settleStrays(cells []cell, out []*vec.Vector) {
 			d.rescue(s.Name, cells[s.cell].text)
 		}
 	}
-	for extra := max(d.filled, len(d.names)); extra < len(cells); extra++ {
+	for extra := d.width; extra < len(cells); extra++ {
 		if len(cells[extra].text) > 0 {
 			d.rescue(unnamed(extra), cells[extra].text)
 		}

@@ -33,9 +33,9 @@ var (
 		times:   format.Millis, newline: "\n",
 	}
 	// Sink is for files and topics: RFC 4180, with text and times that lose nothing.
-	Sink = Style{dialect: dialect{separator: ",", quote: '"'}, times: format.Micros, newline: "\n"}
+	Sink = Style{dialect: dialect{separator: ",", quote: '"'}, times: format.Micros, newline: "\n", spreadsheet: true}
 	// Display is for the output of queries: Sink with a header.
-	Display = Style{dialect: Sink.dialect, times: Sink.times, newline: "\n", header: true}
+	Display = Style{dialect: Sink.dialect, times: Sink.times, newline: "\n", spreadsheet: true, header: true}
 )
 
 // ReadStyle reads the options that change a style.
@@ -45,7 +45,7 @@ func ReadStyle(set *options.Set, defaults Style) Style {
 		times:       format.ReadTimes(set, defaults.times),
 		header:      set.Bool("header", defaults.header),
 		quoteAll:    set.Bool("quoteAll", false),
-		spreadsheet: set.Bool("escapeFormulas", false),
+		spreadsheet: set.Bool("escapeFormulas", defaults.spreadsheet),
 		nullValue:   set.String("nullValue", ""),
 		newline:     strings.NewReplacer(`\r`, "\r", `\n`, "\n").Replace(set.String("lineSep", "\n")),
 	}
@@ -69,17 +69,23 @@ func (s Style) WithoutHeader() Style {
 type Writer struct {
 	Style
 	zone    *time.Location
-	special [256]byte // 1 for the bytes that put a cell in quotes
+	special [256]byte
 }
+
+// The kinds of byte that can put a cell in quotes.
+const (
+	alwaysQuoted = 1 << iota
+	otherSeparator
+)
 
 // NewWriter returns a writer of rows.
 func (s Style) NewWriter(zone *time.Location) *Writer {
 	w := &Writer{Style: s, zone: zone}
-	for _, c := range []byte{s.separator[0], s.quote, '\n', '\r'} {
-		w.special[c] = 1
+	if s.spreadsheet {
+		w.special[','], w.special[';'], w.special['\t'] = otherSeparator, otherSeparator, otherSeparator
 	}
-	if s.spreadsheet { // whichever separator the spreadsheet assumes, it finds no cell inside this one
-		w.special[','], w.special[';'], w.special['\t'] = 1, 1, 1
+	for _, c := range []byte{s.separator[0], s.quote, '\n', '\r'} {
+		w.special[c] = alwaysQuoted
 	}
 	return w
 }
@@ -137,8 +143,8 @@ func (w *Writer) value(dst []byte, v *vec.Vector, i int) []byte {
 		if w.trimTrailing {
 			value = bytes.TrimRightFunc(value, func(r rune) bool { return r <= ' ' })
 		}
-		if w.spreadsheet && startsFormula(value) {
-			dst = append(dst, '\'')
+		if w.spreadsheet && needsGuard(value) {
+			dst = append(dst, guard)
 		}
 		return append(dst, value...)
 	case t.Kind == types.KindBinary:
@@ -153,12 +159,6 @@ func (w *Writer) value(dst []byte, v *vec.Vector, i int) []byte {
 	}
 }
 
-// startsFormula reports whether a spreadsheet could run a text.
-func startsFormula(value []byte) bool {
-	trimmed := format.Trim(value)
-	return len(value) > 0 && (value[0] == '\t' || value[0] == '\r') || strings.IndexAny(trimmed, "=+-@＝＋－＠") == 0
-}
-
 func (w *Writer) needsQuotes(cell []byte, first bool) bool {
 	if w.quoteAll || len(bytes.TrimSpace(cell)) == 0 || first && cell[0] == cmp.Or(w.comment, '#') {
 		return true
@@ -167,7 +167,7 @@ func (w *Writer) needsQuotes(cell []byte, first bool) bool {
 	for _, c := range cell {
 		special |= w.special[c]
 	}
-	return special != 0
+	return special&alwaysQuoted != 0 || special != 0 && hidesFormula(cell)
 }
 
 func (w *Writer) appendQuoted(dst, cell []byte) []byte {

@@ -46,7 +46,7 @@ func (rawDecoder) Decode(record []byte, out []*vec.Vector) error {
 		}
 		if column.Type.Kind == types.KindString && !utf8.Valid(record) {
 			column.AppendNull()
-			return &format.RecordError{Reason: "it is not UTF-8 text", Hint: "Declare the column as BINARY to keep any bytes."}
+			return format.NotUTF8().WithHint(format.NotUTF8().Hint + " Declare the column as BINARY to keep any bytes.")
 		}
 		column.AppendBytes(record)
 	}

@@ -8,6 +8,9 @@ import (
 
 // Begin implements format.TextFormat.
 func (f *Format) Begin(head format.Head) (*format.Layout, *format.RecordError) {
+	if bad := format.CheckHead(head); bad != nil {
+		return nil, bad
+	}
 	if f.multiLine == "true" || f.multiLine == "" && f.spansLines(head) {
 		return &format.Layout{Frame: (&valueFramer{dialect: f.dialect}).frame, Records: f}, nil
 	}

@@ -26,8 +26,7 @@ type chunk struct {
 	offset  int64 // where text starts in the file, after any decompression
 	first   bool  // it has the file's first records
 	// linesBefore counts the lines that end before text, which may take reading them.
-	linesBefore     func() (int64, error)
-	judged, western bool // see textFormat.isWestern
+	linesBefore func() (int64, error)
 }
 
 var chunks = sync.Pool{New: func() any { return &chunk{} }}

@@ -17,11 +17,16 @@ import (
 // nullFolder is how Hive and Spark write NULL in a folder's name.
 const nullFolder = "__HIVE_DEFAULT_PARTITION__"
 
-// folderValues yields the keys and values of the key=value folders above a file.
-func folderValues(name string) iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) {
+// folderValues yields the keys and values of the key=value folders above a file. NULL is nil.
+func folderValues(name string) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
 		for folder := range strings.SplitSeq(path.Dir(name), "/") {
-			if key, value, ok := strings.Cut(folder, "="); ok && key != "" && !yield(unescape(key), unescape(value)) {
+			key, escaped, ok := strings.Cut(folder, "=")
+			var value []byte
+			if escaped != nullFolder {
+				value = append([]byte{}, unescape(escaped)...)
+			}
+			if ok && key != "" && !yield(unescape(key), value) {
 				return
 			}
 		}
@@ -38,7 +43,7 @@ func unescape(text string) string {
 // project shares a table's columns out between the file's folders and its data.
 func (in *input) project(table format.Projection) error {
 	in.projection = format.Projection{Fields: []types.Field{}, Zone: table.Zone}
-	given := map[int]string{}
+	given := map[int][]byte{}
 	for key, value := range folderValues(in.name) {
 		given[types.IndexOf(table.Fields, key)] = value
 	}
@@ -57,9 +62,9 @@ func (in *input) project(table format.Projection) error {
 			in.constants = append(in.constants, nil)
 		default:
 			constant := vec.New(field.Type)
-			if value == nullFolder {
+			if value == nil {
 				constant.AppendNull()
-			} else if bad := new(format.Text).Parser(field.Type, table.Zone)(constant, []byte(value)); bad != nil {
+			} else if bad := new(format.Text).Parser(field.Type, table.Zone)(constant, value); bad != nil {
 				return fault.Data("INVALID_PARTITION_VALUE", "cannot read column %s from the folders of %s: %w",
 					field.Name, in.path, bad).WithHint("Declare the column as STRING, or rename the folder.")
 			}
@@ -69,7 +74,7 @@ func (in *input) project(table format.Projection) error {
 	return nil
 }
 
-// inferFolderColumns returns the columns that the files' folders give.
+// inferFolderColumns returns the columns that the files' folders give, in types that show each value as its folder spells it.
 func inferFolderColumns(files []entry, zone *time.Location) []types.Field {
 	var fields []types.Field
 	var guesses []*format.Guess
@@ -80,8 +85,8 @@ func inferFolderColumns(files []entry, zone *time.Location) []types.Field {
 				at, fields = len(fields), append(fields, types.Field{Name: key})
 				guesses = append(guesses, new(format.Text).NewGuess(zone, false))
 			}
-			if value != nullFolder {
-				guesses[at].Add([]byte(value))
+			if len(value) > 0 {
+				guesses[at].AddVerbatim(value)
 			}
 		}
 	}

@@ -179,7 +179,7 @@ func fits(pattern string, e storage.Entry) bool {
 }
 
 func isHidden(e storage.Entry) bool {
-	return strings.HasPrefix(e.Name, ".") || strings.HasSuffix(e.Name, "._COPYING_") ||
+	return strings.HasPrefix(e.Name, ".") || !e.IsFolder && strings.HasSuffix(e.Name, "._COPYING_") ||
 		strings.HasPrefix(e.Name, "_") && (!e.IsFolder || !strings.Contains(e.Name, "="))
 }
 

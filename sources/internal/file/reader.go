@@ -163,7 +163,13 @@ type split struct {
 	piece  piece
 }
 
-func (s *split) Partition() string { return s.in.path }
+// Partition is the same for all files of change events, which the engine then applies in the order of their files.
+func (s *split) Partition() string {
+	if s.reader.formatName == changeEvents {
+		return changeEvents
+	}
+	return s.in.path
+}
 
 func (s *split) Decode(ctx context.Context, worker int, collector connector.Collector) error {
 	out := &s.reader.outputs[worker]

@@ -37,9 +37,11 @@ type fileFormat interface {
 // piece decodes a part of a file into out.rows, and calls out.flush every few thousand rows.
 type piece func(ctx context.Context, out *output) error
 
+const changeEvents = "debezium-json"
+
 // fileFormats reads the options of each format.
 var fileFormats = map[string]func(set *options.Set, name string) fileFormat{
-	"csv": newTextFormat, "json": newTextFormat, "raw": newTextFormat, "debezium-json": newTextFormat,
+	"csv": newTextFormat, "json": newTextFormat, "raw": newTextFormat, changeEvents: newTextFormat,
 	"parquet": newParquetFormat, "avro": newAvroFormat,
 }
 
@@ -88,6 +90,9 @@ func New(set *options.Set) connector.Source {
 	set.Required("format")
 	if name := set.Choice("format", "", slices.Sorted(maps.Keys(fileFormats))...); name != "" {
 		s.format, s.formatName = fileFormats[name](set, name), name
+	}
+	if s.latestFirst && s.formatName == changeEvents {
+		set.Fail("latestFirst", "change events have to be applied oldest first")
 	}
 	if s.static {
 		s.maxFiles, s.maxBytes = math.MaxInt64, math.MaxInt64

@@ -180,3 +180,21 @@ func TestOptionMistakes(t *testing.T) {
 		expectError(t, err, want)
 	}
 }
+
+func TestPartitionValuesComeBackAsWritten(t *testing.T) {
+	for values, want := range map[string]string{
+		"00420 420": `"00420" "420"`, "1.10 1.1": `"1.10" "1.1"`, "1e3 5": `"1e3" "5"`, "+1 -0": `"+1" "-0"`, "1,234.5": `"1,234.5"`,
+		"TRUE": `"TRUE"`, "1.2.2024": `"1.2.2024"`, "%201": `" 1"`, "%5F" + nullFolder[1:]: `"` + nullFolder + `"`,
+		"7 -3000000000": "7 -3000000000", "1.5": "1.5", "true": "true",
+	} {
+		root := t.TempDir()
+		for i, value := range strings.Fields(values) {
+			put(t, root+"/k="+value+"/a", `{"v":1}`, int64(i+1))
+		}
+		q := must(start(t, root, "", asJSON))
+		must(0, q.next())
+		if got := strings.NewReplacer(`{"v":1,"k":`, "", "}", "").Replace(strings.Join(q.rows, " ")); got != want {
+			t.Errorf("%s come back as %s", values, got)
+		}
+	}
+}

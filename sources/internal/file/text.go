@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
@@ -23,14 +24,14 @@ import (
 // textFormat is the fileFormat of JSON, CSV and raw lines.
 type textFormat struct {
 	format.TextFormat
-	encoding encoding.Encoding // nil to tell from each file
+	encoding encoding.Encoding // of files with no byte-order mark
 	sample   int64             // about how many records columns are inferred from
 }
 
 func newTextFormat(set *options.Set, name string) fileFormat {
 	f := &textFormat{sample: set.Int("samplingRecords", math.MaxInt64, 1)}
 	f.TextFormat, _ = formats.Records(set, name).(format.TextFormat)
-	f.encoding = options.Parse(set, "encoding", options.Parse(set, "charset", nil, findEncoding), findEncoding)
+	f.encoding = options.Parse(set, "encoding", options.Parse(set, "charset", unicode.UTF8, findEncoding), findEncoding)
 	return f
 }
 
@@ -145,38 +146,18 @@ func (f *textFormat) decodeSpans(c *chunk, spans []format.Span, decoder format.R
 		}
 		if err := decoder.Decode(scratch.records[i], out.rows.Columns); err == nil {
 			out.rows.Len++
-		} else if err = f.retry(c, spans[i], decoder, out, err); err != nil {
+		} else if err = c.reject(spans[i], out, err); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// retry settles a record that could not be read, unless it was only in Windows-1252.
-func (f *textFormat) retry(c *chunk, span format.Span, decoder format.RecordDecoder, out *output, err error) error {
-	record := c.text[span.From:span.To]
-	if f.isWestern(c, record) {
-		out.in.once("western", "%s is not UTF-8, and is read as Windows-1252; if that is wrong, set 'encoding'", out.in.path)
-		out.rows.Truncate(out.rows.Len)
-		if err = decoder.Decode(format.AppendWestern(nil, record), out.rows.Columns); err == nil {
-			out.rows.Len++
-			return nil
-		}
-	}
+func (c *chunk) reject(span format.Span, out *output, err error) error {
 	return out.reject(format.Failure{
-		Err: err, Raw: record, Offset: c.offset + int64(span.From),
+		Err: err, Raw: c.text[span.From:span.To], Offset: c.offset + int64(span.From),
 		Place: func() string { return c.place(out.in, span) },
 	})
-}
-
-func (f *textFormat) isWestern(c *chunk, record []byte) bool {
-	if f.encoding != nil || len(record) > format.MaxRecordSize || utf8.Valid(record) {
-		return false
-	}
-	if !c.judged {
-		c.judged, c.western = true, format.LooksWestern(c.text)
-	}
-	return c.western
 }
 
 // checkNames looks at the first records of a file for columns that would be NULL throughout.
@@ -188,6 +169,9 @@ func checkNames(surveyor format.Surveyor, records int, out *output) error {
 	in, others := out.in, ""
 	if len(undeclared) > 0 {
 		others = "; its other keys are " + format.Excerpt([]byte(strings.Join(undeclared, ", ")), 300)
+	}
+	if bad := format.NotUTF8(); !utf8.ValidString(strings.Join(undeclared, " ")) {
+		return fault.Data("MALFORMED_RECORD_IN_PARSING", "cannot read the keys of %s: %w", in.path, bad).WithHint("%s", bad.Hint)
 	}
 	stops := out.policy.Mode == format.FailFast && !out.policy.DeadLetter
 	if stops && len(absent) == len(in.projection.Fields) && len(undeclared) > 0 {
@@ -242,9 +226,6 @@ func (f *textFormat) infer(ctx context.Context, files []*input, zone *time.Locat
 					return errSampled
 				}
 				record := c.text[span.From:span.To]
-				if f.isWestern(c, record) {
-					record = format.AppendWestern(nil, record)
-				}
 				if bad := inferrer.Add(record); bad != nil && firstBad == nil {
 					firstBad = format.Malformed(c.place(in, span), bad, record)
 				}

@@ -5,17 +5,14 @@ import (
 	"bytes"
 	"compress/bzip2"
 	"context"
-	"fmt"
 	"io"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
@@ -64,6 +61,7 @@ func (f *textFormat) openText(ctx context.Context, in *input) (*textFile, error)
 	layout, bad := f.Begin(format.Head{
 		Text: t.ahead.text, Whole: t.ended, Fields: in.projection.Fields,
 		Warn: func(message string) { in.once(message, "%s: %s", in.path, message) },
+		Tail: func() []byte { return t.tail(file) },
 	})
 	if bad != nil {
 		t.close()
@@ -73,6 +71,16 @@ func (f *textFormat) openText(ctx context.Context, in *input) (*textFile, error)
 	t.ahead.drop(layout.Skip)
 	t.offset = t.ahead.offset
 	return t, nil
+}
+
+// tail returns the end of the text, or nothing if that would take reading all of it.
+func (t *textFile) tail(file io.ReaderAt) []byte {
+	if !t.plain {
+		return nil
+	}
+	end := make([]byte, min(t.in.to, 4<<10))
+	n, _ := file.ReadAt(end, t.in.to-int64(len(end))) // reading the records reports any failure
+	return end[:n]
 }
 
 // unwrap reads the head, and takes off each layer that its first bytes show.
@@ -86,8 +94,9 @@ func (t *textFile) unwrap(charset encoding.Encoding) error {
 	if err := t.refuseBinary(); err != nil {
 		return err
 	}
-	if charset = detectEncoding(t.ahead.text, charset); charset != nil {
-		if err := t.through(func(r io.Reader) (io.Reader, error) { return charset.NewDecoder().Reader(r), nil }); err != nil {
+	if charset = encodingOf(t.ahead.text, charset); charset != unicode.UTF8 {
+		decoder := strictDecoder{charset.NewDecoder()}
+		if err := t.through(func(r io.Reader) (io.Reader, error) { return transform.NewReader(r, decoder), nil }); err != nil {
 			return err
 		}
 	}
@@ -163,37 +172,6 @@ func (t *textFile) refuseBinary() error {
 		}
 	}
 	return nil
-}
-
-// detectEncoding returns nil for UTF-8. A byte-order mark outranks the option.
-func detectEncoding(head []byte, given encoding.Encoding) encoding.Encoding {
-	switch start := format.View(head); {
-	case bytes.HasPrefix(head, format.ByteOrderMark):
-		return nil
-	case strings.HasPrefix(start, "\xff\xfe\x00\x00"), strings.HasPrefix(start, "\x00\x00\xfe\xff"):
-		return utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
-	case strings.HasPrefix(start, "\xff\xfe") && strings.Contains(start, "\x00"), strings.HasPrefix(start, "\xfe\xff"):
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	case given == unicode.UTF8:
-		return nil
-	case given != nil || len(head) < 4:
-		return given
-	case head[0] != 0 && head[1] == 0 && head[2] != 0 && head[3] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case head[0] == 0 && head[1] != 0 && head[2] == 0 && head[3] != 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	return nil
-}
-
-func findEncoding(name string) (encoding.Encoding, error) {
-	if found, err := ianaindex.IANA.Encoding(name); err == nil && found != nil {
-		return found, nil
-	}
-	if found, err := htmlindex.Get(name); err == nil {
-		return found, nil
-	}
-	return nil, fmt.Errorf("'%s' is not a character set such as UTF-8, UTF-16LE, windows-1252 or Shift_JIS", name)
 }
 
 // returnsAsNewlines reads a file whose lines end in \r alone.
