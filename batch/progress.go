@@ -26,7 +26,9 @@ type Progress struct {
 	DurationMs map[string]int64 `json:"durationMs"`
 	// EventTime has the batch's watermark and, if it had rows, their min, avg and max.
 	EventTime map[string]time.Time `json:"eventTime,omitempty"`
-	// NumRowsAheadOfTime counts event times too far past their records' own times to move the watermark.
+	// NumLateRows counts the rows that were dropped as late, each once however many operators dropped it.
+	NumLateRows int64 `json:"numLateRows"`
+	// NumRowsAheadOfTime counts event times too far in the future to move the watermark.
 	NumRowsAheadOfTime int64 `json:"numRowsAheadOfTime"`
 	// WatermarkHeldBy has lagging partitions that have had no event time yet, and so keep the watermark where it is.
 	WatermarkHeldBy []string         `json:"watermarkHeldBy,omitempty"`
@@ -102,7 +104,8 @@ func progressOf(r engine.Report) Progress {
 			"latestOffset": r.Planning.Milliseconds(), "walCommit": r.Logging.Milliseconds(), "addBatch": r.Running.Milliseconds(),
 			"commitOffsets": r.Committing.Milliseconds(), "triggerExecution": r.Total.Milliseconds(),
 		},
-		EventTime: eventTimesOf(r), NumRowsAheadOfTime: r.EventTimes.Ahead, WatermarkHeldBy: r.HeldBy, StateOperators: []StateProgress{},
+		EventTime: eventTimesOf(r), NumLateRows: r.LateRows, NumRowsAheadOfTime: r.EventTimes.Ahead,
+		WatermarkHeldBy: r.HeldBy, StateOperators: []StateProgress{},
 	}
 	for _, s := range r.Sources {
 		p.NumInputRows += s.Rows

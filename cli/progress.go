@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/mbatch-engine/mbatch/batch"
@@ -24,9 +25,41 @@ type reporter struct {
 	file io.Writer // for --progress, or nil
 
 	batches, rowsIn, rowsOut int64
-	offsetsRead              int64 // since the backlog was last empty
+	troubles, unlogged       troubles // of the run, and of the batches since the last line of the log
+	offsetsRead              int64    // since the backlog was last empty
 	lastLogged               time.Time
 	groupsOpen               bool // after the last batch, aggregates wait for the watermark
+
+	mutex   sync.Mutex  // against overdue
+	overdue *time.Timer // logs the troubles of batches that had no line, if no other batch does
+}
+
+// troubles counts the rows that did not take the usual way. No line of the log is skipped at the cost of these.
+type troubles struct{ late, ahead, bad int64 }
+
+func troublesOf(p batch.Progress) troubles {
+	t := troubles{late: p.NumLateRows, ahead: p.NumRowsAheadOfTime}
+	for _, sink := range p.Sinks {
+		t.bad += sink.NumBadRows
+	}
+	for _, source := range p.Sources {
+		t.bad += source.NumBadRecords
+	}
+	return t
+}
+
+func (t *troubles) add(other troubles) {
+	t.late, t.ahead, t.bad = t.late+other.late, t.ahead+other.ahead, t.bad+other.bad
+}
+
+// String has a comma before each count that is not 0.
+func (t troubles) String() (text string) {
+	for i, count := range []int64{t.late, t.ahead, t.bad} {
+		if count > 0 {
+			text += ", " + grouped(count) + []string{" late", " far in the future", " bad"}[i]
+		}
+	}
+	return text
 }
 
 func (r *reporter) observe(p batch.Progress) {
@@ -39,40 +72,57 @@ func (r *reporter) observe(p batch.Progress) {
 			r.file = nil
 		}
 	}
-	line := r.describe(p)
-	if r.stderr.isTerminal {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	own := troublesOf(p)
+	r.troubles.add(own)
+	switch {
+	case r.stderr.isTerminal: // each status replaces the last, so it has the counts of the whole run
+		line := r.describe(p, troubles{})
+		if r.troubles != (troubles{}) {
+			line += "; so far" + r.troubles.String()[1:]
+		}
 		r.stderr.setStatus(line)
-	} else if time.Since(r.lastLogged) >= logInterval {
+	case time.Since(r.lastLogged) >= logInterval:
 		r.lastLogged = time.Now()
-		r.log.Info(line)
+		r.logUnlogged()
+		r.log.Info(r.describe(p, own))
+	default:
+		r.describe(p, own)
+		if r.unlogged.add(own); own != (troubles{}) && r.overdue == nil {
+			r.overdue = time.AfterFunc(logInterval, func() {
+				r.mutex.Lock()
+				defer r.mutex.Unlock()
+				r.logUnlogged()
+			})
+		}
 	}
 }
 
-func (r *reporter) describe(p batch.Progress) string {
-	var written, backlog, bad, late int64
+func (r *reporter) logUnlogged() {
+	if r.overdue != nil {
+		r.overdue.Stop()
+		r.log.Info("in batches that are not shown:" + r.unlogged.String()[1:])
+		r.overdue, r.unlogged = nil, troubles{}
+	}
+}
+
+func (r *reporter) describe(p batch.Progress, shown troubles) string {
+	var written, backlog int64
 	for _, sink := range p.Sinks {
-		written, bad = written+sink.NumOutputRows, bad+sink.NumBadRows
+		written += sink.NumOutputRows
 	}
 	for _, source := range p.Sources {
-		r.offsetsRead, backlog, bad = r.offsetsRead+source.NumOffsets, backlog+source.Backlog, bad+source.NumBadRecords
+		r.offsetsRead, backlog = r.offsetsRead+source.NumOffsets, backlog+source.Backlog
 	}
 	_, hasWatermark := p.EventTime["watermark"]
 	r.groupsOpen = false
 	for _, operator := range p.StateOperators {
 		r.groupsOpen = r.groupsOpen || hasWatermark && operator.NumRowsTotal > 0 && slices.Contains(aggregations, operator.OperatorName)
-		late += operator.NumRowsDroppedByWatermark
 	}
 	r.batches, r.rowsIn, r.rowsOut = r.batches+1, r.rowsIn+p.NumInputRows, r.rowsOut+written
 	line := fmt.Sprintf("batch %d: %s rows in, %s out, %d ms", p.BatchID, grouped(p.NumInputRows), grouped(written), p.BatchDuration)
-	if late > 0 {
-		line += ", " + grouped(late) + " late"
-	}
-	if p.NumRowsAheadOfTime > 0 {
-		line += ", " + grouped(p.NumRowsAheadOfTime) + " far in the future"
-	}
-	if bad > 0 {
-		line += ", " + grouped(bad) + " bad"
-	}
+	line += shown.String()
 	if p.Bottleneck != "" && backlog > 0 {
 		line += ", bottleneck " + table.Printable(p.Bottleneck)
 	}
@@ -101,8 +151,11 @@ func grouped(n int64) string {
 }
 
 func (r *reporter) summarize(elapsed time.Duration) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
 	r.stderr.setStatus("")
-	r.log.Info(fmt.Sprintf("stopped: %s rows in and %s out", grouped(r.rowsIn), grouped(r.rowsOut)),
+	r.logUnlogged()
+	r.log.Info(fmt.Sprintf("stopped: %s rows in and %s out%s", grouped(r.rowsIn), grouped(r.rowsOut), r.troubles),
 		"batches", r.batches, "took", elapsed.Round(time.Millisecond))
 	if r.rowsIn > 0 && r.rowsOut == 0 && r.groupsOpen {
 		r.log.Info("open windows wait in the checkpoint, until a batch starts with the watermark past their end; " +

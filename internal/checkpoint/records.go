@@ -104,6 +104,8 @@ type Watermark struct {
 // EventTimes is the largest event times seen in one column.
 type EventTimes struct {
 	Max int64 `json:"max"`
+	// Ahead is the largest of those that were too far in the future to count.
+	Ahead int64 `json:"ahead,omitempty"`
 	// Partitions has the largest of each partition that can lag, by source.
 	Partitions map[string]map[string]int64 `json:"partitions,omitempty"`
 }

@@ -104,7 +104,7 @@ func (c *compiler) watermark(n *plan.Watermark, out builder) error {
 	if !plan.IsStreaming(n) {
 		return c.compile(n.Input, out)
 	}
-	tracker := &tracker{delay: n.Delay.Microseconds()}
+	tracker := &tracker{delay: n.Delay.Microseconds(), reach: plan.Reach(c.root, c.write.mode)}
 	for _, table := range plan.Tables(n) {
 		if !table.Info.Static {
 			tracker.sources = append(tracker.sources, c.sourceFor(table))
@@ -118,7 +118,7 @@ func (c *compiler) watermark(n *plan.Watermark, out builder) error {
 	return c.compile(n.Input, func(t *task) operator.Output {
 		spec := spec
 		spec.Observe = func(stats operator.TimeStats) { tracker.observe(t.source, t.partition, stats) }
-		return operator.NewObserveTime(operator.Env{Out: out(t)}, spec)
+		return operator.NewObserveTime(operator.Env{Clock: &t.clock, Out: out(t)}, spec)
 	})
 }
 

@@ -24,7 +24,7 @@ func (c *compiler) keyed(s *stage, feeds ...feed) error {
 	s.write, s.owner = c.write, c.uniqueName("stage", c.write.name+"/"+s.operatorName)
 	s.origin, s.keyed = describeOrigin(feeds, c.write.sink.declared), len(feeds[0].keys) > 0
 	for _, f := range feeds {
-		f, lateSinks, err := c.withLateRows(f)
+		f, late, err := c.withLateRows(f)
 		if err != nil {
 			return err
 		}
@@ -32,7 +32,7 @@ func (c *compiler) keyed(s *stage, feeds ...feed) error {
 		for _, item := range f.carried {
 			columns = append(columns, item.Column)
 		}
-		exchange := endSieve(s.addInput(columns, lateSinks...).newExchange)
+		exchange := endSieve(s.addInput(columns, late).newExchange)
 		if err := c.selectFrom(f.node, exchange, append(expressionsOf(f.carried), f.keys...)); err != nil {
 			return err
 		}

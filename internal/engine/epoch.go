@@ -19,7 +19,8 @@ type epoch struct {
 	plan         *checkpoint.Plan
 	attempt      string
 	transactions map[*sink]*transaction
-	tallies      []tally                 // by outlet
+	tallies      []tally // by outlet
+	late         lateRows
 	state        *checkpoint.StateWriter // nil in a static query
 	spool        *checkpoint.StateWriter // likewise
 	fullState    bool                    // the state file stands alone

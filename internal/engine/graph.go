@@ -33,6 +33,8 @@ type graph struct {
 	names    map[string]int // how often each has been given out
 	closed   bool
 	enough   atomic.Bool // see stopReading
+
+	warnedOfLate, warnedOfAhead atomic.Bool
 }
 
 // builder makes a task's own instance of a chain of operators.

@@ -59,7 +59,7 @@ func (w *write) passIdle(steps map[string]offsets.Step) {
 	}
 }
 
-// lastExpiry returns a watermark of the write that evicts all the state which any can, or 0.
+// lastExpiry returns a watermark of the write that evicts all the state which any may, or 0.
 func (w *write) lastExpiry() (last int64) {
 	for _, s := range w.stages {
 		for _, shard := range s.shards {
@@ -70,7 +70,7 @@ func (w *write) lastExpiry() (last int64) {
 			}
 		}
 	}
-	return last
+	return min(last, w.horizon())
 }
 
 // flush raises the next watermark just past all rows and open windows, so that later rows for later windows still count.

@@ -23,6 +23,7 @@ type Report struct {
 	HasWatermark bool
 	Watermark    int64
 	EventTimes   operator.TimeStats
+	LateRows     int64    // each once, however many operators dropped it
 	HeldBy       []string // lagging partitions that have had no event time yet
 
 	Sources   []SourceReport
@@ -63,12 +64,16 @@ func (g *graph) reportSources(e *epoch, r *Report) {
 			Step: e.plan.Steps[s.key], End: s.seekablePosition(), Backlog: s.unread, Drift: s.reportDrift(g.Log),
 		})
 	}
+	ahead := map[*source]int64{}
 	for _, w := range g.writes {
 		if len(w.trackers) > 0 && (!r.HasWatermark || w.watermark.Current < r.Watermark) {
 			r.HasWatermark, r.Watermark = true, w.watermark.Current
 		}
 		for _, t := range w.trackers {
-			r.EventTimes.Add(t.takeStats())
+			stats := t.takeStats()
+			counted := ahead[t.sources[0]] // by another scan of the same table
+			ahead[t.sources[0]], stats.Ahead = max(counted, stats.Ahead), max(stats.Ahead-counted, 0)
+			r.EventTimes.Add(stats)
 			r.HeldBy = append(r.HeldBy, t.heldBy...)
 		}
 	}
@@ -76,6 +81,14 @@ func (g *graph) reportSources(e *epoch, r *Report) {
 
 // reportTasks describes an epoch's state and output, once its barrier has passed every task.
 func (g *graph) reportTasks(e *epoch, r *Report) {
+	if r.LateRows = e.late.count; r.LateRows > 0 && !g.warnedOfLate.Swap(true) {
+		g.Log.Warn("rows came behind the watermark and were dropped as late; the progress counts any more. "+
+			"A longer delay in WATERMARK waits for them, and 'lateRows' keeps them", "batch", e.plan.Epoch, "rows", r.LateRows)
+	}
+	if r.EventTimes.Ahead > 0 && !g.warnedOfAhead.Swap(true) {
+		g.Log.Warn("event times far in the future do not move the watermark, so their rows wait in the state; the progress counts any more. "+
+			"If they are right, raise 'maxEventTimeAhead'", "rows", r.EventTimes.Ahead, "latest", time.UnixMicro(r.EventTimes.MaxAhead).UTC())
+	}
 	for _, s := range g.stages {
 		if !s.keepsState() {
 			continue

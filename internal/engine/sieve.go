@@ -119,6 +119,9 @@ func (s *sieve) sift(b *vec.Batch) error {
 	if err := s.sift(b.Slice(0, b.Len/2)); err != nil {
 		return err
 	}
+	clock := &s.letters.task.clock
+	clock.FirstRow += int64(b.Len / 2)
+	defer func() { clock.FirstRow -= int64(b.Len / 2) }()
 	return s.sift(b.Slice(b.Len/2, b.Len))
 }
 

@@ -70,7 +70,7 @@ func (g *graph) sinkFor(target plan.Target, fields []types.Field, mode connector
 		for _, field := range fields {
 			columns = append(columns, plan.Column{Type: field.Type})
 		}
-		g.stages, s.input = append(g.stages, funnel), funnel.addInput(columns).newExchange
+		g.stages, s.input = append(g.stages, funnel), funnel.addInput(columns, lateColumns{}).newExchange
 	}
 	g.netByKey(s)
 	g.sinks = append(g.sinks, s)

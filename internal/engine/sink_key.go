@@ -25,7 +25,7 @@ func (g *graph) netByKey(s *sink) {
 	}
 	netting := &stage{write: &write{}, owner: s.name + "/latest", operatorName: "latest", keyed: true, output: s.input, vertex: &s.vertex}
 	netting.newOperator = func(env operator.Env) operator.Keyed { return operator.NewLatest(env, typesOf(keys), typesOf(row)) }
-	in := netting.addInput(columns)
+	in := netting.addInput(columns, lateColumns{})
 	g.stages = append(g.stages, netting)
 	s.input = func(t *task) operator.Output {
 		env := operator.Env{Input: plan.IDs(columns), Clock: &t.clock, Out: in.newExchange(t)}

@@ -33,22 +33,22 @@ type stage struct {
 
 // stageInput is the left or only input of a stage, or its right one.
 type stageInput struct {
-	stage     *stage
-	right     bool
-	columns   []plan.Column // the operator's, and then the row that each of lateSinks would get
-	lateSinks []*sink
-	parcels   sync.Pool
+	stage   *stage
+	right   bool
+	columns []plan.Column // the operator's, and then the late ones
+	late    lateColumns
+	parcels sync.Pool
 }
 
-func (s *stage) addInput(columns []plan.Column, lateSinks ...*sink) *stageInput {
-	in, columnTypes := &stageInput{stage: s, right: len(s.inputs) > 0, columns: columns, lateSinks: lateSinks}, typesOf(refs(columns))
+func (s *stage) addInput(columns []plan.Column, late lateColumns) *stageInput {
+	in, columnTypes := &stageInput{stage: s, right: len(s.inputs) > 0, columns: columns, late: late}, typesOf(refs(columns))
 	in.parcels.New = func() any { return &parcel{input: in, rows: vec.NewBatch(columnTypes)} }
 	s.inputs = append(s.inputs, in)
 	return in
 }
 
 // visible returns the columns that the operator gets.
-func (in *stageInput) visible() []plan.Column { return in.columns[:len(in.columns)-len(in.lateSinks)] }
+func (in *stageInput) visible() []plan.Column { return in.columns[:len(in.columns)-in.late.width()] }
 
 func (s *stage) makeShards(parallelism int) {
 	if !s.keyed {
@@ -72,7 +72,7 @@ func (s *stage) makeShards(parallelism int) {
 		}
 		sh.operator, sh.lateOutputs = s.newOperator(env), map[*sink]operator.Output{}
 		for _, in := range s.inputs {
-			for _, sink := range in.lateSinks {
+			for _, sink := range in.late.sinks {
 				sh.lateOutputs[sink] = sink.input(&sh.task)
 			}
 		}

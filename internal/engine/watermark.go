@@ -19,6 +19,7 @@ const milli = 1000
 type tracker struct {
 	column  string
 	delay   int64
+	reach   int64 // see plan.Reach
 	sources []*source
 
 	mutex sync.Mutex
@@ -38,11 +39,14 @@ func (t *tracker) key() string { return t.sources[0].key + "." + t.column }
 func (t *tracker) observe(from *source, partition string, stats operator.TimeStats) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	if t.epoch.Add(stats); stats.Count == 0 {
+	if t.epoch.Add(stats); stats.Count+stats.Ahead == 0 {
 		return
 	}
 	if t.times == nil {
-		t.times = &checkpoint.EventTimes{Max: stats.Max}
+		t.times = &checkpoint.EventTimes{} // no watermark is before 1970
+	}
+	if t.times.Ahead = max(t.times.Ahead, stats.MaxAhead); stats.Count == 0 {
+		return
 	}
 	t.times.Max = max(t.times.Max, stats.Max)
 	if from == nil || !from.table.Info.Paced {
@@ -103,7 +107,7 @@ func (t *tracker) saved() (checkpoint.EventTimes, bool) {
 	if t.times == nil {
 		return checkpoint.EventTimes{}, false
 	}
-	times := checkpoint.EventTimes{Max: t.times.Max, Partitions: maps.Clone(t.times.Partitions)}
+	times := checkpoint.EventTimes{Max: t.times.Max, Ahead: t.times.Ahead, Partitions: maps.Clone(t.times.Partitions)}
 	for source, partitions := range times.Partitions {
 		times.Partitions[source] = maps.Clone(partitions)
 	}
@@ -149,6 +153,23 @@ func (w *write) setNext() {
 	if len(w.trackers) > 0 {
 		w.watermark.Next = max(w.watermark.Current, w.watermark.Next, next)
 	}
+}
+
+// horizon returns how far a flush or the clock may take the watermark. If the state may hold rows from the future,
+// that is only as far as the other rows need.
+func (w *write) horizon() int64 {
+	needed, anyAhead := int64(0), false
+	for _, t := range w.trackers {
+		if times, ok := t.saved(); ok {
+			if anyAhead = anyAhead || times.Ahead > times.Max; times.Max > 0 {
+				needed = max(needed, min(times.Max, math.MaxInt64/2)+t.reach+milli)
+			}
+		}
+	}
+	if !anyAhead {
+		return math.MaxInt64
+	}
+	return needed / milli * milli
 }
 
 // wantsEpoch reports whether an epoch with no data could emit or evict something.

@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/vec"
 )
@@ -137,6 +138,7 @@ func (w *worker) Collect(rows arrow.Record) error {
 	w.deadLetters[w.source].count(b.Len)
 	w.source.drift.observe(b.Columns[:len(w.source.fields)], b.Len)
 	w.source.vertex.rowsIn.Add(int64(b.Len))
+	w.clock.FirstRow = expr.NewRowIDs(b.Len)
 	for _, scan := range w.scans[w.source] {
 		if err := scan.Push(b); err != nil {
 			return err

@@ -12,6 +12,8 @@ import (
 type Clock struct {
 	Now    int64      // the epoch's time in microseconds, the same on a replay
 	Random *rand.Rand // seeded from the epoch's seed and the piece of input at hand, so that a replay draws the same
+	// FirstRow is the id of the first of the rows that a scan has at hand.
+	FirstRow int64
 }
 
 // Context is the scratch space of one operator on one worker.

@@ -3,6 +3,7 @@ package operator
 import (
 	"math"
 
+	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/internal/vec"
@@ -17,6 +18,7 @@ type TimeStats struct {
 	Min, Max int64
 	Sum      float64
 	Ahead    int64 // times that were too far in the future to count
+	MaxAhead int64 // the largest of those, or 0
 }
 
 // Add adds other to s.
@@ -27,13 +29,14 @@ func (s *TimeStats) Add(other TimeStats) {
 		s.Min, s.Max = min(s.Min, other.Min), max(s.Max, other.Max)
 	}
 	s.Count, s.Sum, s.Ahead = s.Count+other.Count, s.Sum+other.Sum, s.Ahead+other.Ahead
+	s.MaxAhead = max(s.MaxAhead, other.MaxAhead)
 }
 
 // ObserveSpec says where an input has its event time.
 type ObserveSpec struct {
 	Column int
 	// RecordTime is the place of the time at which each record was written, or -1.
-	// An event time more than MaxAhead past it is taken for a mistake, and only counted.
+	// An event time more than MaxAhead past that or past the clock is taken for a mistake, and only counted. 0 ends the guard.
 	RecordTime int
 	MaxAhead   int64
 	Observe    func(TimeStats)
@@ -41,11 +44,12 @@ type ObserveSpec struct {
 
 type observeTime struct {
 	ObserveSpec
-	out Output
+	out   Output
+	clock *expr.Clock
 }
 
 // NewObserveTime returns an operator that passes its input on, and reports its event times.
-func NewObserveTime(env Env, spec ObserveSpec) Output { return &observeTime{spec, env.Out} }
+func NewObserveTime(env Env, spec ObserveSpec) Output { return &observeTime{spec, env.Out, env.Clock} }
 
 func (o *observeTime) Push(b *vec.Batch) error {
 	times, stats := eventTimes(b.Columns[o.Column]), TimeStats{Min: math.MaxInt64, Max: math.MinInt64}
@@ -53,12 +57,16 @@ func (o *observeTime) Push(b *vec.Batch) error {
 	if o.RecordTime >= 0 {
 		written = vec.Values[int64](b.Columns[o.RecordTime])
 	}
+	latest := int64(math.MaxInt64)
+	if o.MaxAhead > 0 {
+		latest = o.clock.Now + o.MaxAhead
+	}
 	hasNulls := times.HasNulls()
 	for row, at := range vec.Values[int64](times) {
 		switch {
 		case hasNulls && times.IsNull(row):
-		case written != nil && at > written[row]+o.MaxAhead && written[row] > 0 && !b.Columns[o.RecordTime].IsNull(row):
-			stats.Ahead++
+		case at > latest, written != nil && at > written[row]+o.MaxAhead && written[row] > 0 && !b.Columns[o.RecordTime].IsNull(row):
+			stats.Ahead, stats.MaxAhead = stats.Ahead+1, max(stats.MaxAhead, at)
 		default:
 			stats.Count, stats.Min, stats.Max, stats.Sum = stats.Count+1, min(stats.Min, at), max(stats.Max, at), stats.Sum+float64(at)
 		}

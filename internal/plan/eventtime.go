@@ -10,7 +10,7 @@ import (
 
 // TimeOptions is what a table says of its event time, beyond the watermark's delay.
 type TimeOptions struct {
-	// MaxAhead, if not 0, is how far an event time may be past its record's own time and still move the watermark.
+	// MaxAhead, if not 0, is how far an event time may be past the clock and its record's own time, and still move the watermark.
 	MaxAhead time.Duration
 	// IdleTimeout, if not 0, is how long the table may be without data before it stops holding the watermark back.
 	IdleTimeout time.Duration
@@ -45,12 +45,16 @@ func withTimeOptions(n Node) Node {
 	if tables := Tables(n); len(tables) == 1 && tables[0].LateRows != nil {
 		watermark.Row = watermark.Input.Columns()
 	}
+	for _, table := range Tables(n) {
+		if !table.Info.Static {
+			watermark.MaxAhead = max(watermark.MaxAhead, table.MaxAhead)
+		}
+	}
 	input, recordTime := thread(watermark.Input, func(n Node) (Node, *Column) {
 		scan, ok := n.(*Scan)
-		if !ok || scan.Table.MaxAhead == 0 {
+		if !ok || scan.Table.MaxAhead == 0 || scan.Table.Info.RecordTime == "" {
 			return nil, nil
 		}
-		watermark.MaxAhead = max(watermark.MaxAhead, scan.Table.MaxAhead)
 		column := scan.Output[len(scan.Fields)+slices.Index(scan.Metadata, scan.Table.Info.RecordTime)]
 		return added(n, "record_time", column.Ref())
 	}, nil)
@@ -78,76 +82,40 @@ func WithLateRows(n Node, table *Table) (Node, *Column) {
 	return thread(n, origin, inLatestWindow)
 }
 
+// WithRowIDs returns an optimized plan with one more column, in which the copies of one row are equal.
+// That is a row of a stream, or of the last stateful step.
+func WithRowIDs(n Node) (Node, *Column) {
+	return thread(n, func(n Node) (Node, *Column) {
+		if handsOn(n) || !IsStreaming(n) {
+			return nil, nil
+		}
+		return added(n, "row_id", expr.RowID(is[*Scan](n)))
+	}, nil)
+}
+
+// RepeatsRows reports whether the stateless steps at the top of n may make several rows of one.
+func RepeatsRows(n Node) bool {
+	window, isWindow := n.(*Window)
+	return handsOn(n) && (isWindow && window.Size != window.Slide || is[*Generate](n) || is[*Expand](n) || is[*Lookup](n) || is[*Join](n) ||
+		slices.ContainsFunc(n.Inputs(), RepeatsRows))
+}
+
+// ScansOf returns how often n scans a table.
+func ScansOf(n Node, table *Table) (scans int) {
+	contains(n, func(n Node) bool {
+		if scan, ok := n.(*Scan); ok && scan.Table == table {
+			scans++
+		}
+		return false
+	})
+	return scans
+}
+
 // inLatestWindow is row, but NULL in all of a row's windows except the last to close: only if that is late is the row lost.
 func inLatestWindow(n *Window, row *expr.Expr) *expr.Expr {
 	start := called(".", n.Window.Ref(), expr.Literal(types.String, "start"))
 	sinceStart := called("timestampdiff", expr.Literal(types.String, "MICROSECOND"), start, n.Time)
 	return called("if", called("<", sinceStart, expr.Literal(types.BigInt, n.Slide)), row, expr.Literal(row.Type, nil))
-}
-
-// thread returns n with the column that origin adds somewhere below it, handed up through the stateless steps between.
-// If there is none, the column is nil. inWindow, if set, gives its value in each of a row's sliding windows.
-func thread(n Node, origin func(Node) (Node, *Column), inWindow func(*Window, *expr.Expr) *expr.Expr) (Node, *Column) {
-	if found, column := origin(n); column != nil {
-		return found, column
-	}
-	if union, ok := n.(*Union); ok {
-		return threadUnion(union, func(branch Node) (Node, *Column) { return thread(branch, origin, inWindow) })
-	}
-	if join, ok := n.(*Join); ok {
-		return threadJoin(join, func(input Node) (Node, *Column) { return thread(input, origin, inWindow) })
-	}
-	if !is[*Filter](n) && !is[*Project](n) && !is[*Window](n) && !is[*Generate](n) && !is[*Expand](n) && !is[*Lookup](n) {
-		return n, nil
-	}
-	input, column := thread(n.Inputs()[0], origin, inWindow)
-	if column == nil {
-		return n, nil
-	}
-	switch n := withInputs(n, []Node{input}).(type) {
-	case *Project:
-		n.Items = append(slices.Clip(n.Items), Named{*column, column.Ref()})
-		return n, column
-	case *Generate:
-		n.Keep = append(slices.Clip(n.Keep), column.ID)
-		return n, column
-	case *Expand:
-		value := column.Ref()
-		n.Output = append(slices.Clip(n.Output), newColumn("", column.Type))
-		n.Projections = mapped(n.Projections, func(row []*expr.Expr) []*expr.Expr {
-			row, value = append(slices.Clip(row), value), expr.Literal(column.Type, nil) // only the first copy has it
-			return row
-		})
-		return n, &n.Output[len(n.Output)-1]
-	case *Window:
-		if inWindow != nil && n.Size != n.Slide {
-			return added(n, column.Name, inWindow(n, column.Ref()))
-		}
-		return n, column
-	default:
-		return n, column
-	}
-}
-
-func threadUnion(n *Union, threadBranch func(Node) (Node, *Column)) (Node, *Column) {
-	branches, columns := make([]Node, len(n.Branches)), make([]*Column, len(n.Branches))
-	var output *Column
-	for i, branch := range n.Branches {
-		if branches[i], columns[i] = threadBranch(branch); columns[i] != nil {
-			output = new(newColumn("", columns[i].Type))
-		}
-	}
-	if output == nil {
-		return n, nil
-	}
-	for i, branch := range n.Branches {
-		value := expr.Literal(output.Type, nil)
-		if columns[i] != nil {
-			value = columns[i].Ref()
-		}
-		branches[i] = &Project{Input: branches[i], Items: append(passed(branch.Columns()), named("", value))}
-	}
-	return &Union{Branches: branches, Output: append(slices.Clip(n.Output), *output)}, output
 }
 
 // ClockKey returns the place of the key that is a window of processing time, and so closes by the clock, or -1.

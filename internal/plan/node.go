@@ -82,9 +82,9 @@ type Watermark struct {
 	Delay  time.Duration
 
 	// Optimize sets these, for the tables' TimeOptions.
-	RecordTime expr.ColumnID // or 0; an event time more than MaxAhead past it does not count
-	MaxAhead   time.Duration
-	Row        []Column // the table's own columns, if its late rows are kept
+	RecordTime expr.ColumnID // or 0
+	MaxAhead   time.Duration // if not 0, an event time so far past the RecordTime or the clock does not count
+	Row        []Column      // the table's own columns, if its late rows are kept
 }
 
 // Window repeats each row for every window that holds its Time, and adds that window, a struct of start and end,

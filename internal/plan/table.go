@@ -67,9 +67,7 @@ func describe(name string, source connector.Source, schema *sql.Schema) (*Table,
 		return nil, err
 	}
 	table := &Table{Name: name, Source: source, Info: info, Fields: schema.Fields()}
-	if info.RecordTime != "" {
-		table.MaxAhead = defaultMaxAhead
-	}
+	table.MaxAhead = defaultMaxAhead
 	if info.Schema != nil {
 		table.Fields, err = types.FromArrow(info.Schema.Fields())
 	} else if len(schema.Columns) == 0 {

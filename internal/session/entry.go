@@ -150,10 +150,6 @@ func (c *catalog) applyOptions(table *plan.Table, d *declaration) (err error) {
 		return fault.Script("", "'refreshInterval' is for a static table, and %s is a stream", table.Info.Description).
 			At(d.Options["refreshinterval"]).WithHint("Add 'static' = 'true'.")
 	}
-	if d.maxAhead > 0 && table.Info.RecordTime == "" {
-		return fault.Script("", "'maxEventTimeAhead' compares with the time of a record, and those of %s have none", table.Info.Description).
-			At(d.Options["maxeventtimeahead"])
-	}
 	if d.maxAhead >= 0 {
 		table.MaxAhead = d.maxAhead
 	}
