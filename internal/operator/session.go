@@ -1,6 +1,9 @@
 package operator
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/internal/vec"
@@ -14,6 +17,7 @@ type sessionWindows struct {
 	sessions *sessionLists
 
 	slots, selected []uint32
+	bridges         []int // the rows that join sessions
 	// The sessions that are about to be emitted.
 	owners       []uint32
 	starts, ends []int64
@@ -40,19 +44,25 @@ func (o *sessionWindows) Process(b *vec.Batch, keys *state.Keys) error {
 	windows := b.Columns[o.window]
 	starts, ends := vec.Values[int64](windows.Children[0]), vec.Values[int64](windows.Children[1])
 	ids, _ := o.keyTable.Intern(keys)
+	o.bridges = o.bridges[:0]
 	for row, id := range ids {
-		o.keyTable.Touch(id)
-		if err := o.sessions.cover(id, starts[row], ends[row]); err != nil {
+		if o.keyTable.Touch(id); !o.sessions.cover(id, starts[row], ends[row]) {
+			o.bridges = append(o.bridges, row)
+		}
+	}
+	// A merge copies the later session's values, so in this order none are copied twice.
+	slices.SortFunc(o.bridges, func(a, b int) int { return cmp.Compare(starts[a], starts[b]) })
+	for _, row := range o.bridges {
+		if err := o.sessions.bridge(ids[row], starts[row], ends[row]); err != nil {
 			return err
 		}
 	}
 	// Only now is it known where each row belongs: a later row may have bridged two sessions.
 	o.slots = o.slots[:0]
 	for row, id := range ids {
-		list := o.sessions.of(id)
-		o.slots = append(o.slots, list[firstReaching(list, starts[row])].slot)
+		o.slots = append(o.slots, o.sessions.reaching(id, starts[row]))
 		if o.Emit == EmitClosed {
-			o.keyTable.SetExpiry(id, list[0].end)
+			o.keyTable.SetExpiry(id, o.sessions.at[o.sessions.first(id)].end)
 		}
 	}
 	in := o.begin(b)
@@ -75,8 +85,8 @@ func (o *sessionWindows) Advance(watermark int64) (int64, error) {
 			return err
 		}
 		for _, id := range ids {
-			if open := o.sessions.dropThrough(id, o.watermark); len(open) > 0 {
-				o.keyTable.SetExpiry(id, open[0].end)
+			if open := o.sessions.dropThrough(id, o.watermark); open != noSession {
+				o.keyTable.SetExpiry(id, o.sessions.at[open].end)
 			} else {
 				o.keyTable.Delete(id)
 			}
@@ -96,13 +106,10 @@ func (o *sessionWindows) Flush() error {
 func (o *sessionWindows) emitThrough(ids []uint32, through int64) error {
 	o.owners, o.starts, o.ends, o.slots = o.owners[:0], o.starts[:0], o.ends[:0], o.slots[:0]
 	for _, id := range ids {
-		for _, s := range o.sessions.of(id) {
-			if s.end > through {
-				break
-			}
-			o.owners, o.slots = append(o.owners, id), append(o.slots, s.slot)
-			o.starts, o.ends = append(o.starts, s.start), append(o.ends, s.end)
-		}
+		o.sessions.each(o.sessions.At[id], through, func(slot uint32) {
+			o.owners, o.slots = append(o.owners, id), append(o.slots, slot)
+			o.starts, o.ends = append(o.starts, o.sessions.at[slot].start), append(o.ends, o.sessions.at[slot].end)
+		})
 	}
 	o.context.Reset()
 	n, columns := len(o.slots), newVectors(&o.context.Pool, o.Keys)
