@@ -205,6 +205,10 @@ func TestEventTimeOrderGivesTheStaticAnswer(t *testing.T) {
 		"SELECT id, row_number() OVER w AS n, lag(v, 3, -1) OVER w AS l FROM a WINDOW w AS (ORDER BY ts, id)",
 		"SELECT id, avg(v) OVER w AS s, min(v) OVER w AS m FROM a WINDOW w AS (PARTITION BY k ORDER BY ts, id ROWS BETWEEN 3 PRECEDING AND 1 PRECEDING)",
 		"SELECT id, count(*) OVER (PARTITION BY k ORDER BY ts RANGE INTERVAL 7 SECONDS PRECEDING) AS n FROM a",
+		"SELECT id, sum(v) OVER (PARTITION BY k ORDER BY ts, id ROWS BETWEEN UNBOUNDED PRECEDING AND 2 PRECEDING) AS s FROM a",
+		"SELECT id, sum(v) OVER (PARTITION BY k ORDER BY ts RANGE BETWEEN UNBOUNDED PRECEDING AND INTERVAL 3 SECONDS PRECEDING) AS s FROM a",
+		"SELECT id, max(v) OVER (PARTITION BY k ORDER BY ts RANGE BETWEEN INTERVAL 9 SECONDS PRECEDING AND INTERVAL 2 SECONDS PRECEDING) AS m, " +
+			"count(*) OVER (PARTITION BY k ORDER BY ts RANGE CURRENT ROW) AS n FROM a",
 		"SELECT * FROM (SELECT *, rank() OVER (PARTITION BY start ORDER BY n DESC) AS r FROM " +
 			"(SELECT window.start, k, count(*) AS n FROM a GROUP BY window(ts, '10 seconds', '5 seconds'), k)) WHERE r <= 2",
 		// One aggregation serves both uses of c. Each of the others differs from it in one thing.

@@ -51,7 +51,7 @@ func (c *compiler) over(n *plan.Over, out builder) error {
 	for _, call := range n.Calls {
 		placed := operator.OverCall{
 			Function: call.Function, Aggregate: call.Aggregate, Type: call.Type, Args: placesOf(columns, call.Args),
-			Number: call.Number, IgnoreNulls: call.IgnoreNulls, Start: bound(call.Start), End: bound(call.End),
+			Number: call.Number, IgnoreNulls: call.IgnoreNulls, Start: bound(call.Start), End: bound(call.End), Reach: call.Reach,
 		}
 		name := call.Function
 		if call.Aggregate != nil {

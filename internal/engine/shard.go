@@ -210,5 +210,10 @@ func (sh *shard) publishOutlook() {
 			o.lastExpiry = max(o.lastExpiry, table.LastExpiry())
 		}
 	}
+	if lingering, ok := sh.operator.(operator.Lingering); ok {
+		if o.lastExpiry = min(o.lastExpiry, lingering.LastDue()); o.lastExpiry < sh.watermark {
+			o.lastExpiry = math.MinInt64
+		}
+	}
 	sh.outlook.Store(&o)
 }

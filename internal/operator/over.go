@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"math"
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/state"
@@ -27,6 +28,7 @@ type over struct {
 	partitions *state.Table
 	progress   state.Cells[overProgress]
 	held       state.Blobs // each partition's rows: those that frames may still reach, and then those that wait
+	lastDue    int64
 
 	decoded, sorted, result *vec.Batch
 	encoded                 []byte
@@ -39,7 +41,7 @@ type overProgress struct {
 
 // NewOver returns an operator that computes functions over partitions.
 func NewOver(env Env, spec OverSpec) Keyed {
-	o := &over{timed: newTimed(env, NoEventTime), OverSpec: spec, overCalls: newOverCalls(spec.Calls)}
+	o := &over{timed: newTimed(env, NoEventTime), OverSpec: spec, lastDue: math.MinInt64, overCalls: newOverCalls(spec.Calls)}
 	if spec.Layout.Transient = !spec.Streaming; spec.Streaming {
 		o.eventTime = spec.Order[0].Column
 	}
@@ -67,7 +69,9 @@ func (o *over) Process(b *vec.Batch, keys *state.Keys) error {
 		o.partitions.Touch(id)
 		if o.Streaming {
 			// A row with no time has no place in the order; the plan has filtered those out.
-			o.partitions.SetExpiry(id, min(o.partitions.Expiry(id), vec.Values[int64](b.Columns[o.eventTime])[row]))
+			at := vec.Values[int64](b.Columns[o.eventTime])[row]
+			o.partitions.SetExpiry(id, min(o.partitions.Expiry(id), at))
+			o.lastDue = max(o.lastDue, at)
 		}
 		o.encoded = append(b.Encode(o.encoded[:0], row), 0) // the byte keeps a row of no columns countable
 		o.held.Append(id, o.encoded)
@@ -109,40 +113,23 @@ func (o *over) flushResult() error {
 }
 
 func (o *over) Advance(watermark int64) (int64, error) {
-	o.watermark = watermark
+	if o.watermark = watermark; o.Clock.Now == 0 && o.Streaming && o.hasRange() {
+		if err := o.partitions.VisitAll(o.review); err != nil {
+			return 0, err
+		}
+	}
 	return watermark, o.partitions.VisitDue(watermark, func(ids []uint32) error {
 		for _, id := range ids {
 			p := o.load(id)
 			times := vec.Values[int64](p.rows.Columns[o.eventTime])
-			if p.to, _ = slices.BinarySearch(times, watermark+1); p.to < len(times) {
-				o.partitions.SetExpiry(id, times[p.to])
-			}
+			p.to, _ = slices.BinarySearch(times, watermark+1)
 			if err := o.emitPartition(p); err != nil {
 				return err
 			}
-			keep := o.firstReachable(p)
-			o.progress.At[id].reachable, o.encoded = int64(p.to-keep), o.encoded[:0]
-			for row := keep; row < p.rows.Len; row++ {
-				o.encoded = append(p.rows.Encode(o.encoded, row), 0)
-			}
-			o.held.Set(id, o.encoded)
+			o.retain(p)
 		}
 		return o.flushResult()
 	})
-}
-
-// firstReachable returns the first row that the frame of a row after the partition's last could hold.
-func (o *over) firstReachable(p partition) int {
-	first := p.to
-	for _, call := range o.Calls {
-		switch {
-		case call.Function == "lag":
-			first = min(first, int(max(int64(p.to)-call.Number, 0)))
-		case call.Aggregate != nil && !call.Start.Unbounded:
-			first = min(first, p.edge(call.Start, p.to-1, p.to, p.to, false))
-		}
-	}
-	return first
 }
 
 func (o *over) Flush() error {

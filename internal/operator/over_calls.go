@@ -20,6 +20,8 @@ type OverCall struct {
 	Number      int64
 	IgnoreNulls bool
 	Start, End  FrameBound
+	// Reach is the most microseconds by which a Start in a RANGE of time precedes its row.
+	Reach int64
 }
 
 // FrameBound is one end of a frame: the partition's own if Unbounded, the row whose first sort key is the value
@@ -97,7 +99,9 @@ func newOverCalls(calls []OverCall) overCalls {
 func (o *overCalls) appendCalls(out []*vec.Vector, p partition) error {
 	held := make([][2]int, len(o.calls)) // the rows that each accumulator has
 	for i := range held {
-		held[i] = [2]int{p.first, p.first}
+		if held[i] = [2]int{p.first, p.first}; o.calls[i].Aggregate != nil && o.calls[i].Start.Unbounded {
+			held[i] = [2]int{p.from, p.accumulated(&o.calls[i], p.first)}
+		}
 	}
 	for peers := p.first; peers < p.to; {
 		peersEnd, rank := p.peersEnd(peers), p.before.rows+1

@@ -85,31 +85,3 @@ func checkChanges(root, n Node, mode connector.OutputMode) error {
 	}
 	return fault.Script("UNSUPPORTED_FEATURE", "this step cannot follow one that takes rows back: %s", describeNode(n)).WithHint("%s", remedy)
 }
-
-func checkOver(n *Over, mode connector.OutputMode) error {
-	if n.Strategy(mode) == Unsupported {
-		return fault.Script("NON_TIME_WINDOW_NOT_SUPPORTED_IN_STREAMING", "a stream cannot compute %s", joined(n.Calls, func(call OverCall) string { return call.Name })).
-			WithHint("Order by the event time, with no frame or function that looks ahead; or filter a rank by a constant, as in WHERE rn <= 3.")
-	}
-	if mode == connector.Update && aggregatesStream(n.Input) {
-		return afterAggregation(mode)
-	}
-	return nil
-}
-
-func (e *explainer) overNotes(n *Over) []string {
-	each := "each (" + namesIn(n, n.Partition...) + ")"
-	switch n.Strategy(e.mode) {
-	case RankOnClose:
-		return []string{"state: the first rows of " + each, "evicted: when the watermark closes the partition"}
-	case RankOnChange:
-		if Retracts(n.Input) {
-			return []string{"state: all rows of " + each, "evicted: as they are taken back"}
-		}
-		return []string{"state: the first rows of " + each, growsWithKeys}
-	case InOrderOfTime:
-		return []string{"state: for " + each + ", running values and the rows that frames can still reach", growsWithKeys}
-	default:
-		return nil
-	}
-}

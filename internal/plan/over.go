@@ -32,6 +32,8 @@ type OverCall struct {
 	Number      int64
 	IgnoreNulls bool
 	Start, End  FrameBound
+	// Reach is the most microseconds by which a Start in a RANGE of time precedes its row.
+	Reach int64
 }
 
 // FrameBound is one end of a frame: the partition's own if Unbounded, the row whose first sort key has the value
@@ -122,34 +124,13 @@ func (n *Over) Strategy(mode connector.OutputMode) OverStrategy {
 		return WholeEpoch
 	case n.Limit > 0 && !changing && n.ClosingTime() != nil:
 		return RankOnClose
-	case n.Limit > 0 && (mode == connector.Changelog || !n.followsEventTime()):
+	case n.Limit > 0 && (mode == connector.Changelog || n.obstacle() != nil):
 		return RankOnChange
-	case !changing && n.followsEventTime():
+	case !changing && n.obstacle() == nil:
 		return InOrderOfTime
 	default:
 		return Unsupported
 	}
-}
-
-// followsEventTime reports whether the order is that of the event time, and no call needs a later row.
-func (n *Over) followsEventTime() bool {
-	if len(n.Order) == 0 || n.Order[0].Descending {
-		return false
-	}
-	input := n.Input.Columns()
-	if first := input[IndexOf(input, n.Order[0].Column)]; !first.EventTime || !first.Type.IsTimestamp() {
-		return false
-	}
-	return !slices.ContainsFunc(n.Calls, func(call OverCall) bool {
-		switch call.Function {
-		case "":
-			return call.End.Unbounded || call.End.Rows > 0 || call.Start.Unbounded && call.End.Rows < 0
-		case "lag":
-			return call.Number < 0 || call.IgnoreNulls
-		default:
-			return !slices.Contains(rankFunctions, call.Function)
-		}
-	})
 }
 
 // ClosingTime returns the event time at which a row's partition is complete, or nil if none ever is.

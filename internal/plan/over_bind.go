@@ -5,7 +5,9 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/mbatch-engine/mbatch/internal/datetime"
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/expr/agg"
 	"github.com/mbatch-engine/mbatch/internal/fault"
@@ -132,6 +134,9 @@ func (b binder) frame(o *boundOver, frame *sql.Frame) (err error) {
 	if o.End, o.end, err = b.frameBound(o, frame.End, frame.Rows); err != nil {
 		return err
 	}
+	if o.start != nil {
+		o.Reach = b.reachOf(frame.Start)
+	}
 	// The key and its bounds are compared, so they need one type.
 	for _, bound := range []*expr.Expr{o.start, o.end} {
 		if bound != nil && err == nil {
@@ -145,6 +150,20 @@ func (b binder) frame(o *boundOver, frame *sql.Frame) (err error) {
 		}
 	}
 	return err
+}
+
+// reachOf returns the Reach of a bound at a distance that has been checked.
+func (b binder) reachOf(bound sql.Bound) int64 {
+	distance, _ := b.bind(bound.Distance)
+	span, ok := longestSpan(distance)
+	switch {
+	case !ok || span > math.MaxInt64/2:
+		return math.MaxInt64
+	case span >= datetime.Day && b.Env.Zone != time.UTC: // days go by the calendar, in which a zone's offset may change
+		return span + 2*datetime.Hour
+	default:
+		return max(span, 0)
+	}
 }
 
 func (b binder) frameBound(o *boundOver, bound sql.Bound, rows bool) (FrameBound, *expr.Expr, error) {
