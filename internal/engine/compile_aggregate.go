@@ -8,6 +8,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/expr/agg"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
 	"github.com/mbatch-engine/mbatch/internal/state"
@@ -34,7 +35,14 @@ func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
 			}
 		}
 	}
-	carried := unchanged(pickColumns(run.Input.Columns(), read))
+	input := run.Input
+	if slices.ContainsFunc(spec.Calls, func(call *agg.Call) bool { return call.Order() != agg.AnyOrder }) {
+		var rowKey *plan.Column
+		if input, rowKey = plan.InOrderOfArrival(input); rowKey != nil {
+			spec.RowKey, read = rowKey.ID, append(read, rowKey.ID)
+		}
+	}
+	carried := unchanged(pickColumns(input.Columns(), read))
 	carry := func(key plan.Named) int {
 		key.ID = expr.NewColumnID()
 		carried = append(carried, key)
@@ -71,7 +79,7 @@ func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
 		keys, s.operatorName = keys[1:], "sessionWindowStateStoreSaveExec"
 		s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewSessions(env, spec, window) }
 	}
-	return c.keyed(s, feed{run.Input, carried, keys})
+	return c.keyed(s, feed{input, carried, keys})
 }
 
 func (c *compiler) emission(n plan.Node) operator.Emit {

@@ -8,6 +8,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
 	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 // retracts reports whether n takes rows back.
@@ -23,7 +24,13 @@ func (c *compiler) compileRoot() error {
 	row := refs(c.root.Columns())
 	s := &stage{operatorName: "consolidate", output: c.write.sink.input}
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewConsolidate(env, typesOf(row)) }
-	err := c.keyed(s, feed{c.root, nil, row})
+	f := feed{c.root, nil, row}
+	if all := types.Struct(plan.Fields(c.root.Columns())...); all.Contains(types.KindDouble) || all.Contains(types.KindFloat) {
+		for _, column := range c.root.Columns() { // with no event time, as no row is late here
+			f.carried = append(f.carried, plan.Named{Column: plan.Column{ID: column.ID, Type: column.Type}, Expr: column.Ref()})
+		}
+	}
+	err := c.keyed(s, f)
 	if c.write.sink.info.Ordered { // one shard, so that all deletes come first, and none follows its row's replacement
 		s.keyed = false
 	}
@@ -62,7 +69,10 @@ func (c *compiler) upsert(n *plan.Upsert, out builder) error {
 	spec := operator.UpsertSpec{Keys: typesOf(keys), Columns: typesOf(refs(n.Columns())), Counted: n.Counted}
 	spec.Layout = state.Layout{Name: "rows", Key: describeAll(n.Input, keys) + ", of rows " + describeAll(n.Input, refs(n.Columns()))}
 	spec.Layout.Key += c.chain
+	spec.AtOnce, spec.Numbered = n.InOrder && plan.IsStreaming(n), n.InOrder && !plan.IsStreaming(n)
 	s := &stage{operatorName: "upsert", output: out}
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewUpsert(env, spec) }
-	return c.keyed(s, feed{n.Input, unchanged(append(n.Columns(), input[plan.IndexOf(input, n.Deleted)])), keys})
+	err := c.keyed(s, feed{n.Input, unchanged(append(n.Columns(), input[plan.IndexOf(input, n.Deleted)])), keys})
+	s.keyed = s.keyed && !n.InOrder // shards have no order among them
+	return err
 }

@@ -25,9 +25,11 @@ const (
 
 // AggregateSpec describes an aggregation. Its output is the keys and then the calls.
 type AggregateSpec struct {
-	Keys  []*types.Type
-	Calls []*agg.Call
-	Emit  Emit
+	// RowKey, if not 0, is the column that tells a row which may be taken back from others with equal arguments.
+	RowKey expr.ColumnID
+	Keys   []*types.Type
+	Calls  []*agg.Call
+	Emit   Emit
 	// EventTime is the place in the input of the key by which groups close, or NoEventTime.
 	EventTime int
 	// TTL, if not 0, is how many microseconds a group lives after its last row. It is for groups that never close.

@@ -5,6 +5,9 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
+	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/expr/agg"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/state"
@@ -32,6 +35,7 @@ type changingCall struct {
 	accumulator agg.Accumulator
 	retractor   agg.Retractor // nil if the accumulator is filled anew from the arguments
 	arguments   *state.Ordered
+	arrivals    *arrivals // keeps the arguments, if their order counts
 	replayed    *vec.Batch
 }
 
@@ -49,7 +53,9 @@ func NewChangingAggregate(env Env, spec AggregateSpec, takesDeletes bool) Keyed 
 			for _, arg := range call.Args {
 				args = append(args, arg.Type)
 			}
-			c.replayed = vec.NewBatch(args)
+			if c.replayed = vec.NewBatch(args); call.Order() != agg.AnyOrder {
+				c.arrivals = newArrivals(c)
+			}
 		}
 		o.calls, columns, output = append(o.calls, c), append(columns, c.accumulator), append(output, call.Type)
 	}
@@ -84,6 +90,12 @@ func (o *changingAggregate) Process(b *vec.Batch, keys *state.Keys) error {
 	}
 	in := o.begin(b)
 	for _, c := range o.calls {
+		if c.arrivals != nil {
+			if err := o.keepArrivals(c, b, in, ids); err != nil {
+				return err
+			}
+			continue
+		}
 		groups, args, err := callInput(c.Call, in, ids, &o.selected)
 		if err != nil {
 			return err
@@ -104,6 +116,26 @@ func (o *changingAggregate) Process(b *vec.Batch, keys *state.Keys) error {
 	return nil
 }
 
+func (o *changingAggregate) keepArrivals(c *changingCall, b *vec.Batch, in *expr.Rows, ids []uint32) error {
+	all := make([]uint32, len(ids))
+	for row := range all {
+		all[row] = uint32(row)
+	}
+	rows, args, err := callInput(c.Call, in, all, &o.selected)
+	if err != nil {
+		return err
+	}
+	for i, row := range rows {
+		var identity *uint64
+		if o.RowKey != 0 {
+			o.encoded = in.Column(o.RowKey).EncodeKey(o.encoded[:0], int(row))
+			identity = new(xxh3.Hash(o.encoded))
+		}
+		c.arrivals.change(o.groups.OwnerOf(ids[row]), args, i, identity, b.Deletes)
+	}
+	return nil
+}
+
 // keepArguments counts the arguments of each row, and returns the rows that the accumulator is to get as well:
 // for a Retractor, those that are the first or the last of their kind.
 func (o *changingAggregate) keepArguments(c *changingCall, groups []uint32, args []*vec.Vector, sign int64) []int32 {
@@ -114,11 +146,21 @@ func (o *changingAggregate) keepArguments(c *changingCall, groups []uint32, args
 			o.encoded = args[decider].EncodeOrder(o.encoded, row, descending, false)
 		}
 		start := len(o.encoded)
-		for _, arg := range args {
-			o.encoded = arg.EncodeKey(o.encoded, row)
+		add := func(encode func(*vec.Vector, []byte, int) []byte, delta int64) int64 {
+			o.encoded = o.encoded[:start]
+			for _, arg := range args {
+				o.encoded = encode(arg, o.encoded, row)
+			}
+			o.encoded = binary.BigEndian.AppendUint32(o.encoded, uint32(start))
+			return c.arguments.Add(o.groups.OwnerOf(group), o.encoded, delta)
 		}
-		o.encoded = binary.BigEndian.AppendUint32(o.encoded, uint32(start))
-		count := c.arguments.Add(o.groups.OwnerOf(group), o.encoded, sign)
+		var count int64
+		if c.Distinct {
+			count = add((*vec.Vector).EncodeKey, sign)
+		} else if count = add((*vec.Vector).Encode, sign); count < 0 { // format 1 stored a negative zero as zero
+			add((*vec.Vector).Encode, 1)
+			count = add((*vec.Vector).EncodeKey, sign)
+		}
 		if c.retractor != nil && count == max(sign, 0) {
 			rows = append(rows, int32(row))
 		}
@@ -134,9 +176,22 @@ func payloadOf(item []byte) []byte {
 
 // refill computes a group's accumulator from its arguments: from the first alone, if that decides the result.
 func (o *changingAggregate) refill(c *changingCall, group uint32) error {
+	if c.replayed.Reset(); c.arrivals != nil {
+		c.arrivals.replay(o.groups.OwnerOf(group))
+	} else {
+		c.replay(o.groups.OwnerOf(group))
+	}
+	c.accumulator.Clear(group)
+	o.selected = o.selected[:0]
+	for range c.replayed.Len {
+		o.selected = append(o.selected, group)
+	}
+	return c.accumulator.Update(o.selected, c.replayed.Columns)
+}
+
+func (c *changingCall) replay(owner state.Owner) {
 	decider, _ := c.Decider()
-	c.replayed.Reset()
-	c.arguments.Scan(o.groups.OwnerOf(group), func(item []byte, count int64) bool {
+	c.arguments.Scan(owner, func(item []byte, count int64) bool {
 		if c.Distinct || decider >= 0 {
 			count = 1
 		}
@@ -145,12 +200,6 @@ func (o *changingAggregate) refill(c *changingCall, group uint32) error {
 		}
 		return decider < 0
 	})
-	c.accumulator.Clear(group)
-	o.selected = o.selected[:0]
-	for range c.replayed.Len {
-		o.selected = append(o.selected, group)
-	}
-	return c.accumulator.Update(o.selected, c.replayed.Columns)
 }
 
 func (o *changingAggregate) Advance(watermark int64) (int64, error) {
@@ -183,6 +232,11 @@ func (o *changingAggregate) emitChanges(ids []uint32) error {
 		}
 		if last := o.emitted.Get(id); len(last) > 0 {
 			o.changes.deletes.AppendEncoded(last)
+		}
+		for _, c := range o.calls {
+			if c.arrivals != nil {
+				c.arrivals.forget(o.groups.OwnerOf(id))
+			}
 		}
 		o.groups.Delete(id)
 	}

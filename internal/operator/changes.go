@@ -50,10 +50,13 @@ type consolidate struct {
 	changes changes
 	rows    *state.Table
 	counts  state.Cells[int64]
+	exact   state.Keys
+	encoded []byte
 }
 
 // NewConsolidate returns an operator that emits each epoch's net changes: an insert and a delete of one row cancel out.
-// It is keyed by all the columns, and needs none of them beside.
+// It is keyed by all the columns, and needs them beside only if they hold floating-point numbers,
+// of which a key keeps no negative zero.
 func NewConsolidate(env Env, columns []*types.Type) Keyed {
 	o := &consolidate{untimed: untimed{newBase(env)}, changes: newChanges(env.Out, columns)}
 	layout := state.Layout{Name: "changes", Columns: []string{"count"}, Transient: true}
@@ -64,6 +67,14 @@ func NewConsolidate(env Env, columns []*types.Type) Keyed {
 func (o *consolidate) Tables() []*state.Table { return []*state.Table{o.rows} }
 
 func (o *consolidate) Process(b *vec.Batch, keys *state.Keys) error {
+	if len(b.Columns) > 0 {
+		o.exact.Reset()
+		for row, hash := range keys.Hashes {
+			o.encoded = b.Encode(o.encoded[:0], row)
+			o.exact.AppendUnder(hash, o.encoded)
+		}
+		keys = &o.exact
+	}
 	ids, _ := o.rows.Intern(keys)
 	for _, id := range ids {
 		o.rows.Touch(id)

@@ -19,6 +19,9 @@ type Upsert struct {
 	Deleted expr.ColumnID
 	// Counted says that the Keys are all the data and not a primary key, so that equal rows add up.
 	Counted bool
+	// InOrder has the changes come out in the order in which they came in. Over a static input, which gives only
+	// the final rows, their numbers in that order replace the last column instead.
+	InOrder bool
 }
 
 func (n *Upsert) Inputs() []Node { return []Node{n.Input} }
@@ -160,4 +163,29 @@ func asVersions(table *Relation) (*Relation, *expr.Expr) {
 		return table, nil
 	}
 	return edited(table, func(r *Relation) { r.Node, r.wide, r.hidden = node, node, nil }), called("not", deleted.Ref())
+}
+
+// InOrderOfArrival returns an optimized plan in which the rows of an Upsert come in the order of their last changes,
+// and a column that tells them apart. If n has no Upsert under its stateless steps, the column is nil.
+func InOrderOfArrival(n Node) (Node, *Column) {
+	streaming := IsStreaming(n)
+	return thread(n, func(n Node) (Node, *Column) {
+		upsert, ok := n.(*Upsert)
+		if !ok || IsStreaming(n) != streaming {
+			return nil, nil
+		}
+		keys := []*expr.Expr{expr.Literal(types.Int, int32(0))}
+		for _, column := range n.Columns() {
+			if slices.Contains(upsert.Keys, column.ID) && !column.Type.Contains(types.KindMap) {
+				keys = append(keys, column.Ref())
+			}
+		}
+		upsert = edited(upsert, func(n *Upsert) { n.InOrder = true })
+		if n = upsert; !streaming {
+			var number *Column
+			upsert.Input, number = added(upsert.Input, "arrival", expr.Literal(types.BigInt, int64(0)))
+			n = &Sort{Input: upsert, Keys: []SortKey{{Column: number.ID}}}
+		}
+		return added(n, "row_key", called("xxhash64", keys...))
+	}, nil)
 }

@@ -164,17 +164,37 @@ func (o *Ordered) split(owner Owner, root, id uint32, from int) ([]byte, int64) 
 
 // Scan visits an owner's items in order until visit returns false. An item is valid during the call, which must not Add.
 func (o *Ordered) Scan(owner Owner, visit func(item []byte, count int64) bool) {
-	o.scan(owner, 0, visit)
+	o.scan(owner, 0, nil, visit)
 }
 
-func (o *Ordered) scan(owner Owner, number int64, visit func([]byte, int64) bool) (more bool) {
+// ScanFrom is Scan for the items that are not below from.
+func (o *Ordered) ScanFrom(owner Owner, from []byte, visit func(item []byte, count int64) bool) {
+	o.scan(owner, 0, from, visit)
+}
+
+func (o *Ordered) scan(owner Owner, number int64, from []byte, visit func([]byte, int64) bool) (more bool) {
 	id := o.Find(o.pageKey(owner, number))[0]
 	for at := pageHeader; id != Missing && at < len(o.pages.Get(id)); {
 		page := o.pages.Get(id) // again each time: reading a child may have moved it
 		item, value, next := itemAt(page, at)
-		if at = next; page[0] == 1 && !visit(item, value) || page[0] == 0 && !o.scan(owner, value, visit) {
+		if at = next; from != nil && isBelow(page, item, next, from) {
+			continue
+		}
+		if page[0] == 1 && !visit(item, value) || page[0] == 0 && !o.scan(owner, value, from, visit) {
 			return false
 		}
 	}
 	return true
+}
+
+// isBelow reports whether an item of a page, which ends at next, is below from, with all that lies under it.
+func isBelow(page, item []byte, next int, from []byte) bool {
+	if page[0] == 1 {
+		return bytes.Compare(item, from) < 0
+	}
+	if next == len(page) {
+		return false
+	}
+	following, _, _ := itemAt(page, next)
+	return bytes.Compare(following, from) <= 0
 }

@@ -23,6 +23,33 @@ func (c *Call) Decider() (arg int, descending bool) {
 	}
 }
 
+// RowOrder is how a result depends on the order of the rows. Where there is a Decider, that is among those that tie.
+type RowOrder int
+
+// The ways.
+const (
+	AnyOrder RowOrder = iota
+	FirstRow
+	LastRow
+	EveryRow
+)
+
+// Order returns how the call's result depends on the order of its rows.
+func (c *Call) Order() RowOrder {
+	switch {
+	case c.Distinct:
+		return AnyOrder
+	case c.Name == "first":
+		return FirstRow
+	case c.Name == "last" || c.Name == "min_by" || c.Name == "max_by":
+		return LastRow
+	case c.Name == "collect_list":
+		return EveryRow
+	default:
+		return AnyOrder
+	}
+}
+
 // eachPresent calls take for each row in which no argument is NULL.
 func eachPresent(groups []uint32, args []*vec.Vector, take func(row int, group uint32) error) error {
 	return present(len(groups), args, func(from, to int) (err error) {
