@@ -55,9 +55,7 @@ func TestKafkaTokensAreRenewedInTime(t *testing.T) {
 	query, err := batch.Start(t.Context(), batch.Options{
 		Checkpoint: t.TempDir(), Log: slog.New(slog.NewTextHandler(&warnings, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}, dataframe.NewSession().ReadStream(source, "n INT").WriteTo(sink))
-	if err != nil && strings.Contains(err.Error(), "one that the broker has enabled") {
-		t.Skip("the broker does not take OAUTHBEARER")
-	} else if err != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
 	client, _ := kgo.NewClient(kgo.SeedBrokers(brokers), kgo.DefaultProduceTopic(source.Topics[0]))

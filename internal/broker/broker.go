@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 )
@@ -54,7 +56,10 @@ func Start(listen string, topics ...Topic) (*Broker, error) {
 	if err != nil {
 		return nil, fault.Outage("cannot start the broker: %w", err).WithHint("Choose another address.")
 	}
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(1),
+	// kfake's answer to DescribeTopicPartitions has null lists, on which Java's client crashes. Without it, clients ask for Metadata.
+	versions := kversion.Tip()
+	versions.SetMaxKeyVersion(kmsg.DescribeTopicPartitions.Int16(), -1)
+	cluster, err := kfake.NewCluster(kfake.MaxVersions(versions), kfake.NumBrokers(1), kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(1),
 		kfake.BrokerConfigs(map[string]string{"log.segment.bytes": strconv.Itoa(segmentBytes)}),
 		kfake.ListenFn(func(_, _ string) (net.Listener, error) { return listener, nil }))
 	if err != nil {

@@ -80,6 +80,8 @@ type RecordError struct {
 	Field  string // the path of the field at fault, or "" for the record as a whole
 	Reason string
 	Hint   string // an option that would make it readable, if there is one, as a sentence
+	// MessageHint replaces a Hint that names an option of files, for a record that is a message of its own.
+	MessageHint string
 
 	ambiguous bool // the value has more than one reading, and the hint says how to choose
 }
@@ -89,6 +91,16 @@ func (e *RecordError) Error() string {
 		return e.Reason
 	}
 	return "field " + e.Field + ": " + e.Reason
+}
+
+// InMessage returns the error for a record that is a message, as Kafka's are.
+func (e *RecordError) InMessage() *RecordError {
+	if e.MessageHint == "" {
+		return e
+	}
+	own := *e
+	own.Hint = e.MessageHint
+	return &own
 }
 
 // FileEncoder writes batches as one file, to the io.Writer that it was made with.

@@ -159,8 +159,9 @@ func (e *RecordError) WithHint(hint string) *RecordError {
 // NotUTF8 reports a record whose bytes did not give UTF-8 text.
 func NotUTF8() *RecordError {
 	return &RecordError{
-		Reason: "it has bytes that are not text in its encoding, which is UTF-8 by default",
-		Hint:   "For a file in another character set, set 'encoding', as in 'windows-1252', 'UTF-16LE' or 'Shift_JIS'.",
+		Reason:      "it has bytes that are not text in its encoding, which is UTF-8 by default",
+		Hint:        "For a file in another character set, set 'encoding', as in 'windows-1252', 'UTF-16LE' or 'Shift_JIS'.",
+		MessageHint: "For text in another character set, set 'format' = 'raw', declare one BINARY column, and read it with decode(column, 'ISO-8859-1').",
 	}
 }
 

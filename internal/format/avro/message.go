@@ -107,7 +107,8 @@ func isFramed(record []byte) bool { return len(record) >= frameSize && record[0]
 
 var errNoFrame = &format.RecordError{
 	Reason: "it does not start with a schema registry's magic byte 0 and a schema id",
-	Hint:   "For Avro with no such start, set 'avroSchema' in place of '" + urlOption + "'.",
+	Hint: "For Avro with no such start, set 'avroSchema', or for keys 'keyAvroSchema', in place of '" + urlOption + "'. " +
+		"For a key that is plain text, set 'keyFormat' = 'raw'.",
 }
 
 func (d *decoder) unframe(record []byte) (_ *Plan, body []byte, err error) {

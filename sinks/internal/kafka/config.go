@@ -50,6 +50,7 @@ type config struct {
 	transactionTimeout time.Duration
 
 	value, key    recordFormat
+	formatGiven   bool
 	keyColumns    []string
 	keyInValue    bool // the value holds the key's columns too
 	headersColumn string
@@ -75,6 +76,7 @@ func readConfig(set *options.Set, primaryKey []string) (*config, error) {
 		set.Fail(markerTopicOption, "it must not be the topic that is written")
 	}
 	name := set.Choice("format", "json", formatNames...)
+	_, c.formatGiven = set.Lookup("format")
 	c.value = readFormat(set, name, "avroSchema")
 	c.key = readFormat(set, set.Choice("keyFormat", name, formatNames...), "keyAvroSchema")
 	// A format that goes by position must hold just what the source expects, which leaves out only 'keyColumns'.

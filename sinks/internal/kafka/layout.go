@@ -3,12 +3,14 @@ package kafka
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/kafka/columns"
 	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/internal/vec"
 )
@@ -32,6 +34,10 @@ func newLayout(c *config, schema *arrow.Schema, mode connector.OutputMode) (*lay
 	fields, err := types.FromArrow(schema.Fields())
 	if err != nil {
 		return nil, err
+	}
+	if name := columns.Reserved(fields, c.keyColumns); name != "" && !c.formatGiven {
+		return nil, fault.Script("", "the column `%s` is a Kafka record's whole %s in Spark, but would be a field of its JSON here", name, strings.ToLower(name)).
+			WithHint("%s For a field of that name, set 'format' = 'json'.", sparkRemedy(fields))
 	}
 	l := &layout{types: types.Of(fields), key: part{format: c.key}, value: part{format: c.value}, headers: -1}
 	if c.headersColumn != "" {
@@ -75,7 +81,29 @@ func newLayout(c *config, schema *arrow.Schema, mode connector.OutputMode) (*lay
 			return nil, err
 		}
 	}
-	return l, l.value.check("value")
+	err = l.value.check("value")
+	if err != nil && c.value.name == "raw" && types.IndexOf(fields, "value") >= 0 {
+		err = fault.As(err).WithHint("%s", sparkRemedy(fields))
+	}
+	return l, err
+}
+
+// sparkRemedy gives the options under which the fields become the record that Spark makes of them.
+func sparkRemedy(fields []types.Field) string {
+	has := func(name string) bool { return types.IndexOf(fields, name) >= 0 }
+	settings, kept := "'format' = 'raw'", []string{"value"}
+	for _, column := range [][2]string{{"key", keyOption}, {"headers", headersOption}} {
+		if has(column[0]) {
+			settings, kept = settings+", '"+column[1]+"' = '"+column[0]+"'", append(kept, column[0])
+		}
+	}
+	switch {
+	case !has("value"):
+		return "To make it the record's key, set '" + keyOption + "' = 'key', 'keyFormat' = 'raw'."
+	case len(kept) < len(fields):
+		return "For Spark's meaning, select only " + strings.Join(kept, ", ") + " and set " + settings + "."
+	}
+	return "For Spark's meaning, set " + settings + "."
 }
 
 func placeOf(fields []types.Field, option, name string) (int, error) {

@@ -158,9 +158,17 @@ func (r *reader) resolve(ctx context.Context, b bound, partitions []wire.Partiti
 			unknown[p] = value
 		}
 	}
-	found, err := r.list(ctx, unknown)
+	found, err := r.client.ListOffsets(ctx, r.topics, r.isolationFor(b), unknown)
 	maps.Copy(values, found)
 	return values, err
+}
+
+// isolationFor lets a search by time see past an open transaction, where it would otherwise find no record.
+func (r *reader) isolationFor(b bound) wire.Isolation {
+	if b.byTime {
+		return wire.ReadUncommitted
+	}
+	return r.isolation
 }
 
 func (r *reader) Start(ctx context.Context) (position offsets.Position, err error) {
@@ -176,7 +184,7 @@ func (r *reader) tryStart(ctx context.Context) (offsets.Position, error) {
 		return nil, err
 	}
 	// The ends come first, so that a record written between the two requests is not passed over.
-	latest, err := r.list(ctx, wire.Each(r.partitions, wire.Latest))
+	latest, err := r.client.ListOffsets(ctx, r.topics, r.isolationFor(r.start), wire.Each(r.partitions, wire.Latest))
 	if err != nil {
 		return nil, err
 	}
@@ -191,6 +199,9 @@ func (r *reader) tryStart(ctx context.Context) (offsets.Position, error) {
 	for _, p := range r.partitions {
 		if position[p.String()], err = r.startOf(p, starts[p], latest[p]); err != nil {
 			return nil, err
+		}
+		if epoch := r.topics.Epoch(p); epoch != wire.NoEpoch && position[p.String()] <= latest[p] {
+			position[epochNote(p.String())] = encodeEpoch(epoch, position[p.String()])
 		}
 		if id := identity(r.topics[p.Topic]); id != 0 {
 			position[identityNote(p.Topic)] = id

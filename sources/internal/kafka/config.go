@@ -27,10 +27,11 @@ type config struct {
 	maxOffsets, minOffsets int64 // 0 for no limit
 	maxDelay               time.Duration
 
-	mode       format.Mode
-	value, key format.RecordFormat
-	keyColumns []string
-	formatName string
+	mode        format.Mode
+	value, key  format.RecordFormat
+	keyColumns  []string
+	formatName  string
+	formatGiven bool
 }
 
 func readConfig(set *options.Set) (*config, error) {
@@ -72,6 +73,7 @@ func readConfig(set *options.Set) (*config, error) {
 func (c *config) readFormats(set *options.Set) {
 	name := set.String("format", "json")
 	c.value, c.formatName = formats.Values(set, name), name
+	_, c.formatGiven = set.Lookup("format")
 	c.keyColumns = options.SplitList(set.String("keyColumns", ""))
 	keyName, given := set.Lookup("keyFormat")
 	switch {

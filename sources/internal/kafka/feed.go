@@ -10,6 +10,7 @@ import (
 // feed is what one Read of a partition leaves for the next.
 type feed struct {
 	topicID [16]byte
+	epoch   int32 // of the leader whose log the surplus is from
 	// surplus is a copy of the batches that were fetched past a range. It has every record from from up to to.
 	surplus  []records.Batch
 	from, to int64
@@ -28,6 +29,7 @@ type cursor struct {
 	*feed
 	name      string
 	noted     int64 // the topic's identity when the range was planned, or 0
+	epoch     int32 // the leader's then
 	next, end int64
 	silences  int // fetches in a row that gave nothing, though the broker should have had something
 }

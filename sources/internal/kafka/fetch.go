@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -18,11 +17,9 @@ const (
 	readAhead = 256 << 10
 	// Asking few partitions for much makes larger splits than asking all for a little.
 	partitionBytes = 512 << 10
-	// silencesBelieved is how many empty answers in a row show that the rest of a range is a gap.
-	silencesBelieved = 2
 )
 
-// fetchFrom reads the ranges of one broker's partitions to their ends.
+// fetchFrom reads the ranges of one broker's partitions to their ends, or until they move to another broker.
 func (p *pass) fetchFrom(ctx context.Context, broker string, cursors []*cursor) error {
 	for len(cursors) > 0 {
 		select {
@@ -61,6 +58,9 @@ func (p *pass) fetchOnce(ctx context.Context, broker string, cursors []*cursor) 
 	for i, c := range cursors {
 		splits, err := p.accept(ctx, c, answers[i], i == 0)
 		found, failure = append(found, splits), cmp.Or(failure, err)
+		if answers[i].Moved {
+			continue
+		}
 		if c.next == wants[i].Offset {
 			starved = append(starved, c)
 		} else if !c.done() {
@@ -88,7 +88,7 @@ func (p *pass) accept(ctx context.Context, c *cursor, answer wire.Fetched, first
 		return nil, unreadable(c.name, to, err)
 	}
 	if to == c.next {
-		if first && answer.Answered {
+		if first && answer.Answered && !answer.Moved {
 			return nil, p.checkSilence(ctx, c, answer)
 		}
 		return nil, nil
@@ -127,27 +127,6 @@ func (p *pass) skip(c *cursor, to int64, what loss) error {
 		c.next = to
 	}
 	return err
-}
-
-// checkSilence deals with a partition that gave nothing inside a planned range. Compaction can leave nothing
-// between an offset and the end of the log, but a broker that waits for tiered storage answers the same way.
-func (p *pass) checkSilence(ctx context.Context, c *cursor, answer wire.Fetched) error {
-	silent := fmt.Errorf("partition %s gave no records at offset %d", c.name, c.next)
-	if answer.End < c.end {
-		return p.checkRange(ctx, c, silent)
-	}
-	if len(answer.Batches) > 0 {
-		return silent
-	}
-	if c.silences++; c.silences < silencesBelieved {
-		return nil
-	}
-	local, err := p.offsetOf(ctx, c, wire.EarliestLocal)
-	if err != nil || local > c.next {
-		return cmp.Or(err, silent)
-	}
-	c.next = c.end
-	return nil
 }
 
 func (p *pass) offsetOf(ctx context.Context, c *cursor, time int64) (int64, error) {

@@ -11,10 +11,10 @@ import (
 func (r *reader) Finished() bool { return r.finished }
 
 // isLast reports whether a step takes every partition to its end. An ending time that had passed when the survey
-// began also ends a partition that has no record at or after it.
+// began also ends a partition that has no record at or after it, and none that an open transaction holds back.
 func (r *reader) isLast(s *survey, step offsets.Step, began time.Time) bool {
 	return r.end.option != "" && step.Len() == s.lag() && !slices.ContainsFunc(s.spans, func(s span) bool {
-		return !s.finished && (!r.end.byTime || r.end.of(s.Partition) > began.UnixMilli())
+		return !s.finished && (!r.end.byTime || r.end.of(s.Partition) > began.UnixMilli() || s.latest < s.written)
 	})
 }
 
@@ -33,7 +33,7 @@ func (r *reader) checkStretch(s *survey) error {
 		case r.static && known && end > span.latest:
 			return r.end.mistake("", "partition %s has offsets up to %d so far, not %d", span.name, span.latest, end).
 				WithHint("Wait for them, or end it at -1, which is the latest.")
-		case !r.end.byTime && r.end.of(span.Partition) > span.latest && !r.toldOfWait:
+		case !r.end.byTime && r.end.of(span.Partition) > max(span.latest, span.written) && !r.toldOfWait:
 			r.toldOfWait = true
 			r.log.Warn("an ending offset lies past the end of its partition, so the table is not complete until more records come",
 				"partition", span.name, "endingOffset", end, "latest", span.latest)

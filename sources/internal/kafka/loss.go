@@ -33,6 +33,17 @@ func truncated(p wire.Partition, expected, end int64) loss {
 		"partition %s ends at offset %d, before the expected %d: its log was cut or replaced", p, end, expected)}
 }
 
+func diverged(p wire.Partition, at, expected int64) loss {
+	return loss{"PARTITION_OFFSET_CHANGED", fmt.Sprintf(
+		"the log of partition %s was cut at offset %d, as by an unclean leader election: the records that it had from there to %d are gone, "+
+			"and others may have their offsets", p, at, expected-1)}
+}
+
+func restored(p wire.Partition, noted, now int32) loss {
+	return loss{"PARTITION_OFFSET_CHANGED", fmt.Sprintf(
+		"partition %s is at leader epoch %d, and was read at %d: its log was replaced by an older one", p, now, noted)}
+}
+
 // vanished says why the offsets of p, taken under the noted identity, no longer hold. It reports false if they do.
 func vanished(topics wire.Topics, p wire.Partition, noted int64) (loss, bool) {
 	topic, exists := topics[p.Topic]

@@ -7,6 +7,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/offsets"
 	"github.com/mbatch-engine/mbatch/ratecontrol"
+	"github.com/mbatch-engine/mbatch/sources/internal/kafka/wire"
 )
 
 func (r *reader) Plan(ctx context.Context, request connector.PlanRequest) (offsets.Step, error) {
@@ -43,6 +44,11 @@ func (r *reader) planNow(ctx context.Context, request connector.PlanRequest) (st
 	}
 	began := time.Now()
 	err = r.retry(ctx, "list offsets in Kafka", func() (err error) {
+		if request.Drain && r.drainEnds == nil {
+			if err := r.awaitTransactions(ctx); err != nil {
+				return err
+			}
+		}
 		if s, err = r.survey(ctx, request); err == nil && len(s.losses) > 0 {
 			s, err = r.surveyAgain(ctx, request)
 		}
@@ -99,9 +105,12 @@ func (r *reader) cut(s *survey, request connector.PlanRequest) offsets.Step {
 		if lags[i]+span.beyond == 0 && !span.moved {
 			continue
 		}
-		step.Ranges = append(step.Ranges, offsets.Range{
-			Partition: span.name, From: span.from, To: span.from + shares[i], Lag: lags[i] - shares[i] + span.beyond,
-		})
+		to := span.from + shares[i]
+		step.Ranges = append(step.Ranges, offsets.Range{Partition: span.name, From: span.from, To: to, Lag: lags[i] - shares[i] + span.beyond})
+		if epoch := r.topics.Epoch(span.Partition); epoch != wire.NoEpoch {
+			note := encodeEpoch(epoch, to)
+			step.Ranges = append(step.Ranges, offsets.Range{Partition: epochNote(span.name), From: note, To: note})
+		}
 		if id := identity(r.topics[span.Topic]); span.Topic != noted && id != 0 {
 			noted = span.Topic
 			step.Ranges = append(step.Ranges, offsets.Range{Partition: identityNote(noted), From: id, To: id})

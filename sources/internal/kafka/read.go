@@ -40,6 +40,7 @@ func (r *reader) Read(ctx context.Context, ranges []offsets.Range, yield func(co
 		return err
 	}
 	r.mirror.reading(cursors)
+	r.names.expect(offsets.Step{Ranges: ranges}.Len())
 	for _, s := range r.tail.serve(cursors) {
 		if err := yield(s); err != nil {
 			return err
@@ -82,7 +83,7 @@ func newCursors(ranges []offsets.Range) ([]*cursor, error) {
 		}
 	}
 	for _, c := range cursors {
-		c.noted = notes[identityNote(c.Topic)]
+		c.noted, c.epoch = notes[identityNote(c.Topic)], notedEpoch(notes, c.name, c.end)
 	}
 	return cursors, nil
 }
@@ -107,6 +108,9 @@ func (p *pass) fetchAll(ctx context.Context, cursors []*cursor) error {
 	if err := p.dropVanished(ctx, cursors); err != nil {
 		return err
 	}
+	if err := p.dropCut(ctx, cursors); err != nil {
+		return err
+	}
 	var held [][]*split
 	usual := p.usualSizes() // a partition that is asked for less than a batch gets nothing, unless it is first in its fetch
 	for _, c := range cursors {
@@ -114,7 +118,7 @@ func (p *pass) fetchAll(ctx context.Context, cursors []*cursor) error {
 			continue
 		}
 		if c.feed = p.feeds[c.Partition]; c.feed == nil {
-			c.feed = &feed{topicID: p.topics[c.Topic].ID, sizes: usual}
+			c.feed = &feed{topicID: p.topics[c.Topic].ID, epoch: p.topics.Epoch(c.Partition), sizes: usual}
 			p.feeds[c.Partition] = c.feed
 		}
 		held = append(held, c.takeSurplus(p.reader))
@@ -122,16 +126,21 @@ func (p *pass) fetchAll(ctx context.Context, cursors []*cursor) error {
 	if err := p.send(ctx, interleave(held)); err != nil {
 		return err
 	}
-	cursors = slices.DeleteFunc(cursors, (*cursor).done)
-	groups, err := wire.ByLeader(p.topics, cursors, func(c *cursor) wire.Partition { return c.Partition })
-	if err != nil {
-		return err
+	for {
+		cursors = slices.DeleteFunc(cursors, (*cursor).done)
+		groups, err := wire.ByReadReplica(p.client, p.topics, cursors, func(c *cursor) wire.Partition { return c.Partition })
+		if err != nil || len(groups) == 0 {
+			return err
+		}
+		var fetchers errgroup.Group
+		for broker, cursors := range groups {
+			fetchers.Go(func() error { return p.fetchFrom(ctx, broker, cursors) })
+		}
+		if err := fetchers.Wait(); err != nil {
+			p.client.ForgetReplicas()
+			return err
+		}
 	}
-	var fetchers errgroup.Group
-	for broker, cursors := range groups {
-		fetchers.Go(func() error { return p.fetchFrom(ctx, broker, cursors) })
-	}
-	return fetchers.Wait()
 }
 
 // dropVanished ends the ranges of topics that were deleted since they were planned.

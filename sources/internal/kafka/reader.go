@@ -12,6 +12,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/kafka/connection"
 	"github.com/mbatch-engine/mbatch/offsets"
 	"github.com/mbatch-engine/mbatch/sources/internal/kafka/wire"
@@ -33,6 +34,7 @@ type reader struct {
 	memory  int64
 	workers []*rowBuilder
 	mirror  *mirror
+	names   *nameCheck
 
 	// What the cluster last said of the selection. A refresh replaces these values and never changes them.
 	topics     wire.Topics
@@ -45,7 +47,8 @@ type reader struct {
 	drainEnds  wire.Offsets // the latest offsets at the first Plan with Drain
 	lastBatch  time.Time    // when minOffsetsPerTrigger last let a step through
 	feeds      map[wire.Partition]*feed
-	turn       int // the place of the partition that was last chosen; see inTurn
+	epochEnds  map[wire.Partition]epochEnd // as the present leaders have them
+	turn       int                         // the place of the partition that was last chosen; see inTurn
 
 	tail        *tail // nil until a Plan that may wait has caught up
 	tailStarted time.Time
@@ -58,14 +61,17 @@ func (s source) Open(ctx context.Context, spec connector.ReadSpec) (connector.Re
 	}
 	r := &reader{
 		config: c, log: cmp.Or(spec.Log, slog.New(slog.DiscardHandler)), memory: cmp.Or(spec.Memory, defaultMemory),
-		ends: wire.Offsets{}, feeds: map[wire.Partition]*feed{},
+		ends: wire.Offsets{}, feeds: map[wire.Partition]*feed{}, epochEnds: map[wire.Partition]epochEnd{},
+	}
+	if c.static {
+		r.names = &nameCheck{table: "kafka[" + c.selection.String() + "]", strict: c.mode == format.FailFast && !spec.DeadLetter}
 	}
 	for range max(spec.Workers, 1) {
 		builder, err := newRowBuilder(c, spec)
 		if err != nil {
 			return nil, err
 		}
-		r.workers = append(r.workers, builder)
+		builder.names, r.workers = r.names, append(r.workers, builder)
 	}
 	if err := c.connectFormats(ctx, r.log); err != nil {
 		return nil, err
@@ -155,9 +161,10 @@ func (r *reader) refresh(ctx context.Context) error {
 	}
 	if !topics.Equal(r.topics) {
 		r.closeTail()
+		clear(r.epochEnds)
 	}
 	maps.DeleteFunc(r.feeds, func(p wire.Partition, f *feed) bool {
-		return !topics.Has(p) || topics[p.Topic].ID != f.topicID
+		return !topics.Has(p) || topics[p.Topic].ID != f.topicID || topics.Epoch(p) != f.epoch
 	})
 	r.topics, r.partitions, r.freshUntil = topics, r.selection.partitions(topics), time.Now().Add(age)
 	return nil
@@ -212,6 +219,7 @@ func (r *reader) Earliest(ctx context.Context) (offsets.Position, error) {
 func (r *reader) Committed(_ context.Context, ranges []offsets.Range) { r.mirror.advance(ranges) }
 
 func (r *reader) Close() error {
+	r.names.report(r.log)
 	r.closeTail()
 	r.mirror.close()
 	r.client.Close()

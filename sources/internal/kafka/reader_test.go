@@ -151,26 +151,6 @@ func TestAbandonedEpochs(t *testing.T) {
 	q.expect(numbers(0, 30000)...)
 }
 
-// Before Kafka 4.0, compaction could leave no batch at all between an offset and the end of the log.
-func TestGapAtTheEnd(t *testing.T) {
-	t.Parallel()
-	c := fakeCluster(t).create(1)
-	c.produce(0, 0, 5)
-	c.fake.ControlKey(kmsg.Fetch.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
-		c.fake.KeepControl()
-		response := r.ResponseKind().(*kmsg.FetchResponse)
-		response.Topics = []kmsg.FetchResponseTopic{{
-			TopicID:    r.(*kmsg.FetchRequest).Topics[0].TopicID,
-			Partitions: []kmsg.FetchResponseTopicPartition{{HighWatermark: 5, LastStableOffset: 5}},
-		}}
-		return response, nil, true
-	})
-	q := c.open(nil)
-	if q.expect(); q.position[c.topic+":0"] != 5 {
-		t.Fatalf("stopped at %v", q.position)
-	}
-}
-
 func TestOldBrokers(t *testing.T) {
 	t.Parallel()
 	for _, versions := range []*kversion.Versions{kversion.V0_11_0(), kversion.V2_4_0(), kversion.V2_8_0()} {

@@ -28,6 +28,7 @@ type rowBuilder struct {
 	key, value part
 	metadata   []boundMetadata
 	policy     format.Policy
+	names      *nameCheck
 
 	decoder       records.Decoder
 	record        records.Record
@@ -43,8 +44,9 @@ type rowBuilder struct {
 
 // part decodes a record's key or its value into some of the columns.
 type part struct {
-	decoder format.RecordDecoder // nil if the table declares no column for it
-	columns []*vec.Vector
+	decoder  format.RecordDecoder // nil if the table declares no column for it
+	columns  []*vec.Vector
+	declared int // how many of the table's columns it holds, read or not
 }
 
 type boundMetadata struct {
@@ -61,7 +63,7 @@ func newRowBuilder(c *config, spec connector.ReadSpec) (*rowBuilder, error) {
 		}
 	}
 	keyPlaces, valuePlaces, err := placeColumns(declared, c.keyColumns)
-	if err != nil {
+	if err = cmp.Or(err, c.checkSparkColumns(declared)); err != nil {
 		return nil, err
 	}
 	b := &rowBuilder{policy: format.Policy{Mode: c.mode, DeadLetter: spec.DeadLetter}}
@@ -126,6 +128,7 @@ func (b *rowBuilder) newPart(f format.RecordFormat, declared []types.Field, plac
 			projection.Elsewhere = append(projection.Elsewhere, field.Name)
 		}
 	}
+	p.declared = len(places)
 	p.decoder, err = f.NewDecoder(projection)
 	return p, err
 }
@@ -203,8 +206,12 @@ func (b *rowBuilder) decodeOne() error {
 func (b *rowBuilder) reject(keyErr, valueErr error) error {
 	if bad, ok := errors.AsType[*format.RecordError](keyErr); ok {
 		keyErr = &format.RecordError{
-			Reason: fmt.Sprintf("its key '%s': %v", format.Excerpt(b.record.Key, 100), bad), Hint: bad.Hint,
+			Reason: fmt.Sprintf("its key '%s': %v", format.Excerpt(b.record.Key, 100), bad),
+			Hint:   cmp.Or(bad.InMessage().Hint, "If the key is in another format, such as plain text, set 'keyFormat', as to 'raw'."),
 		}
+	}
+	if bad, ok := errors.AsType[*format.RecordError](valueErr); ok {
+		valueErr = bad.InMessage()
 	}
 	cause := cmp.Or(keyErr, valueErr)
 	if _, ok := errors.AsType[*format.RecordError](valueErr); valueErr != nil && !ok {
@@ -224,5 +231,8 @@ func (b *rowBuilder) flush() error {
 		return nil
 	}
 	defer b.rows.Reset()
+	if err := b.names.observe(&b.value, b.rows.Len); err != nil {
+		return err
+	}
 	return b.out.Collect(b.rows.Record(b.schema))
 }

@@ -20,7 +20,7 @@ var scenarios = map[string]func(*cluster){
 	"budget": budget, "start": starting, "end": ending, "wait": waiting, "growth": growth,
 	"retention": retention, "deleted topic": deletedTopic, "recreated topic": recreatedTopic,
 	"past the end": pastTheEnd, "missing topic": missingTopic, "group": group, "large records": largeRecords,
-	"following": following, "following changes": followingChanges,
+	"following": following, "following changes": followingChanges, "open transaction": openTransaction,
 }
 
 func TestScenarios(t *testing.T) {

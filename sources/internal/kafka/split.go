@@ -78,10 +78,11 @@ func (s *split) Decode(ctx context.Context, worker int, out connector.Collector)
 
 // unreadable reports a batch whose records cannot be told apart, so that no parse mode gets past it.
 func unreadable(partition string, offset int64, cause error) error {
-	hint := "If the broker's copy is damaged, delete the records up to the end of that batch " +
-		"and set 'failOnDataLoss' to 'false'."
+	hint := "If the broker's copy is damaged, go on after that batch with `mbatch checkpoint set-offsets`, " +
+		"or start a new query after it with 'startingOffsets'."
 	if errors.Is(cause, records.ErrOldFormat) {
-		hint = "Start after those messages with 'startingOffsets', or copy them to a new topic."
+		hint = "Copy those messages to a new topic; or go on after them with `mbatch checkpoint set-offsets`, " +
+			"or start a new query after them with 'startingOffsets'."
 	}
 	return fault.Data("", "cannot read the batch at offset %d of Kafka partition %s: %w", offset, partition, cause).
 		WithHint("%s", hint)

@@ -25,6 +25,7 @@ type span struct {
 	from, end int64
 	beyond    int64 // offsets past end that are there, but have not arrived
 	latest    int64 // where new records will appear
+	written   int64 // where open transactions have written up to, if the ending options may reach that far
 	moved     bool  // from is not what the Position says
 	finished  bool  // an ending option allows nothing past end
 }
@@ -53,6 +54,10 @@ func (r *reader) surveyAgain(ctx context.Context, request connector.PlanRequest)
 func (r *reader) survey(ctx context.Context, request connector.PlanRequest) (*survey, error) {
 	s := &survey{}
 	r.findVanished(s, request.From)
+	written, err := r.listWritten(ctx)
+	if err != nil {
+		return nil, err
+	}
 	latest, err := r.list(ctx, wire.Each(r.partitions, wire.Latest))
 	if err != nil {
 		return nil, err
@@ -73,7 +78,10 @@ func (r *reader) survey(ctx context.Context, request connector.PlanRequest) (*su
 		if forgotten[name] {
 			from, known = 0, false
 		}
-		s.spans = append(s.spans, span{Partition: p, name: name, from: from, latest: latest[p], moved: !known})
+		s.spans = append(s.spans, span{Partition: p, name: name, from: from, latest: latest[p], written: written[p], moved: !known})
+	}
+	if err := r.checkEpochs(ctx, s, request.From); err != nil {
+		return nil, err
 	}
 	if err := r.checkStarts(ctx, s, request.From); err != nil {
 		return nil, err
@@ -114,7 +122,7 @@ func (r *reader) findVanished(s *survey, from offsets.Position) {
 	}
 	for name := range from {
 		if p, ok := parsePartition(name); ok && losses[p.Topic] != (loss{}) {
-			s.forget = append(s.forget, name)
+			s.forget = append(s.forget, name, epochNote(name))
 		}
 	}
 	for _, topic := range slices.Sorted(maps.Keys(losses)) {

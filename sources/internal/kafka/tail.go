@@ -23,7 +23,7 @@ const (
 // tail follows the ends of the partitions with a standing fetch on each broker, so that a reader which has caught up
 // plans and reads what has arrived without asking for anything.
 //
-// It handles only the good case. It ends at any error, at a change of the topics, and when it holds too much;
+// It handles only the good case. It ends at any error, at a change of the topics or of a read replica, and when it holds too much;
 // the reader then lists offsets and fetches as it does for a backlog, which also tells what went wrong.
 type tail struct {
 	reader *reader // whose settings and client alone are used
@@ -60,7 +60,7 @@ func newTail(r *reader, spans []span) *tail {
 			t.ends, t.byName[e.name] = append(t.ends, e), e
 		}
 	}
-	groups, err := wire.ByLeader(t.topics, t.ends, func(e *end) wire.Partition { return e.Partition })
+	groups, err := wire.ByReadReplica(r.client, t.topics, t.ends, func(e *end) wire.Partition { return e.Partition })
 	if err != nil {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (t *tail) accept(place int, ends []*end, wants []wire.Want, answers []wire.
 	}()
 	moved, behind := false, false
 	for i, answer := range answers {
-		if !answer.Answered || answer.Err != nil {
+		if !answer.Answered || answer.Moved || answer.Err != nil {
 			return false
 		}
 		batches, to, err := records.Select(slices.Clone(answer.Batches), wants[i].Offset, answer.Aborted)
@@ -201,7 +201,8 @@ func (t *tail) serve(cursors []*cursor) []*split {
 	defer t.mutex.Unlock()
 	found := make([][]*split, 0, len(cursors))
 	for _, c := range cursors {
-		if e := t.byName[c.name]; e != nil && e.from <= c.next && c.next < e.to && !replaced(t.topics[e.Topic], c.noted) {
+		if e := t.byName[c.name]; e != nil && e.from <= c.next && c.next < e.to && !replaced(t.topics[e.Topic], c.noted) &&
+			c.epoch == t.topics.Epoch(c.Partition) {
 			splits, _ := c.take(t.reader, e.batches, e.to)
 			found = append(found, splits)
 			t.discard(e, c.next)
@@ -220,7 +221,7 @@ func (r *reader) closeTail() {
 	t.tasks.Wait()
 	for _, e := range t.ends {
 		if len(e.batches) > 0 {
-			r.feeds[e.Partition] = &feed{topicID: t.topics[e.Topic].ID, surplus: e.batches, from: e.from, to: e.to}
+			r.feeds[e.Partition] = &feed{topicID: t.topics[e.Topic].ID, epoch: t.topics.Epoch(e.Partition), surplus: e.batches, from: e.from, to: e.to}
 		}
 	}
 	r.tail = nil

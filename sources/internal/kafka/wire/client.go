@@ -33,10 +33,11 @@ type Client struct {
 	sasl     sasl.Mechanism
 	log      *slog.Logger
 
-	mu      sync.Mutex
-	links   map[string]*link // by address
-	known   []string         // the brokers of the last metadata
-	favored string           // the broker that gave it
+	mu        sync.Mutex
+	links     map[string]*link // by address
+	addresses map[int32]string // of the brokers of the last metadata, by id
+	favored   string           // the broker that gave it
+	replicas  map[Partition]replica
 }
 
 // link is the connections to one broker. It is dropped when one fails, since the broker may come back changed.
@@ -49,7 +50,7 @@ type link struct {
 
 // NewClient returns a client that has not yet connected.
 func NewClient(settings connection.Settings, log *slog.Logger) (*Client, error) {
-	c := &Client{settings: settings, log: log, links: map[string]*link{}}
+	c := &Client{settings: settings, log: log, links: map[string]*link{}, replicas: map[Partition]replica{}}
 	var err error
 	if c.tls, err = settings.TLS.Config(); err != nil {
 		return nil, err

@@ -23,13 +23,14 @@ type Want struct {
 // Fetched is the answer to a Want.
 type Fetched struct {
 	Answered bool // a broker that throttles a client leaves partitions out
+	Moved    bool // the next fetch is to go to another broker
 	Err      error
 	End      int64  // the offset up to which the partition can be read at the fetch's isolation level
 	Batches  []byte // the last may be cut short
 	Aborted  []records.Aborted
 }
 
-// Fetch reads from partitions that one broker leads, and returns an answer for each, pointing into the buffer.
+// Fetch reads from partitions that have one ReadReplica, and returns an answer for each, pointing into the buffer.
 // The broker serves them in order, and only the first with records may exceed the limits, by one batch.
 func (c *Client) Fetch(ctx context.Context, broker string, topics Topics, isolation Isolation, wants []Want, maxBytes int,
 ) ([]Fetched, *Buffer, error) {
@@ -51,12 +52,16 @@ func (c *Client) Fetch(ctx context.Context, broker string, topics Topics, isolat
 		}
 		item := kmsg.NewFetchRequestTopicPartition()
 		item.Partition, item.FetchOffset, item.PartitionMaxBytes = want.Index, want.Offset, int32(want.MaxBytes)
+		item.CurrentLeaderEpoch = topics.Epoch(want.Partition)
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, item)
 		places[want.Partition] = i
 	}
 	answer, buffer, err := c.call(ctx, broker, request, newest)
 	if err != nil {
+		if ctx.Err() == nil {
+			c.ForgetReplicas()
+		}
 		return nil, nil, err
 	}
 	response := answer.(*kmsg.FetchResponse)
@@ -72,6 +77,7 @@ func (c *Client) Fetch(ctx context.Context, broker string, topics Topics, isolat
 			p := Partition{topic.Topic, topic.Partitions[i].Partition}
 			if place, ok := places[p]; ok {
 				result[place] = fetched(p, &topic.Partitions[i], isolation)
+				c.route(topics, p, broker, topic.Partitions[i].PreferredReadReplica, &result[place])
 			}
 		}
 	}

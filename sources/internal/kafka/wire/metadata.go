@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -25,15 +26,18 @@ type Topic struct {
 	ID       [16]byte // zero before Kafka 2.8
 	Internal bool
 	Leaders  []string // the address of each partition's leader, or "" while it has none
+	Epochs   []int32  // each partition's leader epoch; nil before Kafka 2.4, whose epochs cannot be relied on
 	Err      error    // why the rest is not known
 }
 
 // Topics holds topics by name. One that does not exist is left out.
 type Topics map[string]Topic
 
-// Equal reports whether both have the same topics, partitions and leaders.
+// Equal reports whether both have the same topics, partitions, leaders and leader epochs.
 func (t Topics) Equal(other Topics) bool {
-	return maps.EqualFunc(t, other, func(a, b Topic) bool { return a.ID == b.ID && slices.Equal(a.Leaders, b.Leaders) })
+	return maps.EqualFunc(t, other, func(a, b Topic) bool {
+		return a.ID == b.ID && slices.Equal(a.Leaders, b.Leaders) && slices.Equal(a.Epochs, b.Epochs)
+	})
 }
 
 // Has reports whether p exists.
@@ -49,13 +53,17 @@ func (t Topics) Leader(p Partition) (string, error) {
 
 // ByLeader groups items by the address of the leader of their partition.
 func ByLeader[T any](topics Topics, items []T, partition func(T) Partition) (map[string][]T, error) {
+	return groupBy(items, func(item T) (string, error) { return topics.Leader(partition(item)) })
+}
+
+func groupBy[T any](items []T, brokerOf func(T) (string, error)) (map[string][]T, error) {
 	groups := map[string][]T{}
 	for _, item := range items {
-		leader, err := topics.Leader(partition(item))
+		broker, err := brokerOf(item)
 		if err != nil {
 			return nil, err
 		}
-		groups[leader] = append(groups[leader], item)
+		groups[broker] = append(groups[broker], item)
 	}
 	return groups, nil
 }
@@ -77,13 +85,11 @@ func (c *Client) Metadata(ctx context.Context, names []string) (Topics, error) {
 		return nil, kerr.BrokerNotAvailable
 	}
 	addresses := map[int32]string{}
-	var known []string
 	for _, broker := range response.Brokers {
 		addresses[broker.NodeID] = address(broker.Host, broker.Port)
-		known = append(known, addresses[broker.NodeID])
 	}
 	c.mu.Lock()
-	c.known = known
+	c.addresses = addresses
 	c.mu.Unlock()
 
 	topics := Topics{}
@@ -91,15 +97,41 @@ func (c *Client) Metadata(ctx context.Context, names []string) (Topics, error) {
 		if t.Topic == nil || t.ErrorCode == kerr.UnknownTopicOrPartition.Code {
 			continue
 		}
-		leaders := make([]string, len(t.Partitions))
+		leaders, epochs := make([]string, len(t.Partitions)), make([]int32, len(t.Partitions))
 		for _, p := range t.Partitions {
 			if p.Partition >= 0 && int(p.Partition) < len(leaders) {
-				leaders[p.Partition] = addresses[p.Leader]
+				leaders[p.Partition], epochs[p.Partition] = addresses[p.Leader], p.LeaderEpoch
 			}
 		}
-		topics[*t.Topic] = Topic{t.TopicID, t.IsInternal, leaders, kerr.ErrorForCode(t.ErrorCode)}
+		if response.Version < 9 {
+			epochs = nil
+		}
+		topics[*t.Topic] = Topic{t.TopicID, t.IsInternal, leaders, epochs, kerr.ErrorForCode(t.ErrorCode)}
 	}
 	return topics, nil
+}
+
+// IsCompacted reports whether a topic's cleanup.policy has "compact".
+func (c *Client) IsCompacted(ctx context.Context, topic string) (bool, error) {
+	answer, err := c.askAny(ctx, 4, func() kmsg.Request {
+		return &kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{
+			{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, ConfigNames: []string{"cleanup.policy"}},
+		}}
+	})
+	if err != nil {
+		return false, err
+	}
+	for _, resource := range answer.(*kmsg.DescribeConfigsResponse).Resources {
+		if err := kerr.ErrorForCode(resource.ErrorCode); err != nil { // not wrapped: records may still come without the permission
+			return false, fmt.Errorf("topic '%s' gives no records, and it takes DescribeConfigs to see if it is compacted: %s", topic, err.Error())
+		}
+		for _, config := range resource.Configs {
+			if config.Name == "cleanup.policy" && config.Value != nil {
+				return strings.Contains(*config.Value, "compact"), nil
+			}
+		}
+	}
+	return false, nil
 }
 
 func address(host string, port int32) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }
@@ -107,7 +139,7 @@ func address(host string, port int32) string { return net.JoinHostPort(host, str
 // askAny asks the broker that answered last, or else all at once, so that a silent one costs no time.
 func (c *Client) askAny(ctx context.Context, newest int16, request func() kmsg.Request) (kmsg.Response, error) {
 	c.mu.Lock()
-	favored, brokers := c.favored, slices.Concat(c.settings.Brokers, c.known)
+	favored, brokers := c.favored, slices.AppendSeq(slices.Clone(c.settings.Brokers), maps.Values(c.addresses))
 	c.mu.Unlock()
 	if favored != "" {
 		if response, _, err := c.call(ctx, favored, request(), newest); err == nil {

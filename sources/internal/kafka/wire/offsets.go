@@ -23,9 +23,9 @@ const (
 
 // What ListOffsets can find besides a time.
 const (
-	Latest        int64 = -1 // the last stable offset, or the high watermark under ReadUncommitted
-	Earliest      int64 = -2
-	EarliestLocal int64 = -4 // the first offset that has not moved to tiered storage
+	Latest       int64 = -1 // the last stable offset, or the high watermark under ReadUncommitted
+	Earliest     int64 = -2
+	MaxTimestamp int64 = -3 // the record with the latest time
 )
 
 // Offsets holds an offset, or a time, for each of some partitions.
@@ -51,7 +51,7 @@ func (c *Client) ListOffsets(ctx context.Context, topics Topics, isolation Isola
 	found := make(Offsets, len(times))
 	for broker, partitions := range groups {
 		brokers.Go(func() error {
-			response, _, err := c.call(ctx, broker, listRequest(partitions, isolation, times), 8)
+			response, _, err := c.call(ctx, broker, listRequest(topics, partitions, isolation, times), 8)
 			if err != nil {
 				return err
 			}
@@ -71,11 +71,11 @@ func (c *Client) ListOffsets(ctx context.Context, topics Topics, isolation Isola
 	return found, nil
 }
 
-func listRequest(partitions []Partition, isolation Isolation, times Offsets) *kmsg.ListOffsetsRequest {
+func listRequest(topics Topics, partitions []Partition, isolation Isolation, times Offsets) *kmsg.ListOffsetsRequest {
 	byTopic := map[string][]kmsg.ListOffsetsRequestTopicPartition{}
 	for _, p := range partitions {
 		item := kmsg.NewListOffsetsRequestTopicPartition()
-		item.Partition, item.Timestamp = p.Index, times[p]
+		item.Partition, item.Timestamp, item.CurrentLeaderEpoch = p.Index, times[p], topics.Epoch(p)
 		byTopic[p.Topic] = append(byTopic[p.Topic], item)
 	}
 	request := kmsg.NewPtrListOffsetsRequest()
