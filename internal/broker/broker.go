@@ -56,9 +56,10 @@ func Start(listen string, topics ...Topic) (*Broker, error) {
 	if err != nil {
 		return nil, fault.Outage("cannot start the broker: %w", err).WithHint("Choose another address.")
 	}
-	// kfake's answer to DescribeTopicPartitions has null lists, on which Java's client crashes. Without it, clients ask for Metadata.
+	// kfake answers DescribeTopicPartitions, and CreateTopics from version 5, with null lists on which Java's client crashes.
 	versions := kversion.Tip()
 	versions.SetMaxKeyVersion(kmsg.DescribeTopicPartitions.Int16(), -1)
+	versions.SetMaxKeyVersion(kmsg.CreateTopics.Int16(), 4)
 	cluster, err := kfake.NewCluster(kfake.MaxVersions(versions), kfake.NumBrokers(1), kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(1),
 		kfake.BrokerConfigs(map[string]string{"log.segment.bytes": strconv.Itoa(segmentBytes)}),
 		kfake.ListenFn(func(_, _ string) (net.Listener, error) { return listener, nil }))

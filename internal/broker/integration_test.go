@@ -29,7 +29,7 @@ func TestJavaClients(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Cleanup(b.Close)
-		got := run("java", "-cp", run("../../scripts/kafka", "client", version), "testdata/Client.java", b.Addr())
+		got := run("java", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", run("../../scripts/kafka", "client", version), "testdata/Client.java", b.Addr())
 		if want := "partitions 3\nbrokers 1\nread committed\ngroups [readers]"; got != want {
 			t.Errorf("kafka-clients %s printed %q, want %q", version, got, want)
 		}

@@ -3,6 +3,8 @@ import java.util.*;
 import org.apache.kafka.clients.admin.*;
 import org.apache.kafka.clients.consumer.*;
 import org.apache.kafka.clients.producer.*;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.serialization.*;
 
 /** Uses the broker at the given address as a Java program does, and prints what it sees. */
@@ -36,6 +38,13 @@ public class Client {
                 consumer.commitSync();
             }
             System.out.println("groups " + admin.describeConsumerGroups(List.of("readers")).all().get().keySet());
+
+            admin.listTopics().names().get();
+            admin.listConsumerGroupOffsets("readers").partitionsToOffsetAndMetadata().get();
+            admin.listOffsets(Map.of(new TopicPartition("java", 0), OffsetSpec.latest())).all().get();
+            admin.describeConfigs(List.of(new ConfigResource(ConfigResource.Type.TOPIC, "java"))).all().get();
+            admin.createPartitions(Map.of("java", NewPartitions.increaseTo(4))).all().get();
+            admin.deleteTopics(List.of("java")).all().get();
         }
     }
 }
