@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	meta "github.com/parquet-go/parquet-go/format"
 
@@ -14,13 +15,21 @@ import (
 
 const maxFooterSize = 256 << 20
 
+// Before 1.2.9, parquet-mr left the header of a dictionary page out of its chunk's size.
+var omitsDictionaryHeader = regexp.MustCompile(`^parquet-mr($| version 1\.([01]\.|2\.[0-8]\b))`)
+
+const longestDictionaryHeader = 100
+
 // File is the footer of a file. It holds no descriptor, and is safe for concurrent use.
 //
 // An error from reading a file is the fault of its contents, unless it came from the io.ReaderAt.
 type File struct {
-	size   int64
-	groups []meta.RowGroup
-	root   *node
+	size     int64
+	groups   []meta.RowGroup
+	root     *node
+	calendar calendar
+	// slack is how far a column chunk may reach past its stated size.
+	slack int64
 }
 
 // Open reads and checks the footer of a file.
@@ -35,7 +44,10 @@ func Open(in io.ReaderAt, size int64) (_ *File, err error) {
 		return nil, fmt.Errorf("its footer is damaged: %w", err)
 	}
 	tree := treeBuilder{elements: footer.Schema}
-	f := &File{size: size, groups: footer.RowGroups}
+	f := &File{size: size, groups: footer.RowGroups, calendar: calendarOf(footer.KeyValueMetadata)}
+	if omitsDictionaryHeader.MatchString(footer.CreatedBy) {
+		f.slack = longestDictionaryHeader
+	}
 	if f.root, err = tree.root(); err != nil {
 		return nil, err
 	}

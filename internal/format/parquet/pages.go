@@ -37,7 +37,7 @@ type pageReader struct {
 	inflated []byte
 }
 
-func (p *pageReader) open(in io.ReaderAt, fileSize int64, chunk *meta.ColumnChunk) error {
+func (p *pageReader) open(in io.ReaderAt, file *File, chunk *meta.ColumnChunk) error {
 	p.in, p.chunk, p.window = in, &chunk.MetaData, p.window[:0]
 	p.at = chunkStart(p.chunk)
 	p.windowAt, p.end = p.at, p.at+p.chunk.TotalCompressedSize
@@ -46,9 +46,10 @@ func (p *pageReader) open(in io.ReaderAt, fileSize int64, chunk *meta.ColumnChun
 		return errEncrypted
 	case chunk.FilePath != "":
 		return errors.New("its data is in another file")
-	case p.at < 0 || p.end < p.at || p.end > fileSize:
+	case p.at < 0 || p.end < p.at || p.end > file.size:
 		return errors.New("its data lies outside the file")
 	default:
+		p.end = min(p.end+file.slack, file.size)
 		return nil
 	}
 }

@@ -75,7 +75,7 @@ func (p *Projection) bind(n *node, t *types.Type) (_ *binding, err error) {
 	return b, nil
 }
 
-func (p *Projection) bindLeaf(n *node, t *types.Type) error {
+func (p *Projection) bindLeaf(n *node, t *types.Type) (err error) {
 	s, stored := source{leaf: n, to: t, convert: n.stored.convert}, n.stored.sqlType
 	switch {
 	case stored == nil:
@@ -87,8 +87,12 @@ func (p *Projection) bindLeaf(n *node, t *types.Type) error {
 			return mismatch(n, t)
 		}
 	}
+	// Spark leaves what it reads as TIMESTAMP_NTZ in the calendar that it is in, unless it is a date.
+	if stored.Kind == types.KindDate || t.Kind == types.KindTimestamp {
+		s.convert, err = p.file.calendar.rebasing(n)
+	}
 	p.sources = append(p.sources, s)
-	return nil
+	return err
 }
 
 // MismatchError says that a column cannot be read as the wanted type without loss.

@@ -33,7 +33,7 @@ func (r *Reader) Start(in io.ReaderAt, p *Projection, rowGroup int) (err error) 
 	for i := range resize(&r.columns, len(p.sources)) {
 		c := &r.columns[i]
 		c.source = &p.sources[i]
-		if err = c.pages.open(in, p.file.size, &group.Columns[c.leaf.column]); err == nil {
+		if err = c.pages.open(in, p.file, &group.Columns[c.leaf.column]); err == nil {
 			err = c.start()
 		}
 		if err != nil {

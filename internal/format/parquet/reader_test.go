@@ -156,7 +156,7 @@ func withoutChecksums(data []byte) []byte {
 	file := must(Open(bytes.NewReader(data), int64(len(data))))
 	for _, chunk := range file.groups[0].Columns {
 		var pages pageReader
-		for check(pages.open(bytes.NewReader(data), file.size, &chunk)); pages.at < pages.end; {
+		for check(pages.open(bytes.NewReader(data), file, &chunk)); pages.at < pages.end; {
 			start := pages.at
 			header, _, err := pages.next()
 			check(err)
