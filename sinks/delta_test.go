@@ -41,7 +41,7 @@ func strays(ctx context.Context, root string) []string {
 	table := snapshotOf(ctx, root)
 	record := fmt.Sprint("_mbatch/p/commits/", table.Txn("mbatch/p/record"))
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(filesIn(ctx, root, ""))), func(name string) bool {
-		return table.Knows(name) || name == record || strings.HasPrefix(name, delta.Folder) || strings.HasPrefix(path.Base(name), ".swap")
+		return table.Known()(name) || name == record || strings.HasPrefix(name, delta.Folder) || strings.HasPrefix(path.Base(name), ".swap")
 	})
 }
 

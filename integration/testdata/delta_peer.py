@@ -144,16 +144,24 @@ def statistics() -> None:
         "neg": pa.array([Decimal("-0.5"), Decimal("-99999999999999.9"), Decimal("12345678901234567.8")], pa.decimal128(18, 1)),
         "late": pa.array([dt.datetime(9999, 12, 31, 23, 59, 59, 999_999, UTC)] * 3, pa.timestamp("us", "UTC")),
     }
+    expect_filters_find("unbounded", {"odd": extra.pop("odd")} | extra, bounded=False)
+    expect_filters_find("bounded", extra, bounded=True)
+
+
+def expect_filters_find(path: str, extra: dict[str, pa.Array], bounded: bool) -> None:
     rows = with_null(PLAIN | NESTED | extra)
+    if bounded:  # one of the strings has no successor to be its upper bound
+        rows = rows.set_column(rows.column_names.index("s"), "s", pa.array([*PLAIN["s"].to_pylist()[:2], "a", None]))
     pq.write_table(rows, "stats.parquet")
     groups = ["0", "1", "2", "3", "0, 1", "1, 2", "2, 3"]
     sql(
-        declare("stats", autoCompact="false")
+        declare(path, autoCompact="false")
         + "".join(f"INSERT INTO t SELECT * FROM parquet.`stats.parquet` WHERE id IN ({g});" for g in groups)
     )
-    table = DeltaTable("stats")
+    table = DeltaTable(path)
     builder, dataset = QueryBuilder().register("t", table), table.to_pyarrow_dataset()
-    expect(len(list(dataset.get_fragments(ds.field("i32") == 2**31 - 1))), 3)  # so the statistics are in use
+    if bounded:
+        expect(len(list(dataset.get_fragments(ds.field("i32") == 2**31 - 1))), 3)  # so the statistics are in use
     for name in [*PLAIN, *extra, "bin"]:
         for row, value in enumerate(rows[name]):
             want = sum(g.count(str(i)) for g in groups for i, other in enumerate(rows[name]) if repr(other) == repr(value))
@@ -179,8 +187,10 @@ def statistics() -> None:
                 spelt = f"= X'{value.as_py().hex()}'" if name == "bin" else f"= arrow_cast('{text}', '{kind}')"
             found = pa.table(builder.execute(f"SELECT id FROM t WHERE {name} {spelt}").read_all())
             expect((name, row, len(found), dataset.count_rows(filter=test)), (name, row, want, want))
-    expect(len(query("stats", "SELECT id FROM t WHERE st.x IS NULL")), 5)
-    expect(len(query("stats", "SELECT id FROM t WHERE st.x = 3")), 3)
+            if value.is_valid and repr(value.as_py()) != "nan":
+                assert dataset.count_rows(filter=ds.field(name) >= value) >= want, (name, row)
+    expect(len(query(path, "SELECT id FROM t WHERE st.x IS NULL")), 5)
+    expect(len(query(path, "SELECT id FROM t WHERE st.x = 3")), 3)
 
 
 def rules() -> None:

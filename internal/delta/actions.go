@@ -50,6 +50,17 @@ type DeletionVector struct {
 	Cardinality    int64  `json:"cardinality" mbatch:"cardinality"`
 }
 
+// id is the protocol's uniqueId, or "" for no vector.
+func (v *DeletionVector) id() string {
+	switch {
+	case v == nil:
+		return ""
+	case v.Offset == nil:
+		return v.StorageType + v.PathOrInlineDv
+	}
+	return fmt.Sprint(v.StorageType, v.PathOrInlineDv, "@", *v.Offset)
+}
+
 // Remove takes a file out of the table, and stays as its tombstone.
 type Remove struct {
 	Path                 string             `json:"path" mbatch:"path"`

@@ -91,13 +91,8 @@ func (l *Log) readCheckpoint(ctx context.Context, p pointer, s *Snapshot) error 
 	return nil
 }
 
-// Checkpoint writes a snapshot that Current returned, less the tombstones of the files that are named as expired.
-func (l *Log) Checkpoint(ctx context.Context, s *Snapshot, expired []string) error {
-	forgotten := map[string]*Remove{}
-	for _, name := range expired {
-		forgotten[name] = s.Tombstones[name]
-		delete(s.Tombstones, name)
-	}
+// Checkpoint writes a snapshot that Current returned. The log then forgets the tombstones that it was rid of by Expire.
+func (l *Log) Checkpoint(ctx context.Context, s *Snapshot, expired map[FileKey]*Remove) error {
 	actions := s.actions()
 	data, err := encodeCheckpoint(actions)
 	if err != nil {
@@ -118,7 +113,7 @@ func (l *Log) Checkpoint(ctx context.Context, s *Snapshot, expired []string) err
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.snapshot != nil {
-		maps.DeleteFunc(l.snapshot.Tombstones, func(name string, r *Remove) bool { return forgotten[name] == r })
+		maps.DeleteFunc(l.snapshot.Tombstones, func(key FileKey, r *Remove) bool { return expired[key] == r })
 	}
 	return nil
 }

@@ -86,7 +86,7 @@ func TestCheckpointsInParts(t *testing.T) {
 		t.Fatal(err)
 	}
 	table, err := NewLog(l.store).Current(t.Context())
-	if err != nil || table.Version != 2 || len(table.Files) != 1 || table.Files["b"] == nil || table.Tombstones["k=1/a b"] == nil {
+	if err != nil || table.Version != 2 || len(table.Files) != 1 || table.Files["b"] == nil || table.Tombstones[FileKey{Name: "k=1/a b"}] == nil {
 		t.Errorf("got %+v, %v", table, err)
 	}
 	if _, err := l.At(t.Context(), 0); err == nil || !strings.Contains(err.Error(), "no longer reaches back") {
@@ -135,4 +135,25 @@ func FuzzEntry(f *testing.F) {
 			t.Errorf("after a checkpoint: %v", err)
 		}
 	})
+}
+
+func TestEachDeletionVectorHasItsTombstone(t *testing.T) {
+	action := func(kind string, offset int, removed int64) string {
+		return fmt.Sprintf(`{%q:{"path":"f","deletionTimestamp":%d,"deletionVector":{"storageType":"u","pathOrInlineDv":"v","offset":%d}}}`, kind, removed, offset)
+	}
+	now := time.Now().UnixMilli()
+	l := logOf(t, firstEntry, action("add", 1, 0), action("remove", 1, 1)+action("add", 2, 0), action("add", 3, 0)+action("remove", 2, now), action("remove", 3, 1))
+	table, err := l.Current(t.Context())
+	if err == nil {
+		err = l.Checkpoint(t.Context(), table, nil)
+	}
+	if err == nil {
+		table, err = NewLog(l.store).Current(t.Context())
+	}
+	if err != nil || table.Checkpointed != 4 || len(table.Tombstones) != 3 || table.Files["f"] != nil {
+		t.Fatalf("got %+v, %v", table, err)
+	}
+	if expired := table.Expire(); len(expired) != 2 || !table.Known()("f") {
+		t.Errorf("%v have expired, and the file is needed = %v", expired, table.Known()("f"))
+	}
 }

@@ -16,6 +16,8 @@ const (
 	appendOnly         = "delta.appendOnly"
 	checkpointInterval = "delta.checkpointInterval"
 	indexedColumns     = "delta.dataSkippingNumIndexedCols"
+	statsColumns       = "delta.dataSkippingStatsColumns"
+	changeDataFeed     = "delta.enableChangeDataFeed"
 	fileRetention      = "delta.deletedFileRetentionDuration"
 	logCleanup         = "delta.enableExpiredLogCleanup"
 	logRetention       = "delta.logRetentionDuration"
@@ -59,11 +61,16 @@ func spellInterval(d time.Duration) string {
 // AppendOnly reports whether rows may not be replaced.
 func (m *Metadata) AppendOnly() bool { return strings.EqualFold(m.Configuration[appendOnly], "true") }
 
+// HasChangeDataFeed reports whether readers may ask for the table's changes.
+func (m *Metadata) HasChangeDataFeed() bool {
+	return strings.EqualFold(m.Configuration[changeDataFeed], "true")
+}
+
 // CheckpointInterval is the number of versions from one checkpoint to the next.
 func (m *Metadata) CheckpointInterval() int64 { return max(m.number(checkpointInterval, 10), 1) }
 
-// IndexedColumns is how many columns get statistics.
-func (m *Metadata) IndexedColumns() int {
+// indexedColumns is how many columns get statistics.
+func (m *Metadata) indexedColumns() int {
 	if n := m.number(indexedColumns, 32); n >= 0 {
 		return int(min(n, math.MaxInt32))
 	}

@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -13,13 +14,16 @@ type Snapshot struct {
 	Checkpointed int64
 	Protocol     *Protocol
 	Metadata     *Metadata
-	Files        map[string]*Add    // by Name
-	Tombstones   map[string]*Remove // by Name
-	Txns         map[string]*Txn    // by AppID
+	Files        map[string]*Add // by Name
+	Tombstones   map[FileKey]*Remove
+	Txns         map[string]*Txn // by AppID
 }
 
+// FileKey tells the logical files of a table apart: a data file is another with each deletion vector.
+type FileKey struct{ Name, Vector string }
+
 func newSnapshot(table string) *Snapshot {
-	return &Snapshot{Table: table, Version: -1, Files: map[string]*Add{}, Tombstones: map[string]*Remove{}, Txns: map[string]*Txn{}}
+	return &Snapshot{Table: table, Version: -1, Files: map[string]*Add{}, Tombstones: map[FileKey]*Remove{}, Txns: map[string]*Txn{}}
 }
 
 // Exists reports whether there is a table.
@@ -32,8 +36,31 @@ func (s *Snapshot) Clone() *Snapshot {
 	return &clone
 }
 
-// Knows reports whether a file is a part of the table, or of a version that can still be read.
-func (s *Snapshot) Knows(name string) bool { return s.Files[name] != nil || s.Tombstones[name] != nil }
+// Known returns a test of whether a data file is a part of the table, or of a version that can still be read.
+// It holds until the snapshot changes.
+func (s *Snapshot) Known() func(name string) bool {
+	removed := map[string]bool{}
+	for key := range s.Tombstones {
+		if key.Vector != "" {
+			removed[key.Name] = true
+		}
+	}
+	return func(name string) bool {
+		return s.Files[name] != nil || s.Tombstones[FileKey{Name: name}] != nil || removed[name]
+	}
+}
+
+// Expire forgets the tombstones that are older than the table's retention, and returns them.
+func (s *Snapshot) Expire() map[FileKey]*Remove {
+	expired, cutoff := map[FileKey]*Remove{}, s.Metadata.FileCutoff().UnixMilli()
+	for key, tombstone := range s.Tombstones {
+		if removed := tombstone.DeletionTimestamp; removed != nil && *removed <= cutoff {
+			expired[key] = tombstone
+			delete(s.Tombstones, key)
+		}
+	}
+	return expired
+}
 
 // Txn returns an application's number, or -1.
 func (s *Snapshot) Txn(appID string) int64 {
@@ -47,13 +74,11 @@ func (s *Snapshot) Txn(appID string) int64 {
 func (s *Snapshot) apply(actions []Action) {
 	for _, action := range actions {
 		if action.Remove != nil {
-			name := Name(action.Remove.Path)
-			if live := s.Files[name]; live != nil && sameVector(live.DeletionVector, action.Remove.DeletionVector) {
-				delete(s.Files, name)
+			key := FileKey{Name(action.Remove.Path), action.Remove.DeletionVector.id()}
+			if live := s.Files[key.Name]; live != nil && live.DeletionVector.id() == key.Vector {
+				delete(s.Files, key.Name)
 			}
-			if s.Files[name] == nil {
-				s.Tombstones[name] = action.Remove
-			}
+			s.Tombstones[key] = action.Remove
 		}
 	}
 	for _, action := range actions {
@@ -61,7 +86,7 @@ func (s *Snapshot) apply(actions []Action) {
 		case action.Add != nil:
 			name := Name(action.Add.Path)
 			s.Files[name], action.Add.PartitionValues = action.Add, orEmpty(action.Add.PartitionValues)
-			delete(s.Tombstones, name)
+			delete(s.Tombstones, FileKey{name, action.Add.DeletionVector.id()})
 		case action.Txn != nil:
 			s.Txns[action.Txn.AppID] = action.Txn
 		case action.Metadata != nil:
@@ -82,10 +107,6 @@ func orEmpty[V any](m map[string]V) map[string]V {
 	return m
 }
 
-func sameVector(a, b *DeletionVector) bool {
-	return a == b || a != nil && b != nil && a.PathOrInlineDv == b.PathOrInlineDv
-}
-
 // actions returns the rows of a checkpoint.
 func (s *Snapshot) actions() []Action {
 	actions := []Action{{Protocol: s.Protocol}, {Metadata: s.Metadata}}
@@ -95,8 +116,9 @@ func (s *Snapshot) actions() []Action {
 	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
 		actions = append(actions, Action{Add: s.Files[name]})
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Tombstones)) {
-		actions = append(actions, Action{Remove: s.Tombstones[name]})
+	byName := func(a, b FileKey) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Vector, b.Vector)) }
+	for _, key := range slices.SortedFunc(maps.Keys(s.Tombstones), byName) {
+		actions = append(actions, Action{Remove: s.Tombstones[key]})
 	}
 	return actions
 }

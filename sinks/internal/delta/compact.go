@@ -139,6 +139,7 @@ func (c *compactor) round(ctx context.Context, table *delta.Snapshot, bins [][]*
 		return nil, err
 	}
 	files := layout.NewTable(c.store, connector.WriteSpec{Memory: c.memory})
+	indexed := table.Metadata.StatsColumns(columns)
 	var results []merged
 	var failure error
 	for size := int64(0); len(bins) > 0 && size < roundBytes && len(results) < roundBins && ctx.Err() == nil; bins = bins[1:] {
@@ -154,7 +155,7 @@ func (c *compactor) round(ctx context.Context, table *delta.Snapshot, bins [][]*
 			continue
 		}
 		for _, f := range written {
-			result.to = append(result.to, describe(set, f, bins[0][0].PartitionValues, table.Metadata.IndexedColumns(), false))
+			result.to = append(result.to, describe(set, f, bins[0][0].PartitionValues, indexed, false))
 		}
 		results = append(results, result)
 	}

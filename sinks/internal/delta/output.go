@@ -105,7 +105,7 @@ func (t transaction) Prepare(ctx context.Context) ([]byte, error) {
 	}
 	files := make([]stagedFile, len(written))
 	for i, f := range written {
-		files[i] = describe(t.Set, f, partitionValues(f.Folder, t.Keys()), t.fit.metadata.IndexedColumns(), true)
+		files[i] = describe(t.Set, f, partitionValues(f.Folder, t.Keys()), t.fit.indexed, true)
 	}
 	return json.Marshal(files)
 }

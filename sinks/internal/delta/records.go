@@ -95,7 +95,7 @@ func (o *owner) retire(ctx context.Context, number int64) error {
 	if err == nil {
 		err = o.look(ctx, func(table *delta.Snapshot) {
 			if table.Metadata.ID == r.Table {
-				garbage = slices.DeleteFunc(r.Files, table.Knows)
+				garbage = slices.DeleteFunc(r.Files, table.Known())
 			}
 		})
 	}

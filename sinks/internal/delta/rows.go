@@ -8,22 +8,24 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/delta"
 	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
-// requirement says where in a value the table allows no NULL. It is nil if it allows one everywhere.
+// requirement says where in a value the table allows no NULL, or text of only some length. It is nil if it allows anything.
 type requirement struct {
 	path     string
 	notNull  bool
+	length   *delta.Length
 	children []*requirement
 }
 
-func require(path string, notNull bool, children []*requirement) *requirement {
-	if !notNull && !slices.ContainsFunc(children, func(child *requirement) bool { return child != nil }) {
+func require(r requirement) *requirement {
+	if !r.notNull && r.length == nil && !slices.ContainsFunc(r.children, func(child *requirement) bool { return child != nil }) {
 		return nil
 	}
-	return &requirement{path, notNull, children}
+	return &r
 }
 
 // mayFail is false for a vector that needs no look at its rows.
@@ -36,16 +38,21 @@ func (r *requirement) mayFail(v *vec.Vector) bool {
 			return true
 		}
 	}
-	return r.notNull && v.HasNulls()
+	return r.notNull && v.HasNulls() || r.length != nil
 }
 
-// nullIn returns the path of a NULL that a row must not have, or "".
-func (r *requirement) nullIn(v *vec.Vector, row int) string {
+// violation says why the table cannot hold a row, or returns "".
+func (r *requirement) violation(v *vec.Vector, row int) string {
 	if r == nil || !r.notNull && v.IsNull(row) {
 		return ""
 	}
 	if v.IsNull(row) {
-		return r.path
+		return fmt.Sprintf("column `%s` is NULL, which the table does not allow", r.path)
+	}
+	if r.length != nil {
+		if length := utf8.RuneCount(v.Bytes(row)); length > r.length.Most {
+			return fmt.Sprintf("column `%s` has %d characters, and the table allows %d", r.path, length, r.length.Most)
+		}
 	}
 	from, to := row, row+1
 	if v.Type.Kind == types.KindArray || v.Type.Kind == types.KindMap {
@@ -53,8 +60,8 @@ func (r *requirement) nullIn(v *vec.Vector, row int) string {
 	}
 	for i, child := range r.children {
 		for item := from; item < to; item++ {
-			if path := child.nullIn(v.Children[i], item); path != "" {
-				return path
+			if reason := child.violation(v.Children[i], item); reason != "" {
+				return reason
 			}
 		}
 	}
@@ -73,15 +80,19 @@ func (w *checkedWriter) Write(rows arrow.Record, deletes bool) error {
 	b := vec.FromRecord(rows, w.columns)
 	clear(w.reasons)
 	for i, required := range w.required {
+		if fitted, changed := required.fitLengths(b.Columns[i]); changed {
+			b.Columns[i] = fitted
+			rows = b.Record(rows.Schema())
+		}
 		for row, mayFail := 0, required.mayFail(b.Columns[i]); mayFail && row < b.Len; row++ {
-			if path := required.nullIn(b.Columns[i], row); path != "" {
-				w.reasons[row] = fmt.Sprintf("column `%s` is NULL, which the table does not allow", path)
+			if reason := required.violation(b.Columns[i], row); reason != "" {
+				w.reasons[row] = reason
 			}
 		}
 	}
 	for _, name := range w.metadata.PartitionColumns {
 		i := types.IndexOf(w.fields, name)
-		w.checkPartitionValues(name, b.Columns[i], w.required[i] != nil)
+		w.checkPartitionValues(name, b.Columns[i], w.required[i] != nil && w.required[i].notNull)
 	}
 	if len(w.reasons) == 0 {
 		return w.Writer.Write(rows, deletes)

@@ -61,6 +61,7 @@ type fit struct {
 	changes  []delta.Action  // that make or extend the table
 	fields   []types.Field   // the query's, spelt as in the table
 	required []*requirement  // by field
+	indexed  []delta.Leaf
 	layout   *file.Layout
 }
 
@@ -85,8 +86,11 @@ func (c *config) prepare(table *delta.Snapshot) (*fit, error) {
 		}
 	}
 	m := matcher{table: table.Table, mayExtend: c.mergeSchema || !table.Exists()}
-	row, required, err := m.match("", schema, types.Struct(c.fields...))
+	row, required, err := m.match("", schema, "", types.Struct(c.fields...))
 	if err != nil {
+		return nil, err
+	}
+	if err := checkFeedNames(&metadata, row.Fields); err != nil {
 		return nil, err
 	}
 	f := &fit{metadata: &metadata, fields: row.Fields, required: required}
@@ -101,6 +105,8 @@ func (c *config) prepare(table *delta.Snapshot) (*fit, error) {
 		metadata.SchemaString, metadata.Configuration = schema.String(), properties
 		f.changes = append(f.changes, delta.Action{Metadata: &metadata})
 	}
+	columns, _ := schema.SQL() // match has read it
+	f.indexed = metadata.StatsColumns(columns.Fields)
 	f.layout, err = c.layout(types.ArrowSchema(f.fields), metadata.PartitionColumns)
 	return f, err
 }
@@ -121,7 +127,7 @@ type matcher struct {
 }
 
 // match returns given as the table spells it, and what the table requires of each of its children. It may extend stored.
-func (m *matcher) match(path string, stored *delta.Type, given *types.Type) (*types.Type, []*requirement, error) {
+func (m *matcher) match(path string, stored *delta.Type, declared delta.Declared, given *types.Type) (*types.Type, []*requirement, error) {
 	has, _ := stored.SQL() // the whole schema has been read
 	if has.Kind != given.Kind || !has.IsNested() && !has.Equal(given) {
 		return nil, nil, fault.Script("DELTA_FAILED_TO_MERGE_FIELDS", "the column `%s` is %s in the Delta table %s, and %s in the query",
@@ -137,12 +143,16 @@ func (m *matcher) match(path string, stored *delta.Type, given *types.Type) (*ty
 	spelt, required := *given, make([]*requirement, len(parts))
 	spelt.Fields = slices.Clone(given.Fields)
 	for i, child := range given.Children() {
-		name := below(path, parts[i].Name)
-		inner, within, err := m.match(name, parts[i].Type, child)
+		name, declared := below(path, parts[i].Name), parts[i].DeclaredType(declared)
+		inner, within, err := m.match(name, parts[i].Type, declared, child)
 		if err != nil {
 			return nil, nil, err
 		}
-		switch required[i] = require(name, !parts[i].Nullable, within); {
+		rule := requirement{path: name, notNull: !parts[i].Nullable, children: within}
+		if child.Kind == types.KindString {
+			rule.length = declared.Length()
+		}
+		switch required[i] = require(rule); {
 		case given.Kind == types.KindStruct:
 			spelt.Fields[i] = types.Field{Name: parts[i].Name, Type: inner}
 		case given.Kind == types.KindMap && i == 0:
@@ -184,6 +194,17 @@ func below(path, name string) string {
 		return name
 	}
 	return path + "." + name
+}
+
+// checkFeedNames refuses the names that a change data feed adds to each row.
+func checkFeedNames(metadata *delta.Metadata, fields []types.Field) error {
+	for _, name := range []string{"_change_type", "_commit_version", "_commit_timestamp"} {
+		if metadata.HasChangeDataFeed() && types.IndexOf(fields, name) >= 0 {
+			return fault.Script("RESERVED_CDC_COLUMNS_ON_WRITE", "a Delta table with a change data feed cannot have a column named `%s`", name).
+				WithHint("Give it another name with AS.")
+		}
+	}
+	return nil
 }
 
 // checkNewNames refuses what Spark does in a table without column mapping.

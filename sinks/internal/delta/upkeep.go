@@ -3,6 +3,7 @@ package delta
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -105,7 +106,15 @@ func (h *housekeeper) tidy(ctx context.Context, table *delta.Snapshot) (deleted 
 	if err := table.CheckWritable(); err != nil {
 		return 0, err
 	}
-	expired, own := expiredFiles(table)
+	expired := table.Expire()
+	var own []string // that no version needs any more
+	needed := table.Known()
+	for key := range expired {
+		if file.IsOwn(key.Name) && delta.IsInside(key.Name) && !needed(key.Name) {
+			own = append(own, key.Name)
+		}
+	}
+	own = slices.Compact(slices.Sorted(slices.Values(own)))
 	if err := storage.RemoveForGood(ctx, h.store, own...); err != nil {
 		return 0, err
 	}
@@ -117,17 +126,4 @@ func (h *housekeeper) tidy(ctx context.Context, table *delta.Snapshot) (deleted 
 		err = h.log.CleanUp(ctx, cutoff)
 	}
 	return len(own), err
-}
-
-// expiredFiles returns the files that were removed longer ago than the retention, and those of them that mbatch wrote.
-func expiredFiles(table *delta.Snapshot) (all, own []string) {
-	cutoff := table.Metadata.FileCutoff().UnixMilli()
-	for name, tombstone := range table.Tombstones {
-		if removed := tombstone.DeletionTimestamp; removed != nil && *removed <= cutoff {
-			if all = append(all, name); file.IsOwn(name) && delta.IsInside(name) {
-				own = append(own, name)
-			}
-		}
-	}
-	return all, own
 }
