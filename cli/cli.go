@@ -22,8 +22,9 @@ import (
 // The exit code is 0 for success and for a stop by SIGINT or SIGTERM, 2 for a mistake in the script or the flags,
 // 3 for bad data, 4 for a broker, disk or other system that failed, and 1 for anything else.
 func Main(s *dataframe.Session) {
-	a := newApp(s, os.Stdin, os.Stdout, os.Stderr)
-	a.ownsProcess = true
+	end := newShutdown()
+	a := newApp(s, os.Stdin, end.unblocking(os.Stdout), os.Stderr)
+	a.ownsProcess, a.shutdown, a.stderr.out = true, end, end.unblocking(os.Stderr)
 	os.Exit(a.execute(context.Background(), os.Args[1:]))
 }
 
@@ -36,7 +37,9 @@ type app struct {
 	log     *slog.Logger
 	// ownsProcess says that signals and the memory limit are the command's to set.
 	ownsProcess bool
-	view        *ui.View // nil without --ui
+	shutdown    *shutdown // nil unless Main runs it
+	prompting   bool      // Ctrl-C ends a statement, and not the process
+	view        *ui.View  // nil without --ui
 	logFormat   string
 	script      script // the one that errors' places refer to
 }

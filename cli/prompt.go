@@ -20,6 +20,7 @@ var exitWord = regexp.MustCompile(`(?i)^\s*(exit|quit|\\q)\s*;?\s*$`)
 
 // prompt reads statements from a terminal until it is closed. A mistake or Ctrl-C ends only the statement.
 func (s *shell) prompt(ctx context.Context) error {
+	s.prompting = true
 	fmt.Fprintln(s.stderr, "End a statement with a semicolon. Try SHOW TABLES; or SELECT * FROM parquet.`folder`; Ctrl-D leaves.")
 	keys := &keyboard{Reader: s.stdin, Writer: s.stderr}
 	editor, past := term.NewTerminal(keys, ""), loadHistory()
@@ -43,6 +44,9 @@ func (s *shell) prompt(ctx context.Context) error {
 			s.script, text = script{text: text}, ""
 			if err := s.runScript(ctx); err != nil {
 				s.printError(err)
+			}
+			if s.shutdown.hasBegun() {
+				return nil
 			}
 		}
 	}

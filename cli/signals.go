@@ -32,8 +32,13 @@ func (a *app) watchSignals(ctx context.Context) interruption {
 		signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	}
 	go func() {
+		end := a.shutdown
 		select {
-		case <-signals:
+		case first := <-signals:
+			if a.prompting && first == os.Interrupt {
+				end = nil
+			}
+			end.within(stopPatience)
 			ask(errAbandoned)
 		case <-abandoned.Done():
 			return
@@ -44,6 +49,7 @@ func (a *app) watchSignals(ctx context.Context) interruption {
 		}
 		select {
 		case <-signals:
+			end.within(0)
 		case <-time.After(stopPatience):
 		case <-abandoned.Done():
 		}
