@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"net"
 	"net/http"
 	"net/url"
@@ -17,7 +16,6 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/storage/aws"
 )
 
 const (
@@ -60,27 +58,20 @@ func clientOfEnvironment() (*s3Client, error) {
 }
 
 func newS3Client() (*s3Client, error) {
-	config, err := aws.Load()
+	config, err := loadAWSConfig()
 	if err != nil {
 		return nil, err
 	}
-	endpoint, err := url.Parse(config.Endpoint("s3"))
+	endpoint, err := url.Parse(config.endpoint())
 	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "" ||
 		endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" {
 		return nil, fault.Script("", "the S3 endpoint is not the address of a server").
 			WithHint("Write AWS_ENDPOINT_URL as in https://s3.example.com:9000, with no keys and no path.")
 	}
-	transport, err := newTransport(config.CABundle())
-	if err != nil {
-		return nil, err
-	}
-	provider, err := config.Credentials()
-	if err != nil {
-		return nil, err
-	}
+	transport := newTransport(config.tls())
 	api, err := minio.New(endpoint.Host, &minio.Options{
-		Creds: credentials.New(provider), Secure: endpoint.Scheme == "https", Transport: transport,
-		Region: config.Region(), MaxRetries: requestTries,
+		Creds: credentials.New(&sdkCredentials{provider: config.Credentials}), Secure: endpoint.Scheme == "https",
+		Transport: retryConflicts{transport}, Region: config.region(), MaxRetries: requestTries,
 	})
 	if err != nil {
 		return nil, fault.Script("", "cannot use the S3 endpoint %s: %w", endpoint, err)
@@ -89,9 +80,10 @@ func newS3Client() (*s3Client, error) {
 	return &s3Client{api: api, core: minio.Core{Client: api}, transport: transport, buckets: map[string]conditions{}}, nil
 }
 
-func newTransport(bundle string) (*http.Transport, error) {
-	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment,
+func newTransport(security *tls.Config) *http.Transport {
+	return &http.Transport{
+		TLSClientConfig: security,
+		Proxy:           http.ProxyFromEnvironment,
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			conn, err := (&net.Dialer{Timeout: dialPatience}).DialContext(ctx, network, address)
 			if err != nil {
@@ -104,17 +96,18 @@ func newTransport(bundle string) (*http.Transport, error) {
 		TLSHandshakeTimeout: 2 * dialPatience,
 		DisableCompression:  true, // an object that is stored as gzip has to arrive as that
 	}
-	if bundle != "" {
-		pem, err := os.ReadFile(bundle)
-		if err != nil {
-			return nil, fault.Script("", "cannot read AWS_CA_BUNDLE: %w", err)
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fault.Script("", "AWS_CA_BUNDLE, %s, has no certificate in PEM form", bundle)
-		}
+}
+
+// retryConflicts has the client retry a 409 as it does a 503. S3 answers that to a write which met another to the same key,
+// and the next try then lands or fails its condition.
+type retryConflicts struct{ http.RoundTripper }
+
+func (t retryConflicts) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.RoundTripper.RoundTrip(request)
+	if err == nil && response.StatusCode == http.StatusConflict {
+		response.StatusCode = http.StatusServiceUnavailable
 	}
-	return transport, nil
+	return response, err
 }
 
 // watchedConn fails once nothing has moved on it for too long, however long a large transfer takes in all.

@@ -1,6 +1,8 @@
 package storage_test
 
 import (
+	"crypto/sha1"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -8,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/mbatch-engine/mbatch/internal/storage"
@@ -28,11 +31,16 @@ func serveAWS(w http.ResponseWriter, r *http.Request) {
 			<AccessKeyId>%s-by-%s</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken>
 			<Expiration>2100-01-01T00:00:00Z</Expiration></Credentials></%[1]sResult></%[1]sResponse>`,
 			action, r.FormValue("RoleArn"), signer[1]+r.FormValue("WebIdentityToken"))
+	case r.URL.Path == "/token":
+		fmt.Fprint(w, `{"accessToken":"renewed","expiresIn":3600}`)
+	case r.URL.Path == "/federation/credentials":
+		fmt.Fprintf(w, `{"roleCredentials":{"accessKeyId":"sso-by-%s","secretAccessKey":"s","expiration":4102444800000}}`, r.Header.Get("X-Amz-Sso_bearer_token"))
 	case r.URL.Path == "/container":
 		role("container")
 	case strings.HasSuffix(r.URL.Path, "/security-credentials/machine"):
 		role("machine")
 	case strings.HasPrefix(r.URL.Path, "/latest/"):
+		w.Header().Set("X-Aws-Ec2-Metadata-Token-Ttl-Seconds", "60")
 		fmt.Fprint(w, "machine")
 	case r.URL.Query().Has("location"):
 		fmt.Fprint(w, "<LocationConstraint>asked</LocationConstraint>")
@@ -62,17 +70,33 @@ web_identity_token_file = DIR/token
 [profile loop]
 role_arn = five
 source_profile = loop
+[profile plain.readonly]
+credential_process = "DIR/print keys" DIR/keys
+[profile garbled]
+credential_process = "DIR/print keys" DIR/broken
+[profile login]
+sso_session = work
+sso_account_id = 1
+sso_role_name = reader
+[sso-session work]
+sso_region = eu-west-1
+sso_start_url = MOCK
 `
 
 func TestCredentialsAreFoundAsAmazonsToolsFindThem(t *testing.T) {
 	server, folder := httptest.NewServer(http.HandlerFunc(serveAWS)), t.TempDir()
 	defer server.Close()
+	t.Setenv("HOME", folder)
 	fill := strings.NewReplacer("DIR", folder, "MOCK", server.URL)
 	for name, text := range map[string]string{
 		"config": profiles, "token": "jwt", "broken": "[default]\nhunter2\n",
+		"print keys": "#!/bin/sh\ncat \"$1\"\n", "keys": `{"Version":1,"AccessKeyId":"printed","SecretAccessKey":"s"}`,
+		fmt.Sprintf(".aws/sso/cache/%x.json", sha1.Sum([]byte("work"))): `{"accessToken":"old","expiresAt":"2020-01-01T00:00:00Z",
+			"refreshToken":"r","clientId":"c","clientSecret":"s"}`,
 		"credentials": "[plain]\naws_access_key_id = filed\naws_secret_access_key = s\n",
 	} {
-		if err := os.WriteFile(filepath.Join(folder, name), []byte(fill.Replace(text)), 0o600); err != nil {
+		path := filepath.Join(folder, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(fill.Replace(text)), 0o700)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -88,16 +112,20 @@ func TestCredentialsAreFoundAsAmazonsToolsFindThem(t *testing.T) {
 		"EC2_METADATA_DISABLED=":                "machine in",
 		"":                                      "there are no AWS credentials",
 		"ACCESS_KEY_ID=given":                   "only one of",
-		"PROFILE=typo":                          `no AWS profile "typo"`,
-		"PROFILE=loop":                          "its own source_profile",
-		"CONFIG_FILE=DIR/broken":                "as a file of AWS profiles",
+		"PROFILE=typo":                          "profile, typo",
+		"PROFILE=loop":                          "cannot use the AWS configuration",
+		"CONFIG_FILE=DIR/broken":                "there are no AWS credentials",
+		"PROFILE=plain.readonly":                "printed in asked",
+		"PROFILE=garbled":                       "cannot get the AWS credentials",
+		"PROFILE=login":                         "sso-by-renewed",
 		keys + "ENDPOINT_URL_S3=MOCK/some/path": "not the address of a server",
 
 		"WEB_IDENTITY_TOKEN_FILE=DIR/token ROLE_ARN=pod": "pod-by-jwt",
-		"WEB_IDENTITY_TOKEN_FILE=DIR/gone ROLE_ARN=pod":  "cannot get the AWS credentials of the web identity",
+		"WEB_IDENTITY_TOKEN_FILE=DIR/gone ROLE_ARN=pod":  "cannot get the AWS credentials",
 	} {
 		storagetest.ForgetAWS(t)
-		const always = "ENDPOINT_URL=MOCK EC2_METADATA_SERVICE_ENDPOINT=MOCK CONFIG_FILE=DIR/config SHARED_CREDENTIALS_FILE=DIR/credentials "
+		const always = "ENDPOINT_URL=MOCK ENDPOINT_URL_SSO=MOCK ENDPOINT_URL_SSO_OIDC=MOCK EC2_METADATA_SERVICE_ENDPOINT=MOCK " +
+			"CONFIG_FILE=DIR/config SHARED_CREDENTIALS_FILE=DIR/credentials "
 		for variable := range strings.FieldsSeq(always + variables) {
 			name, value, _ := strings.Cut(variable, "=")
 			t.Setenv("AWS_"+name, fill.Replace(value))
@@ -110,5 +138,34 @@ func TestCredentialsAreFoundAsAmazonsToolsFindThem(t *testing.T) {
 		if got := fmt.Sprint(string(data), " ", err); !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
 			t.Errorf("%s: got %q, want %q", variables, got, want)
 		}
+	}
+}
+
+func TestAWriteThatMeetsAnotherIsSentAgain(t *testing.T) {
+	var conflicts atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Method == http.MethodDelete:
+			w.WriteHeader(http.StatusNoContent)
+		case strings.Contains(r.URL.Path, ".swap"):
+			w.WriteHeader(http.StatusPreconditionFailed)
+		case conflicts.Add(1) <= 2:
+			w.WriteHeader(http.StatusConflict)
+			fmt.Fprint(w, "<Error><Code>ConditionalRequestConflict</Code></Error>")
+		default:
+			w.Header().Set("ETag", `"landed"`)
+		}
+	}))
+	defer server.Close()
+	storagetest.ForgetAWS(t)
+	for name, value := range map[string]string{"ENDPOINT_URL": server.URL, "REGION": "here", "ACCESS_KEY_ID": "a", "SECRET_ACCESS_KEY": "s"} {
+		t.Setenv("AWS_"+name, value)
+	}
+	store, err := storage.Open(t.Context(), "s3://bucket")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if version, err := store.Swap(t.Context(), "commit", storage.Absent, []byte("x")); version != "landed" {
+		t.Errorf("got %q, %v", version, err)
 	}
 }

@@ -61,7 +61,7 @@ func explainAnswer(answer minio.ErrorResponse) (hint string, err error) {
 		return "Check the AWS credentials, and that they may list the bucket and get, put and delete its objects.", err
 	case "PermanentRedirect", minio.AuthorizationHeaderMalformed, minio.InvalidRegion:
 		return "Set AWS_REGION to the bucket's region.", err
-	case "RequestTimeout", "ExpiredToken", "BadDigest", "IncompleteBody", "OperationAborted", "ConditionalRequestConflict", minio.NoSuchUpload:
+	case "RequestTimeout", "ExpiredToken", "BadDigest", "IncompleteBody", minio.NoSuchUpload:
 		return "", passing{err}
 	}
 	switch status := answer.StatusCode; {
