@@ -36,6 +36,9 @@ type s3Client struct {
 	buckets map[string]conditions
 }
 
+// Proxy routes each request for objects or credentials, before its host is looked up. Tests replace it to confine them.
+var Proxy = http.ProxyFromEnvironment
+
 var clients struct {
 	sync.Mutex
 	environment []string
@@ -83,7 +86,7 @@ func newS3Client() (*s3Client, error) {
 func newTransport(security *tls.Config) *http.Transport {
 	return &http.Transport{
 		TLSClientConfig: security,
-		Proxy:           http.ProxyFromEnvironment,
+		Proxy:           Proxy,
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			conn, err := (&net.Dialer{Timeout: dialPatience}).DialContext(ctx, network, address)
 			if err != nil {

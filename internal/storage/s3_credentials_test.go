@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -84,7 +85,13 @@ sso_start_url = MOCK
 `
 
 func TestCredentialsAreFoundAsAmazonsToolsFindThem(t *testing.T) {
-	server, folder := httptest.NewServer(http.HandlerFunc(serveAWS)), t.TempDir()
+	var routed, served atomic.Int64
+	server, folder := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if served.Add(1) > routed.Load() {
+			t.Errorf("%s did not go by storage.Proxy, so nothing confines its client", r.URL.Path)
+		}
+		serveAWS(w, r)
+	})), t.TempDir()
 	defer server.Close()
 	t.Setenv("HOME", folder)
 	fill := strings.NewReplacer("DIR", folder, "MOCK", server.URL)
@@ -124,6 +131,11 @@ func TestCredentialsAreFoundAsAmazonsToolsFindThem(t *testing.T) {
 		"WEB_IDENTITY_TOKEN_FILE=DIR/gone ROLE_ARN=pod":  "cannot get the AWS credentials",
 	} {
 		storagetest.ForgetAWS(t)
+		confined := storage.Proxy
+		storage.Proxy = func(r *http.Request) (*url.URL, error) {
+			routed.Add(1)
+			return confined(r)
+		}
 		const always = "ENDPOINT_URL=MOCK ENDPOINT_URL_SSO=MOCK ENDPOINT_URL_SSO_OIDC=MOCK EC2_METADATA_SERVICE_ENDPOINT=MOCK " +
 			"CONFIG_FILE=DIR/config SHARED_CREDENTIALS_FILE=DIR/credentials "
 		for variable := range strings.FieldsSeq(always + variables) {

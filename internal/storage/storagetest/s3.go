@@ -9,8 +9,9 @@ import (
 	"testing"
 )
 
-// ForgetAWS clears the AWS settings for one test, so that nothing finds the user's credentials or asks the network for any.
+// ForgetAWS clears the AWS settings for one test, so that nothing finds the user's credentials, and confines it to loopback.
 func ForgetAWS(t testing.TB) {
+	confine(t)
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
 			t.Setenv(name, "")
