@@ -9,7 +9,7 @@ import (
 )
 
 // Position is the next offset to read in each partition of one source.
-// The source names its partitions: a Kafka partition is "topic:3", and a file is its path.
+// The source names its partitions: a Kafka partition is "topic:3", and a file is "./" and its name within the table's folder.
 type Position map[string]int64
 
 // NotePrefix starts the name of an entry of a Position that is not a partition, but a number that the source keeps

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/crashpoint"
 )
@@ -76,20 +77,27 @@ func (systemDisk) OpenFile(path string, flag int) (Handle, error) {
 }
 
 func (systemDisk) ReadDir(path string) ([]Entry, error) {
-	found, err := os.ReadDir(path)
+	folder, err := os.Open(path + "/.") // which fails for anything but a folder, where a pipe would block
 	if err != nil {
 		return nil, err
 	}
-	entries := make([]Entry, 0, len(found))
-	for _, entry := range found {
-		info, err := os.Stat(path + "/" + entry.Name()) // follows links
+	defer folder.Close()
+	names, err := folder.Readdirnames(0)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(names)
+	entries := make([]Entry, 0, len(names))
+	for _, name := range names {
+		entry, err := statIn(folder, name)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, Entry{Name: entry.Name(), IsFolder: info.IsDir(), Size: info.Size(), Modified: info.ModTime()})
+		entry.Name = name
+		entries = append(entries, entry)
 	}
 	return entries, nil
 }

@@ -4,7 +4,9 @@ package storage
 
 import (
 	"errors"
+	"io/fs"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,3 +26,5 @@ func (systemDisk) SyncDir(path string) error {
 	}
 	return errors.Join(folder.Sync(), folder.Close())
 }
+
+func idOf(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }

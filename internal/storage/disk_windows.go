@@ -2,7 +2,9 @@ package storage
 
 import (
 	"errors"
+	"io/fs"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/windows"
 )
@@ -18,3 +20,8 @@ func tryLock(file *os.File) error {
 
 // SyncDir does nothing: Windows cannot sync a folder.
 func (systemDisk) SyncDir(string) error { return nil }
+
+// idOf is the time of creation, which a file keeps when it is renamed.
+func idOf(info fs.FileInfo) uint64 {
+	return uint64(info.Sys().(*syscall.Win32FileAttributeData).CreationTime.Nanoseconds())
+}

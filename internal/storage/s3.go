@@ -63,7 +63,7 @@ func (s *s3Store) List(ctx context.Context, folder string) ([]Entry, error) {
 		if name == "" || name == "." || name == ".." {
 			continue // the object that some tools make for a folder, or a key that no path can name
 		}
-		entries = append(entries, Entry{Name: name, IsFolder: isFolder, Size: listed.Size, Modified: listed.LastModified})
+		entries = append(entries, Entry{Name: name, IsFolder: isFolder, Size: listed.Size, Modified: listed.LastModified, ID: idOfETag(listed.ETag)})
 		if !isFolder && listed.Size == 0 {
 			empty = append(empty, name)
 		}

@@ -72,6 +72,10 @@ type Entry struct {
 	IsFolder bool
 	Size     int64
 	Modified time.Time
+	// ID stays the same when a file on a disk is renamed or written to. On S3 it stands for the ETag.
+	ID uint64
+	// IDIsUnique says that no later file gets the same ID.
+	IDIsUnique bool
 }
 
 // Move is a change of name.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -116,11 +117,12 @@ type kind struct {
 	columns *types.Type // of Parquet files
 	codec   parquet.Codec
 	files   []storage.Entry
+	lengths map[string]int64 // by name, as a storage.Part counts
 }
 
 func (c *compactor) sortOut(ctx context.Context, folder string, files []storage.Entry) (kinds []*kind, err error) {
 	for _, f := range files {
-		k := &kind{suffix: f.Name[strings.IndexByte(f.Name, '.'):], columns: types.Null}
+		k := &kind{suffix: f.Name[strings.IndexByte(f.Name, '.'):], columns: types.Null, lengths: map[string]int64{f.Name: f.Size}}
 		switch {
 		case k.suffix == ".parquet":
 			if err := k.readFooter(ctx, c.store, folder+f.Name); err != nil {
@@ -134,7 +136,7 @@ func (c *compactor) sortOut(ctx context.Context, folder string, files []storage.
 		if at < 0 {
 			at, kinds = len(kinds), append(kinds, k)
 		}
-		kinds[at].files = append(kinds[at].files, f)
+		kinds[at].files, kinds[at].lengths[f.Name] = append(kinds[at].files, f), k.lengths[f.Name]
 	}
 	return kinds, nil
 }
@@ -149,6 +151,11 @@ func (k *kind) readFooter(ctx context.Context, store storage.Store, name string)
 	if err != nil {
 		return parquet.Blame(store.Path(name), err)
 	}
+	k.lengths[path.Base(name)] = 0
+	for group := range footer.RowGroups() {
+		rows, _ := footer.RowGroup(group)
+		k.lengths[path.Base(name)] += rows
+	}
 	fields, err := footer.Fields()
 	k.columns, k.codec = types.Struct(fields...), footer.Codec()
 	return parquet.Blame(store.Path(name), err)
@@ -160,7 +167,16 @@ func (c *compactor) mergeBin(ctx context.Context, folder string, k *kind, names 
 	if k.suffix == ".parquet" {
 		merge = c.rewrite
 	}
-	moves, err := merge(ctx, folder, k, names)
+	parts := make([]storage.Part, len(names))
+	for i, name := range names {
+		parts[i] = storage.Part{Name: path.Base(name), Length: k.lengths[path.Base(name)]}
+	}
+	moves, lengths, err := merge(ctx, folder, k, names)
+	for i := 0; i < len(moves) && err == nil; i++ {
+		var own []storage.Part
+		own, parts = cutParts(parts, lengths[i])
+		err = storage.SaveParts(ctx, c.store, moves[i].To, own)
+	}
 	if err != nil {
 		return err
 	}
@@ -180,6 +196,19 @@ func (c *compactor) mergeBin(ctx context.Context, folder string, k *kind, names 
 	return err
 }
 
+// cutParts returns the parts that make up the given length, and the rest.
+func cutParts(parts []storage.Part, length int64) (first, rest []storage.Part) {
+	first = []storage.Part{}
+	for ; len(parts) > 0 && parts[0].Length <= length; parts = parts[1:] {
+		first, length = append(first, parts[0]), length-parts[0].Length
+	}
+	if len(parts) > 0 && length > 0 {
+		first = append(first, storage.Part{Name: parts[0].Name, From: parts[0].From, Length: length})
+		parts[0].From, parts[0].Length = parts[0].From+length, parts[0].Length-length
+	}
+	return first, parts
+}
+
 func (c *compactor) checkPresent(ctx context.Context, folder string, names []string) error {
 	entries, err := c.store.List(ctx, folder)
 	present := map[string]bool{}
@@ -192,35 +221,37 @@ func (c *compactor) checkPresent(ctx context.Context, folder string, names []str
 	return err
 }
 
-func (c *compactor) rewrite(ctx context.Context, folder string, k *kind, names []string) (moves []storage.Move, err error) {
+func (c *compactor) rewrite(ctx context.Context, folder string, k *kind, names []string) (moves []storage.Move, lengths []int64, err error) {
 	layout, err := NewLayout(parquetFormat(k.codec), c.TargetSize, nil, types.ArrowSchema(k.columns.Fields))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	files, err := layout.NewTable(c.store, connector.WriteSpec{}).Stage(ctx, c.staging, 0, rand.Text()).Merge(folder, names)
 	for _, f := range files {
-		moves = append(moves, layout.Move(f))
+		moves, lengths = append(moves, layout.Move(f)), append(lengths, f.Rows)
 	}
-	return moves, err
+	return moves, lengths, err
 }
 
 // concatenate joins files of lines, which can be done as well when they are compressed.
-func (c *compactor) concatenate(ctx context.Context, folder string, k *kind, names []string) ([]storage.Move, error) {
+func (c *compactor) concatenate(ctx context.Context, folder string, k *kind, names []string) ([]storage.Move, []int64, error) {
 	staged := stagedName(stem(c.staging, 0, rand.Text()), 0)
 	out, err := c.store.Create(ctx, staged)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer out.Abort()
+	var length int64
 	for _, name := range names {
 		in, err := c.store.Open(ctx, name)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
+		length += in.Size()
 		_, err = io.Copy(out, io.NewSectionReader(in, 0, in.Size()))
 		if err := errors.Join(err, in.Close(), ctx.Err()); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return []storage.Move{publish(staged, folder, k.suffix)}, out.Finish()
+	return []storage.Move{publish(staged, folder, k.suffix)}, []int64{length}, out.Finish()
 }

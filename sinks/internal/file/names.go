@@ -3,7 +3,6 @@ package file
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/storage"
@@ -27,7 +26,5 @@ func publish(staged, folder, suffix string) storage.Move {
 // Move returns how a staged file gets its final name.
 func (l *Layout) Move(f Written) storage.Move { return publish(f.Name, f.Folder, l.format.Suffix) }
 
-var ownName = regexp.MustCompile(`^part-\d{10,}-[[:alnum:]]+-\d{5,}\.`)
-
 // IsOwn reports whether mbatch wrote the data file of the given name.
-func IsOwn(name string) bool { return ownName.MatchString(path.Base(name)) }
+func IsOwn(name string) bool { return storage.IsOwn(name) }

@@ -40,7 +40,7 @@ func (f avroFormat) cut(ctx context.Context, in *input, yield func(piece) error)
 		return yield(lose(0, "its rows", bad))
 	}
 	if plan.Warning != "" {
-		in.once(plan.Warning, "%s: %s", in.path, plan.Warning)
+		in.once(plan.Warning, "%s: %s", in.path(), plan.Warning)
 	}
 	if in.from > container.Offset() {
 		err = container.SkipTo(in.from)
@@ -137,7 +137,7 @@ func (r blockRun) decodeBlock(reader *avroScratch, block avro.Block, out *output
 
 func rejectRecord(out *output, block avro.Block, number int64, raw []byte, bad *format.RecordError) error {
 	return out.reject(format.Failure{Err: bad, Raw: raw, Offset: block.Offset, Place: func() string {
-		return fmt.Sprintf("record %d of the block at byte %d of %s", number, block.Offset, out.in.path)
+		return fmt.Sprintf("record %d of the block at byte %d of %s", number, block.Offset, out.in.path())
 	}})
 }
 

@@ -56,9 +56,9 @@ func (c *chunk) fill(r io.Reader, size int) (ended bool, err error) {
 func (c *chunk) place(in *input, span format.Span) string {
 	lines, err := c.linesBefore()
 	if err != nil {
-		return fmt.Sprintf("the record at byte %d of %s", c.offset+int64(span.From), in.path)
+		return fmt.Sprintf("the record at byte %d of %s", c.offset+int64(span.From), in.path())
 	}
-	return fmt.Sprintf("line %d of %s", lines+int64(bytes.Count(c.text[:span.From], newline))+1, in.path)
+	return fmt.Sprintf("line %d of %s", lines+int64(bytes.Count(c.text[:span.From], newline))+1, in.path())
 }
 
 // readLines makes c the lines of a plain file that start from byte from up to byte to.
@@ -81,7 +81,7 @@ func (c *chunk) readLines(ctx context.Context, in *input, text *textFile, from, 
 	c.first = first
 	c.linesBefore = func() (int64, error) { return in.countLines(ctx, c.offset) }
 	const usualLine = 4 << 10
-	r, size := io.NewSectionReader(file, from, file.Size()-from), int(to-from)
+	r, size := io.NewSectionReader(file, from, in.limit(file)-from), int(to-from)
 	ended, err := c.fill(r, size+usualLine)
 	if err != nil || len(c.text) < size {
 		return in.readFailure(cmp.Or(err, io.ErrUnexpectedEOF))
@@ -131,7 +131,7 @@ func (in *input) readFailure(err error) error {
 	if fault.As(err) != nil {
 		return err
 	}
-	return fault.Data("FAILED_READ_FILE", "cannot read %s, which is damaged or incomplete: %w", in.path, err).
+	return fault.Data("FAILED_READ_FILE", "cannot read %s, which is damaged or incomplete: %w", in.path(), err).
 		WithHint("Write files under a name that starts with . or _, and rename them once they are whole.")
 }
 

@@ -91,12 +91,16 @@ func (t *textFile) passHugeRecord(c *chunk) error {
 	return nil
 }
 
-// keepPlanned leaves out the records of a growing file that belong to other epochs.
+// keepPlanned leaves out the records that belong to other epochs.
 func (t *textFile) keepPlanned(c *chunk) {
-	if t.plain && (c.offset < t.in.from || c.offset+int64(len(c.text)) > t.in.to) {
-		c.records = slices.DeleteFunc(c.records, func(span format.Span) bool {
-			start := c.offset + int64(span.From)
-			return start < t.in.from || start >= t.in.to
-		})
+	end := c.offset + int64(len(c.text))
+	if s := t.planned[0]; s.from <= c.offset && end < s.to {
+		return
 	}
+	// A record of no bytes at the very end reports that the file was cut short, which one that is being written is not.
+	finished := (t.in.mark == nil || !t.in.mark.writing) && t.ended
+	c.records = slices.DeleteFunc(c.records, func(span format.Span) bool {
+		start := c.offset + int64(span.From)
+		return !contains(t.planned, start) && !(finished && start == end && end == t.in.to)
+	})
 }

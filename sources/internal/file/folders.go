@@ -66,7 +66,7 @@ func (in *input) project(table format.Projection) error {
 				constant.AppendNull()
 			} else if bad := new(format.Text).Parser(field.Type, table.Zone)(constant, value); bad != nil {
 				return fault.Data("INVALID_PARTITION_VALUE", "cannot read column %s from the folders of %s: %w",
-					field.Name, in.path, bad).WithHint("Declare the column as STRING, or rename the folder.")
+					field.Name, in.path(), bad).WithHint("Declare the column as STRING, or rename the folder.")
 			}
 			in.constants = append(in.constants, constant)
 		}

@@ -36,7 +36,7 @@ func (o *output) begin(in *input, collector connector.Collector) {
 
 // reject settles a row that could not be read, as format.Policy.Handle does.
 func (o *output) reject(failure format.Failure) error {
-	failure.Partition = o.in.path
+	failure.Partition = o.in.path()
 	_, err := o.policy.Handle(failure, o.rows, o.collector)
 	return err
 }
@@ -69,4 +69,21 @@ func (o *output) flush() error {
 	o.all.Reset()
 	o.rows.Len = 0
 	return err
+}
+
+// keepRows drops the rows that are in none of the spans, given the number of the first. It returns how many there were.
+func (o *output) keepRows(spans []span, first int64) int64 {
+	count := int64(o.rows.Len)
+	kept := &vec.Batch{}
+	for _, column := range o.rows.Columns {
+		kept.Columns = append(kept.Columns, vec.New(column.Type))
+	}
+	for _, s := range spans {
+		if from, to := max(s.from-first, 0), min(s.to-first, count); from < to {
+			kept.AppendRange(o.rows, int(from), int(to))
+		}
+	}
+	o.rows.Reset()
+	o.rows.AppendRange(kept, 0, kept.Len)
+	return count
 }

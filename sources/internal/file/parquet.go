@@ -47,8 +47,7 @@ func isUnreadable(err error) bool {
 }
 
 func (f *parquetFormat) cut(ctx context.Context, in *input, yield func(piece) error) error {
-	if in.from > 0 {
-		in.warnGrown()
+	if in.from > 0 { // its footer was read, and what follows that is no part of it
 		return nil
 	}
 	var fields []types.Field
@@ -57,6 +56,9 @@ func (f *parquetFormat) cut(ctx context.Context, in *input, yield func(piece) er
 	}
 	var projection *parquet.Projection
 	footer, size, err := footerOf(ctx, in)
+	if err == nil && in.mark != nil && size > in.to {
+		return nil // it was planned half written, and a later epoch reads all of it
+	}
 	if err == nil {
 		projection, err = footer.Project(fields)
 	}
@@ -72,8 +74,14 @@ func (f *parquetFormat) cut(ctx context.Context, in *input, yield func(piece) er
 	undeclared := slices.DeleteFunc(footer.Names(), func(name string) bool {
 		return types.IndexOf(in.projection.Fields, name) >= 0 || in.projection.MatcherOfElsewhere().Knows(name)
 	})
+	first := int64(0)
 	for group := 0; err == nil && group < footer.RowGroups(); group++ {
-		err = yield(rowGroup{footer, projection, undeclared, size, group}.decode)
+		rows, _ := footer.RowGroup(group)
+		overlaps := func(s span) bool { return max(s.from, first) < min(s.to, first+rows) }
+		if in.mark == nil || in.mark.only == nil || slices.ContainsFunc(in.mark.only, overlaps) {
+			err = yield(rowGroup{footer, projection, undeclared, size, group, first}.decode)
+		}
+		first += rows
 	}
 	return err
 }
@@ -87,11 +95,12 @@ func (f *parquetFormat) checkColumns(ctx context.Context, in *input, footer *par
 	if f.allowMissing || missing() < 0 {
 		return nil
 	}
-	files, _, err := in.tree.list(ctx)
+	found, err := in.tree.listAgain(ctx)
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(files, func(a, b entry) int { return b.modified.Compare(a.modified) }) // new files have new columns
+	files := found.files
+	slices.SortFunc(files, func(a, b entry) int { return cmp.Compare(b.modified, a.modified) }) // new files have new columns
 	for _, file := range files {
 		for key := range folderValues(file.name) {
 			f.note(key)
@@ -106,7 +115,7 @@ func (f *parquetFormat) checkColumns(ctx context.Context, in *input, footer *par
 		}
 	}
 	name := fields[missing()].Name
-	return fault.Script("", "neither %s nor any other file of the table has the column `%s`", in.path, name).
+	return fault.Script("", "neither %s nor any other file of the table has the column `%s`", in.path(), name).
 		WithHint("%s", strings.TrimSpace(fault.DidYouMean(name, footer.Names())+" "+format.AllowMissingHint))
 }
 
@@ -122,6 +131,7 @@ type rowGroup struct {
 	undeclared []string
 	fileSize   int64
 	number     int
+	firstRow   int64
 }
 
 func (g rowGroup) decode(ctx context.Context, out *output) error {
@@ -131,7 +141,7 @@ func (g rowGroup) decode(ctx context.Context, out *output) error {
 	}
 	defer file.Close()
 	if file.Size() != g.fileSize {
-		return vanished(out.in.path, "was replaced meanwhile", "Run the query again")
+		return vanished(out.in.path(), "was replaced meanwhile", "Run the query again")
 	}
 	if out.scratch == nil {
 		out.scratch = &parquet.Reader{}
@@ -144,6 +154,9 @@ func (g rowGroup) decode(ctx context.Context, out *output) error {
 			break
 		}
 		left -= int64(out.rows.Len)
+		if m := out.in.mark; m != nil && m.only != nil {
+			g.firstRow += out.keepRows(m.only, g.firstRow)
+		}
 		if err := cmp.Or(out.flush(), ctx.Err()); err != nil {
 			return err
 		}
@@ -157,7 +170,7 @@ func (g rowGroup) decode(ctx context.Context, out *output) error {
 
 // skip stops the query at a part of a file that cannot be read or, if the table allows that, reports it and goes on.
 func skip(out *output, offset int64, lost string, cause error) error {
-	path := out.in.path
+	path := out.in.path()
 	if out.policy.Mode == format.FailFast && !out.policy.DeadLetter {
 		return unreadable(path, cause)
 	}
@@ -199,7 +212,7 @@ func mergeColumns(files []*input, schemaOf func(*input) (storedSchema, error)) (
 	for _, in := range files {
 		schema, err := schemaOf(in)
 		if isUnreadable(err) {
-			firstBad = cmp.Or(firstBad, unreadable(in.path, err))
+			firstBad = cmp.Or(firstBad, unreadable(in.path(), err))
 			continue
 		}
 		if err != nil {
@@ -210,7 +223,7 @@ func mergeColumns(files []*input, schemaOf func(*input) (storedSchema, error)) (
 			merged, err = parquet.Merge(merged, fields)
 		}
 		if err != nil {
-			return nil, fault.Data("CANNOT_MERGE_SCHEMAS", "cannot infer columns from %s: %w", in.path, err).
+			return nil, fault.Data("CANNOT_MERGE_SCHEMAS", "cannot infer columns from %s: %w", in.path(), err).
 				WithHint("Declare the columns that you need, or read such files as a table of their own.")
 		}
 	}

@@ -69,6 +69,7 @@ func TestParquetThatWasPlannedHalfWritten(t *testing.T) {
 	q := must(start(t, put(t, path, whole[:20], 1), "id INT", []string{"format=parquet"}))
 	expectError(t, q.next(), "still being written")
 	put(t, path, whole, 2)
+	q.expect("") // the same plan again
 	q.expect(`{"id":1}`)
 	q.expect("")
 }

@@ -1,12 +1,14 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
+	"sync/atomic"
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
@@ -55,8 +57,10 @@ func (r *reader) Close() error { return nil }
 type input struct {
 	*warnings
 	entry
-	tree     *tree // all the table's files; nil during inference
-	from, to int64 // in bytes; from is above 0 only for a file that has grown
+	tree     *tree                 // all the table's files; nil during inference
+	mark     *mark                 // what was planned, or nil
+	found    atomic.Pointer[entry] // where and how it was last seen, if that has changed
+	from, to int64                 // in bytes; from is above 0 only for a file that has grown
 	// projection leaves out the columns that the file's folders give. It is the zero value during inference.
 	projection format.Projection
 	// constants has a vector of one row for each collected column that is not decoded, and nil for the others.
@@ -71,36 +75,88 @@ func vanished(path, change, remedy string) error {
 		WithHint("%s, or set 'ignoreMissingFiles' = 'true' to go on without its rows.", remedy)
 }
 
-// open fails if the file is no longer the one that was planned.
+// open returns the file that was planned, under whatever name it now has.
 func (in *input) open(ctx context.Context) (storage.File, error) {
-	file, err := in.store.Open(ctx, in.name)
-	change := "is gone"
-	if err == nil && file.Size() < in.to {
-		change, err = "has become shorter", errors.Join(fs.ErrNotExist, file.Close())
+	place := cmp.Or(in.found.Load(), &in.entry)
+	file, change, err := in.openAt(ctx, place)
+	if file != nil || err != nil {
+		return file, err
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, vanished(in.path, change, "Put the file back")
+	if in.mark != nil {
+		if file, err = in.search(ctx); file != nil || err != nil {
+			return file, err
+		}
 	}
-	return file, err
+	return nil, vanished(in.path(), change, "Put the file back")
 }
 
-// warnGrown is for a format that cannot read what was added to a file.
-func (in *input) warnGrown() {
-	in.log.Warn(fmt.Sprintf(changedFile, in.path))
+// openAt opens a file if it has the planned bytes, and otherwise says what has become of it.
+func (in *input) openAt(ctx context.Context, place *entry) (_ storage.File, change string, err error) {
+	file, err := place.store.Open(ctx, place.name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, "is gone", nil
+	} else if err != nil {
+		return nil, "", err
+	}
+	if file.Size() < in.to {
+		return nil, "has become shorter", file.Close()
+	}
+	if in.mark == nil {
+		return file, "", nil
+	}
+	now := storage.Stat(file)
+	seen := entry{stamp: stamp{now.ID, now.Size, now.Modified.UnixMicro()}, store: place.store, name: place.name}
+	if now.Modified.IsZero() {
+		seen.modified = place.modified
+	}
+	if seen.stamp == cmp.Or(in.found.Load(), &in.entry).stamp {
+		return file, "", nil
+	}
+	if sum, err := fingerprint(file, in.to); sum != in.mark.sum {
+		return nil, "was replaced", cmp.Or(storageError(err), file.Close())
+	}
+	in.found.Store(&seen)
+	return file, "", nil
+}
+
+// search looks for a planned file that was renamed or rotated since. It returns nil if there is none.
+func (in *input) search(ctx context.Context) (storage.File, error) {
+	found, err := in.tree.listAgain(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, files := range [][]entry{found.files, found.others} {
+		for i := range files {
+			if other := &files[i]; other.id == in.id || other.size >= in.to && areRelated(other.name, in.name) {
+				if file, _, err := in.openAt(ctx, other); file != nil || err != nil {
+					return file, err
+				}
+			}
+		}
+	}
+	return nil, nil
 }
 
 func (r *reader) Read(ctx context.Context, ranges []offsets.Range, yield func(connector.Split) error) error {
-	listed, err := r.listed(ctx, ranges)
+	marks := map[string]*mark{}
+	for _, part := range ranges {
+		// The marks of the files to read come before those that only keep the books.
+		if m := new(mark); m.parse(part.Partition, part.To) && marks[partitionPrefix+m.name] == nil {
+			marks[partitionPrefix+m.name] = m
+		}
+	}
+	listed, err := r.listed(ctx, len(marks) > 0)
 	if err != nil {
 		return err
 	}
 	for _, part := range ranges {
-		if part.To <= max(part.From, 1) {
+		m := marks[part.Partition]
+		if part.To <= max(part.From, 1) || m != nil && slices.Equal(m.only, []span{{}}) {
 			continue
 		}
-		in, err := r.newInput(part, listed)
+		in, err := r.newInput(part, m, listed)
 		if err == nil {
-			err = r.format.cut(ctx, in, func(p piece) error { return yield(&split{r, in, p}) })
+			err = r.format.cut(ctx, in, func(p piece) error { return yield(&split{r, in, p, part.Partition}) })
 		}
 		if err = r.excuse(err); err != nil {
 			return err
@@ -118,39 +174,38 @@ func (r *reader) excuse(err error) error {
 	return err
 }
 
-// listed returns the entries of the ranges' files, if their times are wanted.
-func (r *reader) listed(ctx context.Context, ranges []offsets.Range) (map[string]entry, error) {
-	if !slices.Contains(r.metadata, "file_modification_time") {
+// listed makes sure that the tree was listed, which it is not before a step that an earlier process planned.
+// It returns the files' times by name, if those are wanted and no marks have them.
+func (r *reader) listed(ctx context.Context, marked bool) (map[string]int64, error) {
+	if r.files.listed && (marked || !slices.Contains(r.metadata, "file_modification_time")) {
 		return nil, nil
 	}
-	found := map[string]entry{}
-	add := func(files []entry) {
-		for _, file := range files {
-			found[file.path] = file
-		}
+	found, err := r.files.list(ctx)
+	times := make(map[string]int64, len(found.files))
+	for _, file := range found.files {
+		times[file.name] = file.modified
 	}
-	add(r.unread[:min(len(r.unread), len(ranges))])
-	unknown := func(part offsets.Range) bool { return part.To > part.From && found[part.Partition].path == "" }
-	if !slices.ContainsFunc(ranges, unknown) {
-		return found, nil
-	}
-	files, _, err := r.files.list(ctx) // the step was planned by an earlier process
-	add(files)
-	return found, err
+	return times, err
 }
 
-func (r *reader) newInput(part offsets.Range, listed map[string]entry) (*input, error) {
-	file, inside := r.files.locate(part.Partition)
-	if !inside {
-		return nil, vanished(file.path, "is not under "+r.path, "Set 'path' back until that batch is done")
+// newInput takes a nil mark for a file of a static table, or one that was planned in format 1.
+func (r *reader) newInput(part offsets.Range, m *mark, times map[string]int64) (*input, error) {
+	name, ok := strings.CutPrefix(part.Partition, partitionPrefix)
+	if !ok {
+		if name, _ = r.files.nameOfPath(part.Partition); name == "" {
+			return nil, vanished(part.Partition, "is not under "+r.path, "Set 'path' back until that batch is done")
+		}
 	}
-	file.size, file.modified = part.To-1, listed[file.path].modified
-	in := &input{warnings: r.files.warnings, entry: file, tree: r.files, from: max(0, part.From-1), to: file.size}
+	file := entry{stamp: stamp{size: part.To - 1, modified: times[name]}, store: r.files.top(), name: name}
+	if m != nil {
+		file.stamp = m.stamp
+	}
+	in := &input{warnings: r.files.warnings, entry: file, tree: r.files, mark: m, from: max(0, part.From-1), to: part.To - 1}
 	if err := in.project(r.table); err != nil {
 		return nil, err
 	}
 	for _, name := range r.metadata {
-		values := []any{file.path, path.Base(file.name), file.size, file.modified.UnixMicro()}
+		values := []any{file.path(), path.Base(file.name), file.size, file.modified}
 		at := types.IndexOf(metadataFields, name)
 		in.constants = append(in.constants, vec.Of(metadataFields[at].Type, values[at]))
 	}
@@ -158,9 +213,10 @@ func (r *reader) newInput(part offsets.Range, listed map[string]entry) (*input, 
 }
 
 type split struct {
-	reader *reader
-	in     *input
-	piece  piece
+	reader    *reader
+	in        *input
+	piece     piece
+	partition string
 }
 
 // Partition is the same for all files of change events, which the engine then applies in the order of their files.
@@ -168,7 +224,7 @@ func (s *split) Partition() string {
 	if s.reader.formatName == changeEvents {
 		return changeEvents
 	}
-	return s.in.path
+	return s.partition
 }
 
 func (s *split) Decode(ctx context.Context, worker int, collector connector.Collector) error {

@@ -2,6 +2,9 @@
 //
 // Each file is a partition. Offset 0 stands for the file itself, so that an empty one counts,
 // and offset n+1 for its byte n. A record belongs to the range in which it starts.
+//
+// A stream keeps a mark for each file that it has read. After each listing, a census finds which file is which mark's,
+// whatever its name now. When a file's turn comes, it is measured to find how much of it is whole.
 package file
 
 import (
@@ -30,6 +33,10 @@ type fileFormat interface {
 	check(p format.Projection) error
 	// cut hands the pieces of a file to yield, in order. A piece may never be decoded, so it holds no open file.
 	cut(ctx context.Context, in *input, yield func(piece) error) error
+	// whole returns how many of the first in.to bytes of a file that may still be written to hold only whole records.
+	whole(ctx context.Context, in *input, file storage.File, hasWriter bool) (int64, error)
+	// joint judges the place in.from, up to which a file was read as a finished one.
+	joint(ctx context.Context, in *input, file storage.File) (joint, error)
 	// infer returns the columns of the files together.
 	infer(ctx context.Context, files []*input, zone *time.Location) ([]types.Field, error)
 }
@@ -58,7 +65,7 @@ type source struct {
 	format             fileFormat
 	formatName         string
 	mode               format.Mode
-	static             bool
+	ambiguous          string
 	maxFiles, maxBytes int64
 	latestFirst        bool
 	ignoreMissing      bool
@@ -73,9 +80,10 @@ func New(set *options.Set) connector.Source {
 			base:      set.String("basePath", ""),
 			recursive: set.Bool("recursiveFileLookup", false),
 			filter:    set.String("pathGlobFilter", "*"),
+			static:    set.Bool("static", false),
 		},
 		mode:          format.ReadMode(set, format.FailFast),
-		static:        set.Bool("static", false),
+		ambiguous:     set.Choice("ambiguousFiles", failAmbiguous, failAmbiguous, skipAmbiguous, readAmbiguous),
 		maxFiles:      set.Int("maxFilesPerTrigger", math.MaxInt64, 1),
 		maxBytes:      set.Size("maxBytesPerTrigger", math.MaxInt64),
 		latestFirst:   set.Bool("latestFirst", false),
@@ -89,7 +97,7 @@ func New(set *options.Set) connector.Source {
 	}
 	set.Required("format")
 	if name := set.Choice("format", "", slices.Sorted(maps.Keys(fileFormats))...); name != "" {
-		s.format, s.formatName = fileFormats[name](set, name), name
+		s.format, s.formatName, s.parquet = fileFormats[name](set, name), name, name == "parquet"
 	}
 	if s.latestFirst && s.formatName == changeEvents {
 		set.Fail("latestFirst", "change events have to be applied oldest first")
@@ -144,6 +152,8 @@ func (s *source) Open(ctx context.Context, spec connector.ReadSpec) (connector.R
 		})
 		r.order()
 		r.frozen = true
+	} else {
+		err = files.refuseEarly(ctx)
 	}
 	return r, err
 }
@@ -153,8 +163,7 @@ func (s *source) InferSchema(ctx context.Context, zone *time.Location) (*arrow.S
 	if s.err != nil {
 		return nil, s.err
 	}
-	// Whatever deserves a warning gets it when the files are read.
-	files, err := s.open(ctx, &warnings{log: slog.New(slog.DiscardHandler)})
+	files, err := s.open(ctx, unheard)
 	if err != nil {
 		return nil, err
 	}

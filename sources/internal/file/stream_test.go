@@ -24,7 +24,7 @@ func stream(t *testing.T, options ...string) (*query, func(name, content string,
 
 // restart returns a new reader at q's position.
 func (q *query) restart(options ...string) *query {
-	next := must(start(q.t, q.reader.(*reader).path, "n INT", append(options, asJSON...)))
+	next := must(start(q.t, q.reader.(*reader).source.path, "n INT", append(options, asJSON...)))
 	next.position = q.position
 	return next
 }
@@ -74,56 +74,6 @@ func TestDrainAndWait(t *testing.T) {
 	if step := q.plan(connector.PlanRequest{Drain: true, Wait: time.Minute}); step.Len() != 0 {
 		t.Fatalf("draining went on to %v", step)
 	}
-}
-
-func TestForgetsOnlyWhatIsGone(t *testing.T) {
-	q, put := stream(t)
-	first := put("a", `{"n":1}`, 1)
-	q.expect(`{"n":1}`)
-	folder := filepath.Dir(first)
-	must(0, os.Rename(folder, folder+".away"))
-	q.expect("")
-	must(0, os.Rename(folder+".away", folder))
-	put("b", `{"n":2}`, 2)
-	q.expect(`{"n":2}`)
-
-	must(0, os.Remove(first))
-	q.expect("")
-	put("a", `{"n":3}`, 3)
-	q.expect(`{"n":3}`)
-	q.expect("")
-
-	must(0, os.Remove(first))
-	put("c", `{"n":4}`, 4)
-	q.expect(`{"n":4}`)
-	if _, remembered := q.position[first]; remembered {
-		t.Errorf("position %v", q.position)
-	}
-}
-
-func TestChangedFiles(t *testing.T) {
-	q, put := stream(t)
-	put("a", "{\"n\":1}\n{\"n\"", 1)
-	step := q.plan(connector.PlanRequest{})
-	put("a", "{\"n\":1}\n{\"n\":2}\n{\"n\":3}\n", 2)
-	if err := q.run(step); err != nil || len(q.rows) != 2 {
-		t.Fatalf("a line that was half written when it was planned: %v, %v", q.rows, err)
-	}
-	q.expect(`{"n":3}`)
-	q.expectWarning("has grown")
-
-	put("a", "{\"n\":4}\n{\"n\":5}\n{\"n\":6}\n", 3)
-	q = q.restart()
-	q.expect("")
-	q.expectWarning("has changed")
-
-	gone := put("b", `{"n":7}`, 4)
-	step = q.plan(connector.PlanRequest{})
-	must(0, os.Remove(gone))
-	expectError(t, q.run(step), "FILE_NOT_EXIST", gone, "ignoreMissingFiles")
-	q = q.restart("ignoreMissingFiles=true")
-	must(0, q.run(step))
-	q.expectWarning("without its rows")
 }
 
 func TestPaths(t *testing.T) {

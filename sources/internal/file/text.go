@@ -1,9 +1,9 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -25,11 +25,12 @@ import (
 type textFormat struct {
 	format.TextFormat
 	encoding encoding.Encoding // of files with no byte-order mark
+	json     bool              // a record shows by itself that it is whole
 	sample   int64             // about how many records columns are inferred from
 }
 
 func newTextFormat(set *options.Set, name string) fileFormat {
-	f := &textFormat{sample: set.Int("samplingRecords", math.MaxInt64, 1)}
+	f := &textFormat{sample: set.Int("samplingRecords", math.MaxInt64, 1), json: strings.HasSuffix(name, "json")}
 	f.TextFormat, _ = formats.Records(set, name).(format.TextFormat)
 	f.encoding = options.Parse(set, "encoding", options.Parse(set, "charset", unicode.UTF8, findEncoding), findEncoding)
 	return f
@@ -46,15 +47,7 @@ func (f *textFormat) cut(ctx context.Context, in *input, yield func(piece) error
 		return err
 	}
 	defer text.close()
-	if in.from > 0 {
-		if !text.plain {
-			in.warnGrown()
-			return nil
-		}
-		in.log.Warn(fmt.Sprintf("%s has grown since it was read; reading the records that start from byte %d on. "+
-			"If it was replaced, give it a new name to have all of it read", in.path, in.from))
-	}
-	if !text.plain || !text.layout.Lines || text.ended {
+	if !text.plain || !text.layout.Lines || text.ended || in.mark != nil && in.mark.only != nil {
 		return text.chunks(ctx, func(c *chunk) error {
 			return yield(func(_ context.Context, out *output) error {
 				defer chunks.Put(c)
@@ -171,18 +164,18 @@ func checkNames(surveyor format.Surveyor, records int, out *output) error {
 		others = "; its other keys are " + format.Excerpt([]byte(strings.Join(undeclared, ", ")), 300)
 	}
 	if bad := format.NotUTF8(); !utf8.ValidString(strings.Join(undeclared, " ")) {
-		return fault.Data("MALFORMED_RECORD_IN_PARSING", "cannot read the keys of %s: %w", in.path, bad).WithHint("%s", bad.Hint)
+		return fault.Data("MALFORMED_RECORD_IN_PARSING", "cannot read the keys of %s: %w", in.path(), bad).WithHint("%s", bad.Hint)
 	}
 	stops := out.policy.Mode == format.FailFast && !out.policy.DeadLetter
 	if stops && len(absent) == len(in.projection.Fields) && len(undeclared) > 0 {
-		return fault.Data("MALFORMED_RECORD_IN_PARSING", "%s has none of the table's columns%s", in.path, others).
+		return fault.Data("MALFORMED_RECORD_IN_PARSING", "%s has none of the table's columns%s", in.path(), others).
 			WithHint("Declare the columns as the file names them; for records inside an outer object, "+
 				"declare an ARRAY of STRUCT and explode it. %s", format.AllowMissingHint)
 	}
 	for _, column := range in.projection.Columns {
 		if name := in.projection.Fields[column].Name; slices.Contains(absent, name) {
 			in.once("absent "+name, "column %s is NULL in the first %d records of %s, which have no such key%s",
-				name, records, in.path, others)
+				name, records, in.path(), others)
 		}
 	}
 	return nil
@@ -198,7 +191,7 @@ func spread(files []*input, most int) []*input {
 	if len(files) <= most {
 		return files
 	}
-	slices.SortStableFunc(files, func(a, b *input) int { return a.modified.Compare(b.modified) })
+	slices.SortStableFunc(files, func(a, b *input) int { return cmp.Compare(a.modified, b.modified) })
 	picked := make([]*input, most)
 	for i := range picked {
 		picked[i] = files[i*(len(files)-1)/(most-1)]

@@ -3,9 +3,11 @@ package file
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/bzip2"
 	"context"
 	"io"
+	"math"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/storage"
 )
 
 // headSize is how much of a file's start tells its layout. A longer first line is read whole, up to longestHead.
@@ -24,12 +27,16 @@ const (
 	longestHead = 4 << 20
 )
 
+const endless = math.MaxInt64
+
 // textFile is an open file, seen as UTF-8 text with lines that end in \n.
 type textFile struct {
 	in      *input
+	file    storage.File
 	reader  io.Reader
-	closers []io.Closer
-	plain   bool // the text is the file's own bytes, so it can be read from any place
+	plain   bool   // the text is the file's own bytes, so it can be read from any place
+	packed  bool   // it is compressed
+	planned []span // of the text, in which the input's records start
 	layout  *format.Layout
 	offset  int64 // of the first record
 
@@ -39,8 +46,8 @@ type textFile struct {
 }
 
 func (t *textFile) close() {
-	for _, closer := range t.closers {
-		closer.Close()
+	if t.file != nil {
+		t.file.Close()
 	}
 	chunks.Put(t.ahead)
 }
@@ -50,36 +57,60 @@ func (f *textFormat) openText(ctx context.Context, in *input) (*textFile, error)
 	if err != nil {
 		return nil, err
 	}
-	t := &textFile{
-		in: in, reader: io.NewSectionReader(file, 0, file.Size()), closers: []io.Closer{file},
-		plain: true, ahead: chunks.Get().(*chunk),
+	t, err := f.unwrapped(in, file, in.limit(file))
+	if err != nil {
+		file.Close()
+		return nil, err
 	}
+	t.file = file
+	if err := cmp.Or(f.begin(t), f.plan(t)); err != nil {
+		t.close()
+		return nil, err
+	}
+	return t, nil
+}
+
+// limit is where reading has to stop. With no mark, a record that starts before in.to is read to its end.
+func (in *input) limit(file storage.File) int64 {
+	if in.mark != nil {
+		return in.to
+	}
+	return file.Size()
+}
+
+// unwrapped returns the text of the first size bytes of a file, which it does not close.
+func (f *textFormat) unwrapped(in *input, file io.ReaderAt, size int64) (*textFile, error) {
+	t := &textFile{in: in, reader: io.NewSectionReader(file, 0, size), plain: true, ahead: chunks.Get().(*chunk)}
 	if err := t.unwrap(f.encoding); err != nil {
 		t.close()
 		return nil, in.readFailure(err)
 	}
+	return t, nil
+}
+
+// begin finds the layout, and passes over what comes before the first record.
+func (f *textFormat) begin(t *textFile) error {
+	in := t.in
 	layout, bad := f.Begin(format.Head{
-		Text: t.ahead.text, Whole: t.ended, Fields: in.projection.Fields,
-		Warn: func(message string) { in.once(message, "%s: %s", in.path, message) },
-		Tail: func() []byte { return t.tail(file) },
+		Text: t.ahead.text, Whole: t.ended, Fields: in.projection.Fields, Tail: t.tail,
+		Warn: func(message string) { in.once(message, "%s: %s", in.path(), message) },
 	})
 	if bad != nil {
-		t.close()
-		return nil, fault.Data("MALFORMED_RECORD_IN_PARSING", "cannot read %s: %w", in.path, bad).WithHint("%s", bad.Hint)
+		return fault.Data("MALFORMED_RECORD_IN_PARSING", "cannot read %s: %w", in.path(), bad).WithHint("%s", bad.Hint)
 	}
 	t.layout, t.lines = layout, int64(bytes.Count(t.ahead.text[:layout.Skip], newline))
 	t.ahead.drop(layout.Skip)
 	t.offset = t.ahead.offset
-	return t, nil
+	return nil
 }
 
 // tail returns the end of the text, or nothing if that would take reading all of it.
-func (t *textFile) tail(file io.ReaderAt) []byte {
-	if !t.plain {
+func (t *textFile) tail() []byte {
+	if !t.plain || t.file == nil {
 		return nil
 	}
 	end := make([]byte, min(t.in.to, 4<<10))
-	n, _ := file.ReadAt(end, t.in.to-int64(len(end))) // reading the records reports any failure
+	n, _ := t.file.ReadAt(end, t.in.to-int64(len(end))) // reading the records reports any failure
 	return end[:n]
 }
 
@@ -88,9 +119,10 @@ func (t *textFile) unwrap(charset encoding.Encoding) error {
 	if err := t.readHead(); err != nil {
 		return err
 	}
-	if err := t.through(t.decompressor()); err != nil {
+	if err := t.through(decompressor(t.ahead.text)); err != nil {
 		return err
 	}
+	t.packed = !t.plain
 	if err := t.refuseBinary(); err != nil {
 		return err
 	}
@@ -137,17 +169,14 @@ func (t *textFile) through(layer func(io.Reader) (io.Reader, error)) (err error)
 // maxZstdWindow is what the zstd program allows by default, and bounds the memory that a file can ask for.
 const maxZstdWindow = 128 << 20
 
-func (t *textFile) decompressor() func(io.Reader) (io.Reader, error) {
-	switch start := format.View(t.ahead.text); {
+func decompressor(head []byte) func(io.Reader) (io.Reader, error) {
+	switch start := format.View(head); {
 	case strings.HasPrefix(start, "\x1f\x8b"):
 		return func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }
 	case strings.HasPrefix(start, "\x28\xb5\x2f\xfd"), strings.HasPrefix(start, "\x50\x2a\x4d\x18"):
 		return func(r io.Reader) (io.Reader, error) {
-			decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
-			if err == nil {
-				t.closers = append(t.closers, decoder.IOReadCloser())
-			}
-			return decoder, err
+			// Without concurrency it starts no goroutine, and needs no closing.
+			return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		}
 	case strings.HasPrefix(start, "BZh") && strings.HasPrefix(start[min(4, len(start)):], "1AY&SY"):
 		return func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }
@@ -167,7 +196,7 @@ var binaryFiles = []struct{ magic, kind, remedy string }{
 func (t *textFile) refuseBinary() error {
 	for _, binary := range binaryFiles {
 		if bytes.HasPrefix(t.ahead.text, []byte(binary.magic)) {
-			return fault.Data("FAILED_READ_FILE", "cannot read %s as text: it is %s", t.in.path, binary.kind).
+			return fault.Data("FAILED_READ_FILE", "cannot read %s as text: it is %s", t.in.path(), binary.kind).
 				WithHint("%s To leave such files out, set 'pathGlobFilter'.", binary.remedy)
 		}
 	}

@@ -29,3 +29,6 @@ func (w *warnings) once(topic, format string, args ...any) {
 	w.given[topic] = true
 	w.log.Warn(fmt.Sprintf(format, args...))
 }
+
+// unheard is for a look at files ahead of their reading, which gives whatever warnings they deserve.
+var unheard = &warnings{log: slog.New(slog.DiscardHandler)}
