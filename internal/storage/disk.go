@@ -69,7 +69,7 @@ func (f systemFile) Size() (int64, error) {
 }
 
 func (systemDisk) OpenFile(path string, flag int) (Handle, error) {
-	file, err := os.OpenFile(path, flag, 0o666)
+	file, err := openFile(path, flag)
 	if err != nil {
 		return nil, err
 	}

@@ -25,3 +25,5 @@ func (systemDisk) SyncDir(string) error { return nil }
 func idOf(info fs.FileInfo) uint64 {
 	return uint64(info.Sys().(*syscall.Win32FileAttributeData).CreationTime.Nanoseconds())
 }
+
+func openFile(path string, flag int) (*os.File, error) { return os.OpenFile(path, flag, 0o666) }

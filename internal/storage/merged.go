@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"strings"
 )
 
 // mergedFolder has a record for each file that a compaction made, from which a stream learns what it has read of it.
@@ -34,14 +35,20 @@ func IsMerged(name string) bool { return mergedName.MatchString(path.Base(name))
 
 // SaveParts records what a merged file holds, in order. It comes before the file is committed.
 func SaveParts(ctx context.Context, table Store, name string, parts []Part) error {
-	_, err := mergedFormat.Swap(ctx, table, mergedFolder+path.Base(name), Absent, parts)
+	_, err := mergedFormat.Swap(ctx, table, recordOf(name), Absent, parts)
 	return err
 }
 
 // ReadParts returns what SaveParts recorded, or nil.
 func ReadParts(ctx context.Context, table Store, name string) (parts []Part, err error) {
-	if _, err = mergedFormat.Get(ctx, table, mergedFolder+path.Base(name), &parts); errors.Is(err, fs.ErrNotExist) {
+	if _, err = mergedFormat.Get(ctx, table, recordOf(name), &parts); errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	return parts, err
+}
+
+// recordOf drops the file's suffix, so that no glob for the table's files selects the record.
+func recordOf(name string) string {
+	stem, _, _ := strings.Cut(path.Base(name), ".")
+	return mergedFolder + stem
 }

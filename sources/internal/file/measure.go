@@ -1,9 +1,11 @@
 package file
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -35,11 +37,16 @@ func sleep(ctx context.Context, length time.Duration) error {
 func (p *planner) measure(ctx context.Context, files []entry, patient bool) error {
 	for again := false; ; again = true {
 		var group errgroup.Group
-		group.SetLimit(filesAtOnce)
-		for i := range files {
-			if file := &files[i]; file.next == nil || file.doubtful {
-				group.Go(func() error { return p.measureFile(ctx, file) })
-			}
+		var taken atomic.Int64
+		for range min(filesAtOnce, len(files)) {
+			group.Go(func() (err error) {
+				for i := taken.Add(1) - 1; i < int64(len(files)) && err == nil; i = taken.Add(1) - 1 {
+					if file := &files[i]; file.next == nil || file.doubtful {
+						err = cmp.Or(p.measureFile(ctx, file), ctx.Err())
+					}
+				}
+				return err
+			})
 		}
 		err, latest := group.Wait(), int64(0)
 		for i := range files {
@@ -74,6 +81,10 @@ func (p *planner) measureFile(ctx context.Context, e *entry) error {
 		e.next, e.from = prior, prior.read
 		return nil
 	}
+	content := p.held.fetch(file, e.size)
+	if content != nil {
+		file = heldFile{bytes.NewReader(content)}
+	}
 	in := &input{warnings: unheard, entry: *e, to: e.size}
 	mayGrow := !p.files.onS3 && isFresh(now.Modified) && !(e.doubtful && e.stamp == before)
 	if hasWriter || mayGrow {
@@ -88,10 +99,13 @@ func (p *planner) measureFile(ctx context.Context, e *entry) error {
 	if next.read = max(next.read, e.from); next.read < e.size && hasWriter {
 		p.files.once("writing "+e.name, "%s is open for writing; what is not whole yet will be read once it is", e.path())
 	}
-	if next.sum, err = fingerprint(file, next.read); err == nil {
-		e.next, next.key = next, next.note()
+	if next.sum, err = fingerprint(file, next.read); err != nil {
+		return err
 	}
-	return err
+	if e.next, next.key = next, next.note(); content != nil {
+		p.held.put(next.key, content)
+	}
+	return nil
 }
 
 // findStart sets where the reading of a file goes on.

@@ -29,6 +29,7 @@ type planner struct {
 	files  *tree
 	unread []entry      // from the last listing, in the order to read
 	books  offsets.Step // what else that listing changes in the position
+	held   held
 	// Of the last census.
 	missed   map[string]bool // the keys of the marks that had no file
 	lastSums map[prefix]uint64
@@ -204,6 +205,7 @@ func (p *planner) refresh(ctx context.Context, position offsets.Position) error 
 			return !names[file.name] && !ids[file.id] && file.prior == nil && !storage.IsMerged(file.name)
 		})
 	}
+	p.held.clear()
 	p.unread, p.books, p.missed = c.pending, c.books, make(map[string]bool, len(c.lost))
 	for _, m := range c.lost {
 		p.missed[m.key] = true

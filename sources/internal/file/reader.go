@@ -1,6 +1,7 @@
 package file
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -59,6 +60,7 @@ type input struct {
 	entry
 	tree     *tree                 // all the table's files; nil during inference
 	mark     *mark                 // what was planned, or nil
+	content  []byte                // all of it, if that was held
 	found    atomic.Pointer[entry] // where and how it was last seen, if that has changed
 	from, to int64                 // in bytes; from is above 0 only for a file that has grown
 	// projection leaves out the columns that the file's folders give. It is the zero value during inference.
@@ -77,6 +79,9 @@ func vanished(path, change, remedy string) error {
 
 // open returns the file that was planned, under whatever name it now has.
 func (in *input) open(ctx context.Context) (storage.File, error) {
+	if in.content != nil {
+		return heldFile{bytes.NewReader(in.content)}, nil
+	}
 	place := cmp.Or(in.found.Load(), &in.entry)
 	file, change, err := in.openAt(ctx, place)
 	if file != nil || err != nil {
@@ -138,7 +143,7 @@ func (in *input) search(ctx context.Context) (storage.File, error) {
 }
 
 func (r *reader) Read(ctx context.Context, ranges []offsets.Range, yield func(connector.Split) error) error {
-	marks := map[string]*mark{}
+	marks := make(map[string]*mark, len(ranges)/2)
 	for _, part := range ranges {
 		// The marks of the files to read come before those that only keep the books.
 		if m := new(mark); m.parse(part.Partition, part.To) && marks[partitionPrefix+m.name] == nil {
@@ -197,15 +202,15 @@ func (r *reader) newInput(part offsets.Range, m *mark, times map[string]int64) (
 		}
 	}
 	file := entry{stamp: stamp{size: part.To - 1, modified: times[name]}, store: r.files.top(), name: name}
-	if m != nil {
-		file.stamp = m.stamp
-	}
 	in := &input{warnings: r.files.warnings, entry: file, tree: r.files, mark: m, from: max(0, part.From-1), to: part.To - 1}
+	if m != nil {
+		in.stamp, in.content = m.stamp, r.held.take(m.key)
+	}
 	if err := in.project(r.table); err != nil {
 		return nil, err
 	}
 	for _, name := range r.metadata {
-		values := []any{file.path(), path.Base(file.name), file.size, file.modified}
+		values := []any{in.path(), path.Base(in.name), in.size, in.modified}
 		at := types.IndexOf(metadataFields, name)
 		in.constants = append(in.constants, vec.Of(metadataFields[at].Type, values[at]))
 	}
