@@ -94,7 +94,7 @@ func (t *textFile) passHugeRecord(c *chunk) error {
 // keepPlanned leaves out the records that belong to other epochs.
 func (t *textFile) keepPlanned(c *chunk) {
 	end := c.offset + int64(len(c.text))
-	if s := t.planned[0]; s.from <= c.offset && end < s.to {
+	if s := t.planned[0]; len(c.records) == 0 || s.from <= c.offset && c.offset+int64(c.records[len(c.records)-1].From) < s.to {
 		return
 	}
 	// A record of no bytes at the very end reports that the file was cut short, which one that is being written is not.
