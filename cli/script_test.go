@@ -20,8 +20,10 @@ func TestMain(m *testing.M) {
 
 func TestScripts(t *testing.T) {
 	scripttest.Run(t, testscript.Params{
-		Dir:  "testdata",
-		Cmds: scripttest.Commands{"damage": damage, "select": selectFrom, "get": get, "port": freePort, "committed": committed},
+		Dir: "testdata",
+		Cmds: scripttest.Commands{
+			"damage": damage, "select": selectFrom, "get": get, "port": freePort, "committed": committed, "events": events, "table": tableOfEvents,
+		},
 	})
 }
 

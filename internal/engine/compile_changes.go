@@ -72,7 +72,14 @@ func (c *compiler) upsert(n *plan.Upsert, out builder) error {
 	spec.AtOnce, spec.Numbered = n.InOrder && plan.IsStreaming(n), n.InOrder && !plan.IsStreaming(n)
 	s := &stage{operatorName: "upsert", output: out}
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewUpsert(env, spec) }
-	err := c.keyed(s, feed{n.Input, unchanged(append(n.Columns(), input[plan.IndexOf(input, n.Deleted)])), keys})
+	carried := append(n.Columns(), input[plan.IndexOf(input, n.Deleted)])
+	if n.Unavailable != 0 {
+		carried = append(carried, input[plan.IndexOf(input, n.Unavailable)])
+		for _, column := range n.Columns() {
+			spec.Origins = append(spec.Origins, operator.Origin{Name: column.Name, Places: n.Origins[column.ID]})
+		}
+	}
+	err := c.keyed(s, feed{n.Input, unchanged(carried), keys})
 	s.keyed = s.keyed && !n.InOrder // shards have no order among them
 	return err
 }

@@ -18,7 +18,9 @@ type UpsertSpec struct {
 	AtOnce bool
 	// Numbered counts the rows in the last of the Columns, which is a BIGINT.
 	Numbered bool
-	Layout   state.Layout
+	// Origins, if set, has those of the Columns. The input then ends with the column debezium.Unavailable.
+	Origins []Origin
+	Layout  state.Layout
 }
 
 type upsert struct {
@@ -33,6 +35,7 @@ type upsert struct {
 
 	arrived int64
 	pending map[uint32]bool // the entries with a row in changes.inserts, if AtOnce
+	unavailable
 }
 
 type upsertCounts struct{ current, emitted int64 }
@@ -57,8 +60,12 @@ func (o *upsert) Process(b *vec.Batch, keys *state.Keys) error {
 		}
 		o.table.Touch(id)
 		count := &o.counts.At[id].current
+		held := *count > 0
 		if !o.Counted {
 			*count = 0
+		}
+		if len(o.unknown) > 0 && (deleted[row] || b.Columns[len(o.Columns)+1].IsNull(row)) {
+			delete(o.unknown, string(o.table.Key(id)))
 		}
 		if deleted[row] {
 			*count = max(*count-1, 0)
@@ -66,7 +73,11 @@ func (o *upsert) Process(b *vec.Batch, keys *state.Keys) error {
 			if *count++; o.counts.At[id].emitted > 0 && len(o.emitted.Get(id)) == 0 {
 				o.emitted.Set(id, o.current.Get(id))
 			}
-			o.encoded = rows.Encode(o.encoded[:0], row)
+			if o.Origins == nil || b.Columns[len(o.Columns)+1].IsNull(row) {
+				o.encoded = rows.Encode(o.encoded[:0], row)
+			} else {
+				o.encodeWithEarlier(b, row, id, held)
+			}
 			o.current.Set(id, o.encoded)
 		}
 		if o.AtOnce {
@@ -108,6 +119,9 @@ func (o *upsert) gather(id uint32) {
 }
 
 func (o *upsert) Flush() error {
+	for _, err := range o.unknown {
+		return err
+	}
 	return o.table.VisitTouched(func(ids []uint32) error {
 		for _, id := range ids {
 			if o.gather(id); o.counts.At[id].current == 0 {

@@ -44,7 +44,7 @@ func (a Analyzer) Declare(name string, source connector.Source, schema *sql.Sche
 		r, err = a.declaredWatermark(r, schema.Watermark)
 	}
 	if err == nil && rows.deleted != nil {
-		r, err = upserted(r, schema)
+		r, err = upserted(r, rows, schema)
 	}
 	if err != nil {
 		return nil, err

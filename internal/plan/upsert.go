@@ -22,13 +22,17 @@ type Upsert struct {
 	// InOrder has the changes come out in the order in which they came in. Over a static input, which gives only
 	// the final rows, their numbers in that order replace the last column instead.
 	InOrder bool
+	// Unavailable, if not 0, is the column debezium.Unavailable, which the output lacks too.
+	// Origins then has the places in an event's row from which each column is made, with -1 for anything else.
+	Unavailable expr.ColumnID
+	Origins     map[expr.ColumnID][]int
 }
 
 func (n *Upsert) Inputs() []Node { return []Node{n.Input} }
 func (n *Upsert) retracts() bool { return IsStreaming(n) }
 
 func (n *Upsert) Columns() []Column {
-	return slices.DeleteFunc(slices.Clone(n.Input.Columns()), func(column Column) bool { return column.ID == n.Deleted })
+	return slices.DeleteFunc(slices.Clone(n.Input.Columns()), func(column Column) bool { return column.ID == n.Deleted || column.ID == n.Unavailable })
 }
 
 // provided is what a source gives a table.
@@ -36,6 +40,7 @@ type provided struct {
 	node           Node
 	data, metadata []Column
 	deleted        *Column // nil if rows are only added
+	unavailable    *Column // nil if no row can leave a value out
 }
 
 // provide returns the rows of a table, as changes if its records are change events, or are Kafka's and have a primary key.
@@ -89,7 +94,14 @@ func (p provided) ofEvents(keyed bool) provided {
 	data := mapped(row.Type.Fields, func(field types.Field) Named {
 		return named(field.Name, called(".", row.Ref(), textLiteral(field.Name)))
 	})
-	return provided{extend(changes, data), columnsOf(data), slices.Concat(p.metadata, p.data[debezium.Op:]), &deleted}
+	rows := provided{
+		node: extend(changes, data), data: columnsOf(data), deleted: &deleted,
+		metadata: slices.Concat(p.metadata, p.data[debezium.Op:debezium.Unavailable]),
+	}
+	if keyed && slices.ContainsFunc(data, func(item Named) bool { return item.Type.IsBytes() || item.Type.IsNested() }) {
+		rows.unavailable = &p.data[debezium.Unavailable]
+	}
+	return rows
 }
 
 // withTombstones makes a record with no value delete its key. Unless the table's keyColumns have read that from
@@ -118,24 +130,54 @@ func (a Analyzer) withTombstones(p provided, primaryKey []string) (provided, err
 			data[place] = items[len(items)-1].Column
 		}
 	}
-	return provided{extend(p.node, items), data, p.metadata, &deleted.Column}, err
+	return provided{node: extend(p.node, items), data: data, metadata: p.metadata, deleted: &deleted.Column}, err
 }
 
-// withDeleted returns the relation of a table's changes with one more column, which tells the deletes.
+// withDeleted returns the relation of a table's changes with the columns that tell the deletes and the unavailable values.
 func withDeleted(r *Relation, p provided) *Relation {
-	node, deleted := thread(r.Node, func(n Node) (Node, *Column) {
-		if n == p.node {
-			return n, p.deleted
+	node, columns := r.Node, slices.Clip(r.columns)
+	for _, column := range []*Column{p.deleted, p.unavailable} {
+		if column != nil {
+			node, _ = thread(node, func(n Node) (Node, *Column) {
+				if IndexOf(n.Columns(), column.ID) >= 0 {
+					return n, column
+				}
+				return nil, nil
+			}, nil)
+			columns = append(columns, scopedOf(*column))
 		}
-		return nil, nil
-	}, nil)
-	return newRelation(node, append(slices.Clip(r.columns), scopedOf(*deleted)), nil)
+	}
+	return newRelation(node, columns, nil)
+}
+
+// originsOf returns the places in data of the columns from which the steps of a table's declaration make one of theirs.
+func originsOf(n Node, id expr.ColumnID, data []Column) (places []int) {
+	if place := IndexOf(data, id); place >= 0 || is[*Generate](n) {
+		return []int{place}
+	}
+	project, ok := n.(*Project)
+	if !ok {
+		return originsOf(n.Inputs()[0], id, data)
+	}
+	for _, read := range project.Items[IndexOf(n.Columns(), id)].Expr.Columns() {
+		if IndexOf(project.Input.Columns(), read) >= 0 {
+			places = append(places, originsOf(project.Input, read, data)...)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(places)))
 }
 
 // upserted returns the table that the result of withDeleted makes.
-func upserted(changes *Relation, schema *sql.Schema) (*Relation, error) {
+func upserted(changes *Relation, p provided, schema *sql.Schema) (*Relation, error) {
 	last := len(changes.columns) - 1
-	node := &Upsert{Input: changes.Node, Deleted: changes.columns[last].id, Counted: schema.PrimaryKey == nil}
+	node := &Upsert{Input: changes.Node, Deleted: p.deleted.ID, Counted: schema.PrimaryKey == nil}
+	if p.unavailable != nil {
+		last--
+		node.Unavailable, node.Origins = p.unavailable.ID, map[expr.ColumnID][]int{}
+		for _, column := range node.Columns() {
+			node.Origins[column.ID] = originsOf(node.Input, column.ID, p.data)
+		}
+	}
 	names := schema.PrimaryKey
 	if node.Counted {
 		names = types.Names(schema.Fields())
@@ -155,7 +197,7 @@ func upserted(changes *Relation, schema *sql.Schema) (*Relation, error) {
 func asVersions(table *Relation) (*Relation, *expr.Expr) {
 	node, deleted := thread(table.Node, func(n Node) (Node, *Column) {
 		if upsert, ok := n.(*Upsert); ok {
-			return added(upsert.Input, "deleted", expr.Column(upsert.Deleted, "deleted", types.Boolean))
+			return added(upsert.wholeChanges(), "deleted", expr.Column(upsert.Deleted, "deleted", types.Boolean))
 		}
 		return nil, nil
 	}, nil)
@@ -163,6 +205,18 @@ func asVersions(table *Relation) (*Relation, *expr.Expr) {
 		return table, nil
 	}
 	return edited(table, func(r *Relation) { r.Node, r.wide, r.hidden = node, node, nil }), called("not", deleted.Ref())
+}
+
+// wholeChanges returns the input for a step that has no earlier row from which to take an unavailable value.
+func (n *Upsert) wholeChanges() Node {
+	if n.Unavailable == 0 {
+		return n.Input
+	}
+	const reason = "a version for a temporal join has the placeholder for an unavailable (TOAST) value. " + debezium.UnavailableHint
+	columns := n.Input.Columns()
+	optional := called(".", columns[IndexOf(columns, n.Unavailable)].Ref(), textLiteral("optional"))
+	yes := expr.Literal(types.Boolean, true)
+	return &Filter{Input: n.Input, Condition: called("if", called("coalesce", optional, yes), yes, called("raise_error", textLiteral(reason)))}
 }
 
 // InOrderOfArrival returns an optimized plan in which the rows of an Upsert come in the order of their last changes,

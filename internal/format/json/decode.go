@@ -53,6 +53,7 @@ type node struct {
 	elem   *node         // of an array, or a map's values
 	// fixedZone says that a timestamp with no zone of its own is always at one offset.
 	fixedZone bool
+	converter Converter // or nil
 }
 
 // Decoder reads JSON texts of one type. It serves one goroutine.
@@ -317,7 +318,11 @@ func (d *Decoder) within(step string) {
 
 // value appends the value at i to v.
 func (d *Decoder) value(n *node, v *vec.Vector, i int) int {
-	d.spoiled = false
+	if d.spoiled = false; n.converter != nil {
+		if end, settled := d.convert(n, v, i); settled {
+			return end
+		}
+	}
 	switch c, kind := d.data[i], n.typ.Kind; {
 	case c == '{' && kind == types.KindStruct:
 		if i = d.object(n.object, v.Children, v.Len, i); i != failed {

@@ -113,7 +113,7 @@ func (d *Decoder) resolve(o *object, name string) *key {
 		k.column = o.columns[k.field]
 	}
 	k.undeclared = k.match < format.Loose && !d.Strict && !o.elsewhere.Knows(name)
-	if k.column != unread {
+	if k.column != unread && o.nodes[k.column].converter == nil { // with no kind, there is no short cut
 		k.kind, k.parse = o.declared[k.field].Type.Kind, o.nodes[k.column].parse
 	}
 	return k
