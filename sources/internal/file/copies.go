@@ -50,7 +50,8 @@ func (c *census) matchContents(ctx context.Context) error {
 		}
 		// On a disk, a file with a name, an inode and a time of its own is a new one, whatever it holds.
 		timeless := c.files.onS3 || c.copied
-		if file.prior != nil || file.outside || !(timeless && sizes[file.size] || times[stamp{size: file.size, modified: file.modified}]) {
+		mayBeTwin := timeless && sizes[file.size] || times[stamp{size: file.size, modified: file.modified}]
+		if file.prior != nil || file.outside || !mayBeTwin {
 			continue
 		}
 		sum, err := c.sumOf(ctx, file, file.size, false)

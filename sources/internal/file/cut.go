@@ -101,6 +101,7 @@ func (t *textFile) keepPlanned(c *chunk) {
 	finished := (t.in.mark == nil || !t.in.mark.writing) && t.ended
 	c.records = slices.DeleteFunc(c.records, func(span format.Span) bool {
 		start := c.offset + int64(span.From)
-		return !contains(t.planned, start) && !(finished && start == end && end == t.in.to)
+		cutShort := finished && start == end && end == t.in.to
+		return !cutShort && !contains(t.planned, start)
 	})
 }

@@ -86,7 +86,7 @@ func (p *planner) measureFile(ctx context.Context, e *entry) error {
 		file = heldFile{bytes.NewReader(content)}
 	}
 	in := &input{warnings: unheard, entry: *e, to: e.size}
-	mayGrow := !p.files.onS3 && isFresh(now.Modified) && !(e.doubtful && e.stamp == before)
+	mayGrow := !p.files.onS3 && isFresh(now.Modified) && (!e.doubtful || e.stamp != before)
 	if hasWriter || mayGrow {
 		if next.read, err = p.format.whole(ctx, in, file, hasWriter); err != nil {
 			return err

@@ -146,6 +146,7 @@ func (g rowGroup) decode(ctx context.Context, out *output) error {
 	if out.scratch == nil {
 		out.scratch = &parquet.Reader{}
 	}
+	row := g.firstRow
 	reader := out.scratch.(*parquet.Reader)
 	left, offset := g.footer.RowGroup(g.number)
 	out.countUndeclared(g.undeclared, left)
@@ -155,7 +156,7 @@ func (g rowGroup) decode(ctx context.Context, out *output) error {
 		}
 		left -= int64(out.rows.Len)
 		if m := out.in.mark; m != nil && m.only != nil {
-			g.firstRow += out.keepRows(m.only, g.firstRow)
+			row += out.keepRows(m.only, row)
 		}
 		if err := cmp.Or(out.flush(), ctx.Err()); err != nil {
 			return err

@@ -24,7 +24,7 @@ func stream(t *testing.T, options ...string) (*query, func(name, content string,
 
 // restart returns a new reader at q's position.
 func (q *query) restart(options ...string) *query {
-	next := must(start(q.t, q.reader.(*reader).source.path, "n INT", append(options, asJSON...)))
+	next := must(start(q.t, q.reader.(*reader).path, "n INT", append(options, asJSON...)))
 	next.position = q.position
 	return next
 }
