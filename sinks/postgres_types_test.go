@@ -5,9 +5,13 @@ package sinks_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/mbatch-engine/mbatch/batch"
+	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/dataframe"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/sinks"
@@ -182,4 +186,35 @@ func TestPostgresWritesPartitionsAndViews(t *testing.T) {
 	d.Exec("ALTER TABLE t RENAME TO parent; CREATE VIEW t AS TABLE parent")
 	d.succeeds(d.insert("", "", "SELECT 7 AS id"))
 	d.Expect("SELECT count(*), count(DISTINCT id) FROM low", "100001|100000")
+}
+
+func TestPostgresDeletesAKeyThatItsColumnRounds(t *testing.T) {
+	for column, key := range map[string]struct{ declared, value string }{
+		"numeric(10,2)": {"DOUBLE", "1.234"}, "timestamp(3)": {"TIMESTAMP_NTZ", `"2024-02-29T10:00:00.123456"`}, "time(0)": {"STRING", `"10:00:00.4"`},
+		"varchar(2)": {"STRING", `"ab  "`}, "numeric(4,1)[]": {"ARRAY<DOUBLE>", "[1.25]"}, "bit(3)": {"STRING", `"101"`},
+	} {
+		d, in, checkpoint := newDatabase(t), t.TempDir(), t.TempDir()
+		d.Exec("CREATE DOMAIN rounded AS " + column + "; CREATE TABLE t (k rounded PRIMARY KEY)")
+		for number, event := range []string{`{"op":"c","after":{"k":%s}}`, `{"op":"d","before":{"k":%s}}`} {
+			d.succeeds(os.WriteFile(filepath.Join(in, fmt.Sprint(number, ".json")), fmt.Appendf(nil, event+"\n", key.value), 0o666))
+			session := dataframe.NewSession()
+			_, err := session.Exec(d.Context(), fmt.Sprintf("CREATE TABLE e (k %s) WITH ('connector' = 'file', 'path' = '%s', 'format' = 'debezium-json')", key.declared, in))
+			d.succeeds(err)
+			d.succeeds(drain(t, batch.Options{Checkpoint: checkpoint, Trigger: batch.AvailableNow()},
+				session.Table("e").WriteTo(d.sink("t", "k")).OutputMode(connector.Changelog)))
+			d.Expect("SELECT count(*) FROM t -- "+column, fmt.Sprint(1-number))
+		}
+	}
+}
+
+func TestPostgresRefusesAnUnloggedTable(t *testing.T) {
+	for _, create := range []string{
+		"CREATE UNLOGGED TABLE t (id int)",
+		"CREATE TABLE t (id int) PARTITION BY LIST (id); CREATE UNLOGGED TABLE part PARTITION OF t DEFAULT",
+		"CREATE UNLOGGED TABLE under (id int); CREATE VIEW t AS TABLE under",
+	} {
+		d := newDatabase(t)
+		d.Exec(create)
+		d.fails(d.insert("", "", "SELECT 1 AS id"), "SET LOGGED")
+	}
 }

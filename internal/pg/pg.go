@@ -27,9 +27,9 @@ type Address struct {
 // ReadAddress reads the options 'url' and 'table'. The address is of no use if set has an error.
 func ReadAddress(set *options.Set) Address {
 	url, name := set.Required("url"), set.Required("table")
-	config, err := pgxpool.ParseConfig(strings.TrimPrefix(url, "jdbc:"))
-	if err != nil { // which may quote the password
-		set.Fail("url", "it is not a URL such as postgres://user:password@host:5432/database")
+	config, err := parseURL(strings.TrimPrefix(url, "jdbc:"))
+	if err != nil {
+		set.Fail("url", "%s", err)
 	}
 	return Address{name, config}
 }

@@ -23,6 +23,10 @@ def jdbc(url: str) -> dict[str, str]:
             options[name] = value
         elif name == "connect_timeout":
             options["connectTimeout"] = value
+        elif name.startswith("keepalives"):  # Java takes their times from the system
+            options["tcpKeepAlive"] = str(("keepalives", "0") not in parse_qsl(parts.query)).lower()
+        elif name == "hostaddr":
+            raise Mistake("Java's driver has no hostaddr, which the option 'url' sets\nOn Spark, give the address as the host.")
         else:
             setting = value if name == "options" else f"-c {name}=" + value.replace("\\", "\\\\").replace(" ", "\\ ")
             options["options"] = f"{options.get('options', '')} {setting}"

@@ -18,7 +18,9 @@ type table struct {
 	Plain bool
 	// Rewritten says that a trigger may fill in a row before it is stored.
 	Rewritten bool
-	Columns   []column
+	// Unlogged names a table that gets its rows and is emptied by a crash, or is "".
+	Unlogged string
+	Columns  []column
 }
 
 // column is one of a table. A domain counts as the type under it.
@@ -29,6 +31,7 @@ type column struct {
 	Filled   bool   // it gets a value where none is written
 	Computed bool   // it is generated, and takes no value
 	Base     string // its type, without a length
+	Stored   string // with one
 	IsArray  bool
 
 	// Of its values, or of an array's elements.
@@ -39,17 +42,23 @@ type column struct {
 }
 
 const tableQuery = `
-WITH RECURSIVE parts(oid) AS (SELECT to_regclass($1)::oid UNION SELECT inhrelid FROM pg_inherits JOIN parts ON inhparent = parts.oid)
+WITH RECURSIVE parts(oid) AS (SELECT to_regclass($1)::oid UNION SELECT inhrelid FROM pg_inherits JOIN parts ON inhparent = parts.oid),
+reached(oid) AS (SELECT to_regclass($1)::oid UNION SELECT next.oid FROM reached, LATERAL ( -- through views and partitions
+  SELECT inhrelid FROM pg_inherits WHERE inhparent = reached.oid UNION
+  SELECT refobjid FROM pg_rewrite r JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid AND refclassid = 'pg_class'::regclass
+  WHERE ev_class = reached.oid AND ev_type = '1') next(oid))
 SELECT json_build_object(
   'Plain', relkind IN ('r', 'p') AND NOT relhasrules AND NOT relrowsecurity
     AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = ANY (ARRAY(TABLE parts)) AND (indisunique OR indisexclusion))
     AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (ARRAY(TABLE parts))),
   'Rewritten', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 7 = 7), -- BEFORE INSERT FOR EACH ROW
+  'Unlogged', (SELECT min(oid::regclass::text) FROM pg_class WHERE oid = ANY (ARRAY(TABLE reached)) AND relkind = 'r' AND relpersistence = 'u'),
   'Columns', (
     SELECT json_agg(json_build_object(
       'Name', attname, 'Declared', format_type(atttypid, atttypmod), 'NotNull', base.required, 'Filled', base.filled,
       'Computed', attgenerated <> '', 'Base', format_type(t.oid, -1), 'IsArray', t.oid <> e.oid, 'Type', e.typname, 'OID', e.oid::bigint,
-      'Modifier', base.modifier, 'Labels', (SELECT json_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = e.oid)) ORDER BY attnum)
+      'Modifier', base.modifier, 'Stored', format_type(t.oid, base.modifier),
+      'Labels', (SELECT json_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = e.oid)) ORDER BY attnum)
     FROM pg_attribute, LATERAL (
       WITH RECURSIVE domains(oid, modifier, required, filled, depth) AS (
         SELECT atttypid, atttypmod, attnotnull, atthasdef OR attidentity <> '', 0

@@ -59,6 +59,14 @@ func (b binding) value() string {
 	return "s." + b.staged()
 }
 
+// stored is value as the column would hold it, which may be rounded.
+func (b binding) stored() string {
+	if b.Type == "bit" || b.Type == "varbit" { // a cast would cut what the column refuses
+		return b.value()
+	}
+	return b.value() + "::" + b.Stored
+}
+
 func (b binding) stagedDefinition() string {
 	switch {
 	case !b.parsed:
@@ -82,6 +90,10 @@ func list(columns []binding, separator string, item func(binding) string) string
 
 // newLayout checks that the table can take the query's rows. It leaves out the columns that mergeSchema will add.
 func (o *output) newLayout(t *table) (*layout, error) {
+	if t.Unlogged != "" {
+		return nil, fault.Script("", "%s cannot be written exactly once, since %s is UNLOGGED: a crash of the server would empty it and keep its marker",
+			o.Description(), t.Unlogged).WithHint("Run ALTER TABLE %s SET LOGGED.", t.Unlogged)
+	}
 	columns, err := o.bind(t)
 	if err != nil {
 		return nil, err
@@ -103,7 +115,7 @@ func (o *output) newLayout(t *table) (*layout, error) {
 	}
 	isKey := func(b binding) bool { return slices.Contains(o.key, b.place) }
 	key := slices.DeleteFunc(slices.Clone(columns), func(b binding) bool { return !isKey(b) })
-	sameKey := list(key, " AND ", func(b binding) string { return "t." + b.quoted() + " = " + b.value() })
+	sameKey := list(key, " AND ", func(b binding) string { return "t." + b.quoted() + " = " + b.stored() })
 	switch {
 	case o.mode == connector.Changelog:
 		l.deletes = l.stage(stagedKeys, key)

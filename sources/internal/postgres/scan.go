@@ -75,7 +75,7 @@ type split struct {
 func (s *split) Partition() string { return s.Name }
 
 func (s *split) Decode(_ context.Context, _ int, out connector.Collector) error {
-	decoder, err := rowFormat.NewDecoder(s.projection)
+	decoder, err := newRowDecoder(s.projection)
 	if err != nil {
 		return err
 	}

@@ -49,6 +49,7 @@ type column struct {
 	Name     string
 	Type     string // as SQL writes it, without a length
 	Declared string // with one
+	Base     string // under any domains, as a cast that neither cuts nor rounds
 	IsText   bool
 }
 
@@ -60,7 +61,9 @@ type table struct {
 	columns []column
 }
 
-const columnsQuery = `SELECT attname, format_type(atttypid, NULL), format_type(atttypid, atttypmod), typcategory = 'S'
+const columnsQuery = `SELECT attname, format_type(atttypid, NULL), format_type(atttypid, atttypmod), (
+  WITH RECURSIVE under(oid) AS (SELECT atttypid UNION SELECT typbasetype FROM under JOIN pg_type USING (oid) WHERE typtype = 'd')
+  SELECT format_type(oid, -1) FROM under JOIN pg_type USING (oid) WHERE typtype <> 'd'), typcategory = 'S'
 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`
 
 func (s *source) connect(ctx context.Context) (*table, error) {
@@ -114,7 +117,7 @@ func (t *table) rowOf(fields []types.Field, zone *time.Location) (string, format
 			return "", format.Projection{}, err
 		}
 		value := c.reference()
-		if c.Type == "bytea" {
+		if c.Type == "bytea" || c.Base == "bytea" && field.Type.Kind == types.KindBinary {
 			value = `translate(encode(` + value + `, 'base64'), E'\n', '')`
 		}
 		values = append(values, value+" AS "+pg.Quote(field.Name))
@@ -154,4 +157,8 @@ func (s *source) InferSchema(ctx context.Context, _ *time.Location) (*arrow.Sche
 		fields = append(fields, types.Field{Name: c.Name, Type: inferred})
 	}
 	return types.ArrowSchema(fields), nil
+}
+
+func newRowDecoder(p format.Projection) (format.RecordDecoder, error) {
+	return rowFormat.NewConvertingDecoder(p, farTimes{p.Zone})
 }
