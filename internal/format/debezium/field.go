@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"strings"
@@ -94,10 +95,8 @@ func (f *field) describe(schema *connectSchema) {
 	for _, part := range f.parts {
 		part.describe(nil)
 	}
-	if f.typ.Kind == types.KindArray {
-		f.parts[0].describe(f.Items)
-	} else if f.typ.Kind == types.KindMap {
-		f.parts[0].describe(f.Values)
+	if f.typ.Elem != nil {
+		f.parts[0].describe(cmp.Or(f.Items, f.Values))
 	}
 	matcher := format.NewMatcher(f.typ.Fields)
 	for _, least := range []format.Match{format.Loose, format.Exact} { // so that an exact name wins
