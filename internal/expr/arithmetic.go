@@ -11,35 +11,35 @@ import (
 )
 
 func init() {
-	register("operators", []function{
-		{"+", "[a, ]b", "The sum of numbers or intervals, or a date or time moved on.", signOr(bindPositive, opAdd)},
-		{"-", "[a, ]b", "The difference or the negation, or a date or time moved back.", signOr(bindNegative, opSubtract)},
-		{"*", "a, b", "The product of numbers, or of an interval and a number.", opMultiply.bind},
-		{"/", "a, b", "The quotient: a DOUBLE, unless the operands are decimals or a is an interval.", opDivide.bind},
-		{"% mod", "a, b", "The remainder, with the sign of a.", opRemainder.bind},
-		{"div", "a, b", "The quotient cut to a BIGINT.", opQuotient.bind},
-	})
-	register("math", []function{
-		{"pmod", "a, b", "The remainder, which is not negative if b is positive.", opModulo.bind},
-		{"abs", "x", "The absolute value of a number or an interval.", bindAbs},
-		{"negative", "x", "-x.", func(c *call) *Expr { return c.call("-", c.args...) }},
-		{"positive", "x", "x, as a number or an interval.", bindPositive},
-	})
-	register("conditional", []function{
-		{"try_add", "a, b", "a + b, or NULL on overflow.", opAdd.bindTry},
-		{"try_subtract", "a, b", "a - b, or NULL on overflow.", opSubtract.bindTry},
-		{"try_multiply", "a, b", "a * b, or NULL on overflow.", opMultiply.bindTry},
-		{"try_divide", "a, b", "a / b, or NULL if b is zero or on overflow.", opDivide.bindTry},
-		{"try_mod", "a, b", "a % b, or NULL if b is zero.", opRemainder.bindTry},
-	})
+	Register("operators",
+		Func("+", "[a, ]b", "The sum of numbers or intervals, or a date or time moved on.", signOr(bindPositive, Addition), Commutative),
+		Func("-", "[a, ]b", "The difference or the negation, or a date or time moved back.", signOr(bindNegative, Subtraction)),
+		Func("*", "a, b", "The product of numbers, or of an interval and a number.", opMultiply.bind, Commutative),
+		Func("/", "a, b", "The quotient: a DOUBLE, unless the operands are decimals or a is an interval.", opDivide.bind),
+		Func("% mod", "a, b", "The remainder, with the sign of a.", opRemainder.bind),
+		Func("div", "a, b", "The quotient cut to a BIGINT.", opQuotient.bind),
+	)
+	Register("math",
+		Func("pmod", "a, b", "The remainder, which is not negative if b is positive.", opModulo.bind),
+		Func("abs", "x", "The absolute value of a number or an interval.", bindAbs),
+		Func("negative", "x", "-x.", func(c *Call) *Expr { return c.Call("-", c.Args...) }),
+		Func("positive", "x", "x, as a number or an interval.", bindPositive),
+	)
+	Register("conditional",
+		Func("try_add", "a, b", "a + b, or NULL on overflow.", Addition.bindTry),
+		Func("try_subtract", "a, b", "a - b, or NULL on overflow.", Subtraction.bindTry),
+		Func("try_multiply", "a, b", "a * b, or NULL on overflow.", opMultiply.bindTry),
+		Func("try_divide", "a, b", "a / b, or NULL if b is zero or on overflow.", opDivide.bindTry),
+		Func("try_mod", "a, b", "a % b, or NULL if b is zero.", opRemainder.bindTry),
+	)
 }
 
 // arithmetic is a binary operation on numbers.
 type arithmetic uint8
 
 const (
-	opAdd arithmetic = iota
-	opSubtract
+	Addition arithmetic = iota
+	Subtraction
 	opMultiply
 	opDivide
 	opQuotient
@@ -47,90 +47,90 @@ const (
 	opModulo
 )
 
-func signOr(sign binder, op arithmetic) binder {
-	return func(c *call) *Expr {
-		if len(c.args) == 1 {
+func signOr(sign Binder, op arithmetic) Binder {
+	return func(c *Call) *Expr {
+		if len(c.Args) == 1 {
 			return sign(c)
 		}
 		return op.bind(c)
 	}
 }
 
-func (op arithmetic) bind(c *call) *Expr {
+func (op arithmetic) bind(c *Call) *Expr {
 	if e := op.bindTemporal(c); e != nil {
 		return e
 	}
-	if op == opDivide && c.args[0].Type.Kind == types.KindNull && c.args[1].Type.IsNumeric() {
-		c.wantAt(0, types.Double)
+	if op == opDivide && c.Args[0].Type.Kind == types.KindNull && c.Args[1].Type.IsNumeric() {
+		c.WantAt(0, types.Double)
 	}
 	c.narrowLiterals()
-	if a, b := c.args[0].Type, c.args[1].Type; isExact(a) && isExact(b) && max(a.Kind, b.Kind) == types.KindDecimal {
+	if a, b := c.Args[0].Type, c.Args[1].Type; IsExact(a) && IsExact(b) && max(a.Kind, b.Kind) == types.KindDecimal {
 		return op.bindDecimal(c)
 	}
-	t := c.unify()
+	t := c.Unify()
 	switch {
 	case t.Kind == types.KindDecimal:
 		return op.bindDecimal(c)
 	case !t.IsNumeric() && t.Kind != types.KindNull, op == opQuotient && t.IsFloating():
-		return c.mismatch("BINARY_OP_WRONG_TYPE", "cannot take operands of type %s", t.SQL())
+		return c.Mismatch("BINARY_OP_WRONG_TYPE", "cannot take operands of type %s", t.SQL())
 	case op == opQuotient:
 		t = types.BigInt
 	case op == opDivide || t.Kind == types.KindNull:
 		t = types.Double
 	}
-	c.want(t)
+	c.Want(t)
 	if t.IsFloating() {
-		e := c.strict(t, byWidth(t, nil, nil, floatLoop[float32], floatLoop[float64])(op))
+		e := c.Strict(t, ByWidth(t, nil, nil, floatLoop[float32], floatLoop[float64])(op))
 		e.cheap = op <= opMultiply
 		return e
 	}
-	if divisor, _ := integerValue(c.args[1]); (op == opRemainder || op == opModulo) && divisor > 0 {
-		return cheap(c.strict(t, byWidth(t, remainderBy[int8], remainderBy[int16], remainderBy[int32],
+	if divisor, _ := integerValue(c.Args[1]); (op == opRemainder || op == opModulo) && divisor > 0 {
+		return Cheap(c.Strict(t, ByWidth(t, remainderBy[int8], remainderBy[int16], remainderBy[int32],
 			remainderBy[int64])(divisor, op == opModulo)))
 	}
-	tooLarge := byWidth(t, errSmallOverflow, errSmallOverflow, errOverflow, errOverflow)
-	return c.strict(t, integerLoop(t, op, tooLarge))
+	tooLarge := ByWidth(t, errSmallOverflow, errSmallOverflow, ErrOverflow, ErrOverflow)
+	return c.Strict(t, integerLoop(t, op, tooLarge))
 }
 
 // bindTry also gives NULL for text that is not a number.
-func (op arithmetic) bindTry(c *call) *Expr {
-	for i, arg := range c.args {
-		if other := c.args[1-i].Type; arg.Type.Kind == types.KindString && other.IsNumeric() {
-			c.args[i] = c.check(c.env.TryCast(arg, widerThanText(other)))
+func (op arithmetic) bindTry(c *Call) *Expr {
+	for i, arg := range c.Args {
+		if other := c.Args[1-i].Type; arg.Type.Kind == types.KindString && other.IsNumeric() {
+			c.Args[i] = c.Check(c.Env.TryCast(arg, widerThanText(other)))
 		}
 	}
-	return trying(op.bind)(c)
+	return Trying(op.bind)(c)
 }
 
-func isExact(t *types.Type) bool { return t.IsIntegral() || t.Kind == types.KindDecimal }
+func IsExact(t *types.Type) bool { return t.IsIntegral() || t.Kind == types.KindDecimal }
 
-func integerLoop(t *types.Type, op arithmetic, tooLarge error) loop {
-	return byWidth(t, integerLoopOf[int8], integerLoopOf[int16], integerLoopOf[int32], integerLoopOf[int64])(op, tooLarge)
+func integerLoop(t *types.Type, op arithmetic, tooLarge error) Loop {
+	return ByWidth(t, integerLoopOf[int8], integerLoopOf[int16], integerLoopOf[int32], integerLoopOf[int64])(op, tooLarge)
 }
 
-func integerLoopOf[T integer](op arithmetic, tooLarge error) loop {
-	checked := func(exact func(a, b T) (T, bool)) loop {
-		return try2(func(a, b T) (T, error) {
+func integerLoopOf[T Integer](op arithmetic, tooLarge error) Loop {
+	checked := func(exact func(a, b T) (T, bool)) Loop {
+		return Try2(func(a, b T) (T, error) {
 			result, ok := exact(a, b)
-			return result, unless(ok, tooLarge)
+			return result, Unless(ok, tooLarge)
 		})
 	}
 	switch op {
-	case opAdd:
-		return hopefully(addAll[T], checked(addExact[T]))
-	case opSubtract:
-		return hopefully(subtractAll[T], checked(subtractExact[T]))
+	case Addition:
+		return hopefully(addAll[T], checked(AddExact[T]))
+	case Subtraction:
+		return hopefully(subtractAll[T], checked(SubtractExact[T]))
 	case opMultiply:
-		return hopefully(multiplyAll[T], checked(multiplyExact[T]))
+		return hopefully(multiplyAll[T], checked(MultiplyExact[T]))
 	case opQuotient:
-		return try2(func(a, b T) (T, error) {
+		return Try2(func(a, b T) (T, error) {
 			if b == 0 {
 				return 0, errDivideByZero
 			}
-			return a / b, unless(b != -1 || a == 0 || a != -a, tooLarge)
+			return a / b, Unless(b != -1 || a == 0 || a != -a, tooLarge)
 		})
 	default:
-		return try2(func(a, b T) (T, error) {
+		return Try2(func(a, b T) (T, error) {
 			if b == 0 {
 				return 0, errRemainderByZero
 			}
@@ -144,7 +144,7 @@ func integerLoopOf[T integer](op arithmetic, tooLarge error) loop {
 }
 
 // positiveRemainder is (r + b) % b with Java's wrapping, which starts at 32 bits.
-func positiveRemainder[T integer](r, b T) T {
+func positiveRemainder[T Integer](r, b T) T {
 	if unsafe.Sizeof(r) < 4 {
 		return T((int32(r) + int32(b)) % int32(b))
 	}
@@ -152,33 +152,33 @@ func positiveRemainder[T integer](r, b T) T {
 }
 
 // hopefully runs a fast function over every slot, and the careful loop only if that suspects a problem.
-func hopefully[A, B, R vec.Fixed](fast func(out []R, a []A, b []B) (sure bool), careful loop) loop {
-	return func(f *frame) error {
-		if fast(vec.Extend[R](f.out, f.n), vec.Values[A](f.args[0]), vec.Values[B](f.args[1])) {
+func hopefully[A, B, R vec.Fixed](fast func(out []R, a []A, b []B) (sure bool), careful Loop) Loop {
+	return func(f *Frame) error {
+		if fast(vec.Extend[R](f.Out, f.Len), vec.Values[A](f.Args[0]), vec.Values[B](f.Args[1])) {
 			return nil
 		}
-		f.out.Len, f.out.Data = 0, f.out.Data[:0]
+		f.Out.Len, f.Out.Data = 0, f.Out.Data[:0]
 		return careful(f)
 	}
 }
 
-func addExact[T integer](a, b T) (T, bool) {
+func AddExact[T Integer](a, b T) (T, bool) {
 	sum := a + b
 	return sum, (a^sum)&(b^sum) >= 0
 }
 
-func subtractExact[T integer](a, b T) (T, bool) {
+func SubtractExact[T Integer](a, b T) (T, bool) {
 	difference := a - b
 	return difference, (a^b)&(a^difference) >= 0
 }
 
-func multiplyExact[T integer](a, b T) (T, bool) {
+func MultiplyExact[T Integer](a, b T) (T, bool) {
 	x, y := int64(a), int64(b)
 	high, low := bits.Mul64(uint64(x), uint64(y))
 	return T(low), int64(high)-(x>>63)&y-(y>>63)&x == int64(low)>>63 && int64(T(low)) == int64(low)
 }
 
-func addAll[T integer](out, a, b []T) bool {
+func addAll[T Integer](out, a, b []T) bool {
 	var signs T
 	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
@@ -189,7 +189,7 @@ func addAll[T integer](out, a, b []T) bool {
 	return signs >= 0
 }
 
-func subtractAll[T integer](out, a, b []T) bool {
+func subtractAll[T Integer](out, a, b []T) bool {
 	var signs T
 	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
@@ -201,7 +201,7 @@ func subtractAll[T integer](out, a, b []T) bool {
 }
 
 // multiplyAll is sure if the longest factors of the two sides are short enough together.
-func multiplyAll[T integer](out, a, b []T) bool {
+func multiplyAll[T Integer](out, a, b []T) bool {
 	var aBits, bBits int64
 	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
@@ -213,11 +213,11 @@ func multiplyAll[T integer](out, a, b []T) bool {
 }
 
 // remainderBy divides by a positive constant. Where 32 bits hold both, two multiplications replace the division.
-func remainderBy[T integer](divisor int64, positive bool) loop {
+func remainderBy[T Integer](divisor int64, positive bool) Loop {
 	inverse := math.MaxUint64/uint64(divisor) + 1
-	return func(f *frame) error {
-		out := vec.Extend[T](f.out, f.n)
-		for i, a := range vec.Values[T](f.args[0]) {
+	return func(f *Frame) error {
+		out := vec.Extend[T](f.Out, f.Len)
+		for i, a := range vec.Values[T](f.Args[0]) {
 			if uint64(int64(a)|divisor) <= math.MaxUint32 {
 				r, _ := bits.Mul64(inverse*uint64(a), uint64(divisor))
 				out[i] = T(r)
@@ -229,15 +229,15 @@ func remainderBy[T integer](divisor int64, positive bool) loop {
 	}
 }
 
-func floatLoop[T floating](op arithmetic) loop {
+func floatLoop[T floating](op arithmetic) Loop {
 	switch op {
-	case opAdd:
+	case Addition:
 		return slices2(func(out, a, b []T) {
 			for i := range out {
 				out[i] = a[i] + b[i]
 			}
 		})
-	case opSubtract:
+	case Subtraction:
 		return slices2(func(out, a, b []T) {
 			for i := range out {
 				out[i] = a[i] - b[i]
@@ -250,14 +250,14 @@ func floatLoop[T floating](op arithmetic) loop {
 			}
 		})
 	case opDivide:
-		return hopefully(divideAll[T], try2(func(a, b T) (T, error) { return a / b, unless(b != 0, errDivideByZero) }))
+		return hopefully(divideAll[T], Try2(func(a, b T) (T, error) { return a / b, Unless(b != 0, errDivideByZero) }))
 	default:
-		return try2(func(a, b T) (T, error) {
+		return Try2(func(a, b T) (T, error) {
 			r := T(math.Mod(float64(a), float64(b)))
 			if op == opModulo && r < 0 {
 				r = T(math.Mod(float64(r+b), float64(b)))
 			}
-			return r, unless(b != 0, errRemainderByZero)
+			return r, Unless(b != 0, errRemainderByZero)
 		})
 	}
 }
@@ -273,47 +273,47 @@ func divideAll[T floating](out, a, b []T) bool {
 }
 
 // wantSigned lets the only argument be a number or an interval.
-func (c *call) wantSigned() *types.Type {
-	if t := c.args[0].Type; t.IsInterval() {
+func (c *Call) wantSigned() *types.Type {
+	if t := c.Args[0].Type; t.IsInterval() {
 		return t
 	}
-	return c.wantNumber(0)
+	return c.WantNumber(0)
 }
 
-func bindPositive(c *call) *Expr {
+func bindPositive(c *Call) *Expr {
 	t := c.wantSigned()
-	return c.cast(c.args[0], t)
+	return c.Cast(c.Args[0], t)
 }
 
-func bindNegative(c *call) *Expr { return bindSignChange(c, true) }
-func bindAbs(c *call) *Expr      { return bindSignChange(c, false) }
+func bindNegative(c *Call) *Expr { return bindSignChange(c, true) }
+func bindAbs(c *Call) *Expr      { return bindSignChange(c, false) }
 
 // bindSignChange negates negative values, and the others too if always is set.
-func bindSignChange(c *call, always bool) *Expr {
+func bindSignChange(c *Call, always bool) *Expr {
 	switch t := c.wantSigned(); {
 	case t.Kind == types.KindDecimal && always:
-		return cheap(c.strict(t, map1(decimal.Num.Negate)))
+		return Cheap(c.Strict(t, Map1(decimal.Num.Negate)))
 	case t.Kind == types.KindDecimal:
-		return cheap(c.strict(t, map1(decimal.Num.Abs)))
+		return Cheap(c.Strict(t, Map1(decimal.Num.Abs)))
 	case t.IsFloating():
-		return cheap(c.strict(t, byWidth(t, nil, nil, changeFloatSign[float32], changeFloatSign[float64])(always)))
+		return Cheap(c.Strict(t, ByWidth(t, nil, nil, changeFloatSign[float32], changeFloatSign[float64])(always)))
 	default:
-		return c.strict(t, byWidth(t, changeSign[int8], changeSign[int16], changeSign[int32], changeSign[int64])(always))
+		return c.Strict(t, ByWidth(t, changeSign[int8], changeSign[int16], changeSign[int32], changeSign[int64])(always))
 	}
 }
 
-func changeFloatSign[T floating](always bool) loop {
+func changeFloatSign[T floating](always bool) Loop {
 	if always {
-		return map1(func(x T) T { return -x })
+		return Map1(func(x T) T { return -x })
 	}
-	return map1(func(x T) T { return T(math.Abs(float64(x))) })
+	return Map1(func(x T) T { return T(math.Abs(float64(x))) })
 }
 
-func changeSign[T integer](always bool) loop {
-	return try1(func(x T) (T, error) {
+func changeSign[T Integer](always bool) Loop {
+	return Try1(func(x T) (T, error) {
 		if x >= 0 && !always {
 			return x, nil
 		}
-		return -x, unless(x == 0 || x != -x, errOverflow)
+		return -x, Unless(x == 0 || x != -x, ErrOverflow)
 	})
 }

@@ -13,25 +13,25 @@ func boundedDecimal(precision, scale int) *types.Type {
 	return types.Decimal(types.MaxPrecision, max(types.MaxPrecision-(precision-scale), min(scale, 6)))
 }
 
-func (op arithmetic) bindDecimal(c *call) *Expr {
-	a, b := c.wantAt(0, asDecimal(c.args[0].Type)), c.wantAt(1, asDecimal(c.args[1].Type))
+func (op arithmetic) bindDecimal(c *Call) *Expr {
+	a, b := c.WantAt(0, AsDecimal(c.Args[0].Type)), c.WantAt(1, AsDecimal(c.Args[1].Type))
 	if op == opQuotient {
-		return c.strict(types.BigInt, try2(func(x, y decimal.Num) (int64, error) {
+		return c.Strict(types.BigInt, Try2(func(x, y decimal.Num) (int64, error) {
 			if y.Sign() == 0 {
 				return 0, errDivideByZero
 			}
 			quotient, ok := decimal.Div(x, y, b.Scale-a.Scale, decimal.Down)
-			return int64(quotient.LowBits()), unless(ok, errDecimalRange) // Spark keeps the low bits of a larger one
+			return int64(quotient.LowBits()), Unless(ok, errDecimalRange) // Spark keeps the low bits of a larger one
 		}))
 	}
 	t := op.decimalType(a, b)
-	return c.strict(t, op.decimalLoop(a.Scale, b.Scale, t))
+	return c.Strict(t, op.decimalLoop(a.Scale, b.Scale, t))
 }
 
 func (op arithmetic) decimalType(a, b *types.Type) *types.Type {
 	aWhole, bWhole, scale := a.Precision-a.Scale, b.Precision-b.Scale, max(a.Scale, b.Scale)
 	switch op {
-	case opAdd, opSubtract:
+	case Addition, Subtraction:
 		return boundedDecimal(max(aWhole, bWhole)+scale+1, scale)
 	case opMultiply:
 		return boundedDecimal(a.Precision+b.Precision+1, a.Scale+b.Scale)
@@ -44,28 +44,28 @@ func (op arithmetic) decimalType(a, b *types.Type) *types.Type {
 }
 
 // decimalLoop relies on the result's type: one of fewer than 38 digits holds every sum, product and quotient.
-func (op arithmetic) decimalLoop(aScale, bScale int, t *types.Type) loop {
+func (op arithmetic) decimalLoop(aScale, bScale int, t *types.Type) Loop {
 	switch op {
-	case opAdd, opSubtract:
-		return try2(func(x, y decimal.Num) (decimal.Num, error) {
-			if op == opSubtract {
+	case Addition, Subtraction:
+		return Try2(func(x, y decimal.Num) (decimal.Num, error) {
+			if op == Subtraction {
 				y = y.Negate()
 			}
-			return inRange(decimal.AddScaled(x, aScale, y, bScale, t.Scale))
+			return InRange(decimal.AddScaled(x, aScale, y, bScale, t.Scale))
 		})
 	case opMultiply:
 		drop := aScale + bScale - t.Scale
 		return hopefully(func(out, a, b []decimal.Num) bool { return drop == 0 && decimal.MulAll(out, a, b) },
-			try2(func(x, y decimal.Num) (decimal.Num, error) { return inRange(decimal.Mul(x, y, drop)) }))
+			Try2(func(x, y decimal.Num) (decimal.Num, error) { return InRange(decimal.Mul(x, y, drop)) }))
 	case opDivide:
-		return try2(func(x, y decimal.Num) (decimal.Num, error) {
+		return Try2(func(x, y decimal.Num) (decimal.Num, error) {
 			if y.Sign() == 0 {
 				return y, errDivideByZero
 			}
-			return inRange(decimal.Div(x, y, t.Scale-aScale+bScale, decimal.HalfUp))
+			return InRange(decimal.Div(x, y, t.Scale-aScale+bScale, decimal.HalfUp))
 		})
 	default:
-		return try2(func(x, y decimal.Num) (decimal.Num, error) {
+		return Try2(func(x, y decimal.Num) (decimal.Num, error) {
 			if y.Sign() == 0 {
 				return y, errRemainderByZero
 			}
@@ -73,9 +73,9 @@ func (op arithmetic) decimalLoop(aScale, bScale int, t *types.Type) loop {
 			if op == opModulo && r.Sign() < 0 && y.Sign() > 0 {
 				r, ok = decimal.AddScaled(r, t.Scale, y, bScale, t.Scale)
 			}
-			return inRange(r, ok && decimal.Fits(r, t.Precision))
+			return InRange(r, ok && decimal.Fits(r, t.Precision))
 		})
 	}
 }
 
-func inRange(n decimal.Num, ok bool) (decimal.Num, error) { return n, unless(ok, errDecimalRange) }
+func InRange(n decimal.Num, ok bool) (decimal.Num, error) { return n, Unless(ok, errDecimalRange) }

@@ -23,7 +23,7 @@ func (p *piece) slot(k int) int {
 	return k
 }
 
-func allRows(in *Rows) []int32 {
+func AllRows(in *Rows) []int32 {
 	rows := in.Rows(in.Len)[:in.Len]
 	for i := range rows {
 		rows[i] = int32(i)
@@ -158,20 +158,23 @@ func mergeVariable(in *Rows, out *vec.Vector, pieces []piece) {
 	}
 }
 
+// sharedOperand names the node that computes an operand once.
+const sharedOperand = "with"
+
 // mostCopied is the size of the largest operand that a definition may repeat, so that nested calls cannot multiply.
 const mostCopied = 16
 
-// sharing binds a function whose definition uses argument i twice. A small operand is repeated, so that plans see
+// Sharing binds a function whose definition uses argument i twice. A small operand is repeated, so that plans see
 // through the call. One that is large or volatile is computed once, as the parameter of a lambda.
-func (c *call) sharing(i int, define func(operand *Expr) *Expr) *Expr {
-	operand, size := c.args[i], 0
+func (c *Call) Sharing(i int, define func(operand *Expr) *Expr) *Expr {
+	operand, size := c.Args[i], 0
 	if !operand.Any(func(node *Expr) bool { size++; return node.Volatile || size > mostCopied }) {
 		return define(operand)
 	}
 	id := NewColumnID()
 	body := define(Column(id, "value", operand.Type))
 	lambda := &Expr{Op: OpLambda, Type: body.Type, Params: []ColumnID{id}, Args: []*Expr{body}}
-	return NewCall("with", body.Type, []*Expr{operand, lambda}, func(in *Rows, args []*Expr) (*vec.Vector, error) {
+	return NewCall(sharedOperand, body.Type, []*Expr{operand, lambda}, func(in *Rows, args []*Expr) (*vec.Vector, error) {
 		value, err := args[0].Eval(in)
 		if err != nil {
 			return nil, err

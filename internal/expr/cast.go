@@ -13,7 +13,7 @@ import (
 )
 
 func init() {
-	var table []function
+	var table []Declaration
 	for _, t := range []*types.Type{
 		types.Boolean, types.TinyInt, types.SmallInt, types.Int, types.BigInt, types.Float, types.Double,
 		types.Decimal(10, 0), types.String, types.Binary, types.Date, types.Timestamp,
@@ -22,32 +22,32 @@ func init() {
 		if t.Kind == types.KindDecimal {
 			name = "decimal"
 		}
-		table = append(table, function{name, "x", "CAST(x AS " + t.SQL() + ").",
-			func(c *call) *Expr { return c.cast(c.args[0], t) }})
+		table = append(table, Func(name, "x", "CAST(x AS "+t.SQL()+").",
+			func(c *Call) *Expr { return c.Cast(c.Args[0], t) }))
 	}
-	register("casts", table)
+	Register("casts", table...)
 }
 
 var (
-	errMalformed         = &problem{"CAST_INVALID_INPUT", "the value is malformed for that type"}
-	errCastOverflow      = &problem{"CAST_OVERFLOW", "the value is out of that type's range"}
-	errTooManyDigits     = &problem{"NUMERIC_OUT_OF_SUPPORTED_RANGE", "the value has more than 38 digits"}
-	errMalformedInterval = &problem{"INVALID_INTERVAL_FORMAT", errMalformed.what}
+	errMalformed         = &Problem{"CAST_INVALID_INPUT", "the value is malformed for that type"}
+	errCastOverflow      = &Problem{"CAST_OVERFLOW", "the value is out of that type's range"}
+	errTooManyDigits     = &Problem{"NUMERIC_OUT_OF_SUPPORTED_RANGE", "the value has more than 38 digits"}
+	errMalformedInterval = &Problem{"INVALID_INTERVAL_FORMAT", errMalformed.What}
 )
 
 // Cast binds CAST(e AS to), which fails for a value that is malformed or out of range.
 func (env Env) Cast(e *Expr, to *types.Type) (*Expr, error) {
-	return caster{"cast", env.zone(), false}.bind(e, to)
+	return caster{"cast", env.Location(), false}.bind(e, to)
 }
 
 // TryCast binds TRY_CAST(e AS to), which gives NULL where Cast fails.
 func (env Env) TryCast(e *Expr, to *types.Type) (*Expr, error) {
-	return caster{"try_cast", env.zone(), true}.bind(e, to)
+	return caster{"try_cast", env.Location(), true}.bind(e, to)
 }
 
 // Assign casts a value that INSERT writes to the named column. Only casts that keep the value's meaning are implied.
 func (env Env) Assign(e *Expr, to *types.Type, column string) (*Expr, error) {
-	if !assignable(e.Type, to) {
+	if !Assignable(e.Type, to) {
 		return nil, fault.Script("INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_SAFELY_CAST",
 			"column %s is %s, and cannot safely take a value of type %s", types.QuoteName(column), to.SQL(), e.Type.SQL()).
 			WithHint("Check the order of the columns, or CAST the value.")
@@ -74,9 +74,9 @@ func (k caster) bind(e *Expr, to *types.Type) (*Expr, error) {
 		}
 		return e, nil
 	}
-	if word, ok := literal[string](e); ok && isDatetime(to) {
+	if word, ok := LiteralValue[string](e); ok && IsDatetime(to) {
 		if special := (Env{k.zone}).specialDatetime(to, word); special != nil {
-			return special, nil
+			return special.Hidden(e.Secret), nil
 		}
 	}
 	convert := k.converter(e.Type, to)
@@ -90,14 +90,14 @@ func (k caster) bind(e *Expr, to *types.Type) (*Expr, error) {
 		}
 		return convert(in.Context, v)
 	})
-	cast.Zone, cast.cheap = k.zone, isWidening(e.Type, to)
-	return fold(cast), nil
+	cast.Zone, cast.cheap, cast.traits = k.zone, isWidening(e.Type, to), k.traits(e.Type, to)
+	return Fold(cast), nil
 }
 
 // isWidening reports whether a numeric type has the range and the scale for every value of another.
 func isWidening(from, to *types.Type) bool {
-	if isExact(from) && to.Kind == types.KindDecimal {
-		from = asDecimal(from)
+	if IsExact(from) && to.Kind == types.KindDecimal {
+		from = AsDecimal(from)
 		return to.Scale >= from.Scale && to.Precision-to.Scale >= from.Precision-from.Scale
 	}
 	return from.IsNumeric() && from.Kind < to.Kind && to.Kind <= types.KindDouble
@@ -105,7 +105,7 @@ func isWidening(from, to *types.Type) bool {
 
 func impossibleCast(e *Expr, to *types.Type) error {
 	err := fault.Script("DATATYPE_MISMATCH.CAST_WITHOUT_SUGGESTION", "%s is %s, which cannot be cast to %s",
-		shorten(e.String()), e.Type.SQL(), to.SQL())
+		Shorten(e.String()), e.Type.SQL(), to.SQL())
 	switch {
 	case e.Type.IsNumeric() && to.Kind == types.KindDate:
 		return err.WithHint("Use date_from_unix_date.")
@@ -129,8 +129,8 @@ func (k caster) converter(from, to *types.Type) converter {
 		return k.nested(from, to)
 	}
 	if l := k.loop(from, to); l != nil {
-		s := &site{k.name, to, k.zone, l, true, k.try}
-		return func(ctx *Context, v *vec.Vector) (*vec.Vector, error) { return s.run(ctx, v.Len, v) }
+		s := &Site{k.name, to, k.zone, l, true, k.try}
+		return func(ctx *Context, v *vec.Vector) (*vec.Vector, error) { return s.Run(ctx, v.Len, v) }
 	}
 	return nil
 }
@@ -142,33 +142,33 @@ func retyped(v *vec.Vector, t *types.Type) *vec.Vector {
 	return &view
 }
 
-func (k caster) loop(from, to *types.Type) loop {
+func (k caster) loop(from, to *types.Type) Loop {
 	switch {
 	case from.Kind == types.KindNull:
 		return allNull
 	case to.Kind == types.KindString:
-		return func(f *frame) error {
-			return fillText(f, func(dst []byte, i int) ([]byte, error) { return text.Append(dst, f.args[0], i, k.zone), nil })
+		return func(f *Frame) error {
+			return FillText(f, func(dst []byte, i int) ([]byte, error) { return text.Append(dst, f.Args[0], i, k.zone), nil })
 		}
 	case from.Kind == types.KindString:
 		return k.fromText(to)
 	case from.IsInterval():
 		return castFromInterval(from, to)
-	case isDatetime(from):
+	case IsDatetime(from):
 		return k.fromDatetime(from, to)
 	default:
 		return castFromNumber(from, to)
 	}
 }
 
-func (k caster) fromText(to *types.Type) loop {
+func (k caster) fromText(to *types.Type) Loop {
 	switch to.Kind {
 	case types.KindBoolean:
 		return parsing(text.ParseBool)
 	case types.KindTinyInt, types.KindSmallInt, types.KindInt, types.KindBigInt:
-		return intoInteger(to, errMalformed, func(s string) (int64, error) {
+		return IntoInteger(to, errMalformed, func(s string) (int64, error) {
 			n, ok := text.ParseInt(s, 64)
-			return n, unless(ok, errMalformed)
+			return n, Unless(ok, errMalformed)
 		})
 	case types.KindFloat:
 		return parsing(func(s string) (float32, bool) {
@@ -178,7 +178,7 @@ func (k caster) fromText(to *types.Type) loop {
 	case types.KindDouble:
 		return parsing(func(s string) (float64, bool) { return text.ParseFloat(s, 64) })
 	case types.KindDecimal:
-		return try1(func(s string) (decimal.Num, error) { return parseDecimal(s, to) })
+		return Try1(func(s string) (decimal.Num, error) { return parseDecimal(s, to) })
 	case types.KindDate:
 		return parsing(datetime.ParseDate)
 	case types.KindTimestamp:
@@ -186,19 +186,19 @@ func (k caster) fromText(to *types.Type) loop {
 	case types.KindTimestampNTZ:
 		return parsing(datetime.ParseTimestampNTZ)
 	case types.KindYearMonth, types.KindDayTime:
-		return intoInteger(to, errMalformedInterval, func(s string) (int64, error) {
+		return IntoInteger(to, errMalformedInterval, func(s string) (int64, error) {
 			n, ok := datetime.ParseInterval(s, to)
-			return n, unless(ok, errMalformedInterval)
+			return n, Unless(ok, errMalformedInterval)
 		})
 	default:
 		return nil
 	}
 }
 
-func parsing[R vec.Fixed](parse func(string) (R, bool)) loop {
-	return try1(func(s string) (R, error) {
+func parsing[R vec.Fixed](parse func(string) (R, bool)) Loop {
+	return Try1(func(s string) (R, error) {
 		value, ok := parse(s)
-		return value, unless(ok, errMalformed)
+		return value, Unless(ok, errMalformed)
 	})
 }
 
@@ -207,7 +207,7 @@ var widestWhole = types.Decimal(types.MaxPrecision, 0)
 func parseDecimal(s string, to *types.Type) (decimal.Num, error) {
 	n, err := text.ParseDecimal(s, to)
 	if !errors.Is(err, decimal.ErrRange) {
-		return n, unless(err == nil, errMalformed)
+		return n, Unless(err == nil, errMalformed)
 	}
 	if _, err = text.ParseDecimal(s, widestWhole); err != nil {
 		return n, errTooManyDigits
@@ -228,7 +228,7 @@ func (k caster) nested(from, to *types.Type) converter {
 		}
 	}
 	return func(ctx *Context, v *vec.Vector) (*vec.Vector, error) {
-		out := retyped(compacted(ctx, v), to)
+		out := retyped(Compacted(ctx, v), to)
 		children := make([]*vec.Vector, len(converters))
 		for i, convert := range converters {
 			var err error
@@ -246,9 +246,9 @@ func alwaysCasts(from, to *types.Type) bool {
 	return from.Equal(to) || from.Kind == types.KindNull || to.Kind == types.KindString || isWidening(from, to)
 }
 
-// compacted returns the rows of a nested vector with nothing in its children but what they hold:
+// Compacted returns the rows of a nested vector with nothing in its children but what they hold:
 // a NULL array or map is empty, the offsets span the children, and the fields of a NULL struct are NULL.
-func compacted(ctx *Context, v *vec.Vector) *vec.Vector {
+func Compacted(ctx *Context, v *vec.Vector) *vec.Vector {
 	spans := v.Type.Kind == types.KindStruct || v.Offsets[0] == 0 && int(v.Offsets[v.Len]) == v.Children[0].Len
 	if spans && !v.HasNulls() {
 		return v
@@ -265,4 +265,26 @@ func compacted(ctx *Context, v *vec.Vector) *vec.Vector {
 		from = to + 1
 	}
 	return out
+}
+
+// traits has Spark's rules, which call a cast nullable if it could give NULL with ANSI mode off.
+func (k caster) traits(from, to *types.Type) Trait {
+	traits := keepsNull
+	if from.IsNumeric() || to.IsNumeric() {
+		traits |= OfInstants
+	}
+	if from.IsNumeric() && (to.Kind == types.KindBinary || to.IsBytes() && !from.IsIntegral()) { // 1.50 is not spelt as 1.5 is
+		traits |= ReadsBits
+	}
+	switch {
+	case from.Kind == types.KindNull, to.IsBytes():
+	case k.try && !isWidening(from, to), from.Kind == types.KindString,
+		from.IsFloating() && to.Kind == types.KindTimestamp,
+		to.Kind == types.KindDate && from.Kind != types.KindTimestamp,
+		from.Kind == types.KindDate && to.Kind != types.KindTimestamp,
+		to.Kind == types.KindDecimal && from.Kind != types.KindBoolean && !isWidening(from, to),
+		from.IsNumeric() && !from.IsIntegral() && to.IsIntegral(), from.Kind == types.KindTimestamp && to.IsIntegral() && to.Width() < 8:
+		traits |= MayBeNull
+	}
+	return traits
 }

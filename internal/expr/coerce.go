@@ -12,17 +12,17 @@ import (
 func CommonType(all ...*types.Type) (*types.Type, bool) {
 	common := types.Null
 	for _, t := range all {
-		if common = wider(common, t); common == nil {
+		if common = Wider(common, t); common == nil {
 			return nil, false
 		}
 	}
 	return common, true
 }
 
-func isDatetime(t *types.Type) bool { return t.Kind == types.KindDate || t.IsTimestamp() }
+func IsDatetime(t *types.Type) bool { return t.Kind == types.KindDate || t.IsTimestamp() }
 
-// wider returns the common type of two, or nil.
-func wider(a, b *types.Type) *types.Type {
+// Wider returns the common type of two, or nil.
+func Wider(a, b *types.Type) *types.Type {
 	if a.Kind > b.Kind {
 		a, b = b, a
 	}
@@ -56,7 +56,7 @@ func widerNumber(a, b *types.Type) *types.Type {
 	case a.IsFloating() || b.IsFloating():
 		return types.Double
 	}
-	a, b = asDecimal(a), asDecimal(b)
+	a, b = AsDecimal(a), AsDecimal(b)
 	whole := max(a.Precision-a.Scale, b.Precision-b.Scale)
 	scale := min(max(a.Scale, b.Scale), types.MaxPrecision-whole)
 	return types.Decimal(whole+scale, scale)
@@ -82,7 +82,7 @@ func widerNested(a, b *types.Type) *types.Type {
 	}
 	children := a.Children()
 	for i, other := range b.Children() {
-		if children[i] = wider(children[i], other); children[i] == nil {
+		if children[i] = Wider(children[i], other); children[i] == nil {
 			return nil
 		}
 	}
@@ -104,20 +104,20 @@ func withChildren(t *types.Type, children []*types.Type) *types.Type {
 	return types.Struct(fields...)
 }
 
-// namedLike returns t with the field names of model wherever the two have the same shape.
-func namedLike(t, model *types.Type) *types.Type {
+// NamedLike returns t with the field names of model wherever the two have the same shape.
+func NamedLike(t, model *types.Type) *types.Type {
 	if !t.IsNested() || t.Kind != model.Kind || len(t.Fields) != len(model.Fields) {
 		return t
 	}
 	children := t.Children()
 	for i, child := range model.Children() {
-		children[i] = namedLike(children[i], child)
+		children[i] = NamedLike(children[i], child)
 	}
 	return withChildren(model, children)
 }
 
-// asDecimal returns the decimal type that holds every value of an integral or decimal type.
-func asDecimal(t *types.Type) *types.Type {
+// AsDecimal returns the decimal type that holds every value of an integral or decimal type.
+func AsDecimal(t *types.Type) *types.Type {
 	if t.Kind == types.KindDecimal {
 		return t
 	}
@@ -125,14 +125,14 @@ func asDecimal(t *types.Type) *types.Type {
 }
 
 // narrowLiterals gives an integer that is written beside a decimal just the digits that it has, as Spark's operators do.
-func (c *call) narrowLiterals() {
-	for i, arg := range c.args {
-		if c.args[1-i].Type.Kind != types.KindDecimal || arg.folded || arg.Type.Kind == types.KindTinyInt {
+func (c *Call) narrowLiterals() {
+	for i, arg := range c.Args {
+		if c.Args[1-i].Type.Kind != types.KindDecimal || arg.folded || arg.Type.Kind == types.KindTinyInt {
 			continue
 		}
 		if n, ok := integerValue(arg); ok {
 			digits := strings.TrimPrefix(strconv.FormatInt(n, 10), "-")
-			c.args[i] = c.cast(arg, types.Decimal(len(digits), 0))
+			c.Args[i] = c.Cast(arg, types.Decimal(len(digits), 0))
 		}
 	}
 }
@@ -155,18 +155,18 @@ func integerValue(e *Expr) (int64, bool) {
 
 // castsImplicitly reports whether a function that wants one type takes an argument of another.
 func castsImplicitly(from, to *types.Type) bool {
-	return from.Kind == types.KindString && !to.IsNested() && to.Kind != types.KindNull || assignable(from, to)
+	return from.Kind == types.KindString && !to.IsNested() && to.Kind != types.KindNull || Assignable(from, to)
 }
 
-// assignable reports whether a column of type to takes values of type from without an explicit cast.
-func assignable(from, to *types.Type) bool {
+// Assignable reports whether a column of type to takes values of type from without an explicit cast.
+func Assignable(from, to *types.Type) bool {
 	switch {
 	case from.Kind == types.KindNull:
 		return true
 	case from.IsNested():
-		return from.Kind == to.Kind && slices.EqualFunc(from.Children(), to.Children(), assignable)
+		return from.Kind == to.Kind && slices.EqualFunc(from.Children(), to.Children(), Assignable)
 	default:
 		return from.Kind == to.Kind || to.Kind == types.KindString ||
-			from.IsNumeric() && to.IsNumeric() || isDatetime(from) && isDatetime(to)
+			from.IsNumeric() && to.IsNumeric() || IsDatetime(from) && IsDatetime(to)
 	}
 }

@@ -9,45 +9,45 @@ import (
 )
 
 func init() {
-	register("operators", []function{
-		{"= ==", "a, b", "Whether the values are equal. NaN equals NaN.", comparison{equality: true}.bind},
-		{"!= <>", "a, b", "Whether the values differ.", comparison{equality: true, negated: true}.bind},
-		{"<", "a, b", "Whether a is less than b. NaN is the largest number.", comparison{}.bind},
-		{">", "a, b", "Whether a is greater than b.", comparison{swapped: true}.bind},
-		{"<=", "a, b", "Whether a is at most b.", comparison{swapped: true, negated: true}.bind},
-		{">=", "a, b", "Whether a is at least b.", comparison{negated: true}.bind},
-		{"<=> equal_null", "a, b", "Whether the values are equal or both NULL: IS NOT DISTINCT FROM.", bindNullSafeEqual},
-		{"between", "x, low, high", "Whether x >= low AND x <= high.", bindBetween},
-	})
+	Register("operators",
+		Func("= ==", "a, b", "Whether the values are equal. NaN equals NaN.", comparison{equality: true}.bind, Commutative, OfInstants),
+		Func("!= <>", "a, b", "Whether the values differ.", comparison{equality: true, negated: true}.bind, Commutative, OfInstants),
+		Func("<", "a, b", "Whether a is less than b. NaN is the largest number.", comparison{}.bind, OfInstants),
+		Func(">", "a, b", "Whether a is greater than b.", comparison{swapped: true}.bind, OfInstants),
+		Func("<=", "a, b", "Whether a is at most b.", comparison{swapped: true, negated: true}.bind, OfInstants),
+		Func(">=", "a, b", "Whether a is at least b.", comparison{negated: true}.bind, OfInstants),
+		Func("<=> equal_null", "a, b", "Whether the values are equal or both NULL: IS NOT DISTINCT FROM.", bindNullSafeEqual, Commutative, OfInstants, NeverNull),
+		Func("between", "x, low, high", "Whether x >= low AND x <= high.", bindBetween),
+	)
 }
 
 // comparison is a = b or a < b, perhaps with the operands swapped and the answer negated. Every type's order is total.
 type comparison struct{ equality, swapped, negated bool }
 
 // wantComparable casts the arguments to one type that has an order. Structs are compared by position.
-func (c *call) wantComparable() *types.Type {
-	for i, arg := range c.args {
-		if named := namedLike(arg.Type, c.args[0].Type); !named.Equal(arg.Type) {
-			c.args[i] = c.cast(arg, named)
+func (c *Call) wantComparable() *types.Type {
+	for i, arg := range c.Args {
+		if named := NamedLike(arg.Type, c.Args[0].Type); !named.Equal(arg.Type) {
+			c.Args[i] = c.Cast(arg, named)
 		}
 	}
-	t := c.unify()
-	c.wantOrdered(t)
+	t := c.Unify()
+	c.WantOrdered(t)
 	return t
 }
 
 // wantOperands is wantComparable for an operator, which casts less inside nested values than IN does.
-func (c *call) wantOperands() *types.Type {
+func (c *Call) wantOperands() *types.Type {
 	c.narrowLiterals()
-	if a, b := c.args[0].Type, c.args[1].Type; a.IsNested() && !namedLike(b, a).Equal(a) && !widensSimply(a, b) {
-		c.mismatch("BINARY_OP_DIFF_TYPES", "cannot compare %s with %s", a.SQL(), b.SQL())
+	if a, b := c.Args[0].Type, c.Args[1].Type; a.IsNested() && !NamedLike(b, a).Equal(a) && !widensSimply(a, b) {
+		c.Mismatch("BINARY_OP_DIFF_TYPES", "cannot compare %s with %s", a.SQL(), b.SQL())
 	}
 	return c.wantComparable()
 }
 
 // widensSimply reports whether two types meet without reading text or making a new decimal type.
 func widensSimply(a, b *types.Type) bool {
-	common := wider(a, b)
+	common := Wider(a, b)
 	switch {
 	case common == nil:
 		return false
@@ -62,16 +62,16 @@ func widensSimply(a, b *types.Type) bool {
 	}
 }
 
-func (how comparison) bind(c *call) *Expr {
-	return cheap(c.strict(types.Boolean, how.loop(c.wantOperands())))
+func (how comparison) bind(c *Call) *Expr {
+	return Cheap(c.Strict(types.Boolean, how.loop(c.wantOperands())))
 }
 
-func bindNullSafeEqual(c *call) *Expr {
+func bindNullSafeEqual(c *Call) *Expr {
 	equal := comparison{equality: true}.loop(c.wantOperands())
-	return cheap(c.lenient(types.Boolean, func(f *frame) error {
+	return Cheap(c.Lenient(types.Boolean, func(f *Frame) error {
 		err := equal(f)
-		if a, b := f.args[0], f.args[1]; a.HasNulls() || b.HasNulls() {
-			out := vec.Values[bool](f.out)
+		if a, b := f.Args[0], f.Args[1]; a.HasNulls() || b.HasNulls() {
+			out := vec.Values[bool](f.Out)
 			for i := range out {
 				if a.IsNull(i) || b.IsNull(i) {
 					out[i] = a.IsNull(i) == b.IsNull(i)
@@ -82,23 +82,23 @@ func bindNullSafeEqual(c *call) *Expr {
 	}))
 }
 
-func bindBetween(c *call) *Expr {
-	return c.sharing(0, func(x *Expr) *Expr {
-		return c.call("and", c.call(">=", x, c.args[1]), c.call("<=", x, c.args[2]))
+func bindBetween(c *Call) *Expr {
+	return c.Sharing(0, func(x *Expr) *Expr {
+		return c.Call("and", c.Call(">=", x, c.Args[1]), c.Call("<=", x, c.Args[2]))
 	})
 }
 
 // compareAll sets out[i] to whether the rows' answer differs from negated.
 type compareAll func(out []bool, a, b *vec.Vector, negated bool)
 
-func (how comparison) loop(t *types.Type) loop {
+func (how comparison) loop(t *types.Type) Loop {
 	compare := comparerOf(t, how.equality)
-	return func(f *frame) error {
-		a, b := f.args[0], f.args[1]
+	return func(f *Frame) error {
+		a, b := f.Args[0], f.Args[1]
 		if how.swapped {
 			a, b = b, a
 		}
-		compare(vec.Extend[bool](f.out, f.n), a, b, how.negated)
+		compare(vec.Extend[bool](f.Out, f.Len), a, b, how.negated)
 		return nil
 	}
 }
@@ -111,11 +111,11 @@ func comparerOf(t *types.Type, equality bool) compareAll {
 	case t.Kind == types.KindDecimal:
 		equal, less = equalValues[decimal.Num], lessDecimals
 	case t.IsFloating():
-		equal = byWidth(t, nil, nil, equalFloats[float32], equalFloats[float64])
-		less = byWidth(t, nil, nil, lessFloats[float32], lessFloats[float64])
+		equal = ByWidth(t, nil, nil, equalFloats[float32], equalFloats[float64])
+		less = ByWidth(t, nil, nil, lessFloats[float32], lessFloats[float64])
 	case t.Width() > 0:
-		equal = byWidth(t, equalValues[int8], equalValues[int16], equalValues[int32], equalValues[int64])
-		less = byWidth(t, lessIntegers[int8], lessIntegers[int16], lessIntegers[int32], lessIntegers[int64])
+		equal = ByWidth(t, equalValues[int8], equalValues[int16], equalValues[int32], equalValues[int64])
+		less = ByWidth(t, lessIntegers[int8], lessIntegers[int16], lessIntegers[int32], lessIntegers[int64])
 	default:
 		return func(out []bool, a, b *vec.Vector, negated bool) {
 			for i := range out {
@@ -141,20 +141,20 @@ func equalValues[T vec.Fixed](out []bool, a, b *vec.Vector, negated bool) {
 	}
 }
 
-func lessIntegers[T integer](out []bool, a, b *vec.Vector, negated bool) {
+func lessIntegers[T Integer](out []bool, a, b *vec.Vector, negated bool) {
 	x, y := operands[T](a, b, len(out))
 	for i := range out {
 		out[i] = (x[i] < y[i]) != negated
 	}
 }
 
-func isNaN[T floating](x T) bool { return x != x }
+func IsNaN[T floating](x T) bool { return x != x }
 
 func equalFloats[T floating](out []bool, a, b *vec.Vector, negated bool) {
 	x, y := operands[T](a, b, len(out))
 	for i := range out {
-		if out[i] = (x[i] == y[i]) != negated; isNaN(y[i]) {
-			out[i] = isNaN(x[i]) != negated
+		if out[i] = (x[i] == y[i]) != negated; IsNaN(y[i]) {
+			out[i] = IsNaN(x[i]) != negated
 		}
 	}
 }
@@ -162,8 +162,8 @@ func equalFloats[T floating](out []bool, a, b *vec.Vector, negated bool) {
 func lessFloats[T floating](out []bool, a, b *vec.Vector, negated bool) {
 	x, y := operands[T](a, b, len(out))
 	for i := range out {
-		if out[i] = (x[i] < y[i]) != negated; isNaN(y[i]) {
-			out[i] = isNaN(x[i]) == negated
+		if out[i] = (x[i] < y[i]) != negated; IsNaN(y[i]) {
+			out[i] = IsNaN(x[i]) == negated
 		}
 	}
 }

@@ -8,47 +8,47 @@ import (
 )
 
 func init() {
-	register("conditional", []function{
-		{"case when", "condition, value, ...",
-			"The value of the first true condition, or else otherwise, or else NULL.", bindCase},
-		{"if", "condition, a, b", "a if the condition is true, or else b.", bindIf},
-		{"coalesce", "x, ...", "The first argument that is not NULL.", bindCoalesce},
-		{"nvl ifnull", "a, b", "a, or b if a is NULL.", func(c *call) *Expr { return c.call("coalesce", c.args...) }},
-		{"nvl2", "x, a, b", "a if x is not NULL, or else b.", func(c *call) *Expr {
-			return c.call("if", c.call("isnotnull", c.args[0]), c.args[1], c.args[2])
-		}},
-		{"nullif", "a, b", "NULL if a = b, or else a.", bindNullIf},
-		{"nullifzero", "x", "NULL if x is 0, or else x.",
-			func(c *call) *Expr { return c.call("nullif", c.args[0], intLiteral(0)) }},
-		{"zeroifnull", "x", "0 if x is NULL, or else x.",
-			func(c *call) *Expr { return c.call("coalesce", c.args[0], intLiteral(0)) }},
-		{"isnan", "x", "Whether x is NaN. It is false for NULL.", bindIsNaN},
-		{"nanvl", "a, b", "a, or b if a is NaN.", bindNaNValue},
-		{"greatest", "a, b, ...", "The largest argument that is not NULL.", extreme(">")},
-		{"least", "a, b, ...", "The smallest argument that is not NULL.", extreme("<")},
-	})
+	Register("conditional",
+		Func("case when", "condition, value, ...",
+			"The value of the first true condition, or else otherwise, or else NULL.", bindCase, OfInstants, NullIfBranch),
+		Func("if", "condition, a, b", "a if the condition is true, or else b.", bindIf, OfInstants, NullIfBranch),
+		Func("coalesce", "x, ...", "The first argument that is not NULL.", bindCoalesce, OfInstants, NullIfAll),
+		Func("nvl ifnull", "a, b", "a, or b if a is NULL.", func(c *Call) *Expr { return c.Call("coalesce", c.Args...) }),
+		Func("nvl2", "x, a, b", "a if x is not NULL, or else b.", func(c *Call) *Expr {
+			return c.Call("if", c.Call("isnotnull", c.Args[0]), c.Args[1], c.Args[2])
+		}),
+		Func("nullif", "a, b", "NULL if a = b, or else a.", bindNullIf),
+		Func("nullifzero", "x", "NULL if x is 0, or else x.",
+			func(c *Call) *Expr { return c.Call("nullif", c.Args[0], IntLiteral(0)) }),
+		Func("zeroifnull", "x", "0 if x is NULL, or else x.",
+			func(c *Call) *Expr { return c.Call("coalesce", c.Args[0], IntLiteral(0)) }),
+		Func("isnan", "x", "Whether x is NaN. It is false for NULL.", bindIsNaN, NeverNull),
+		Func("nanvl", "a, b", "a, or b if a is NaN.", bindNaNValue),
+		Func("greatest", "a, b, ...", "The largest argument that is not NULL.", extreme(">"), OfInstants, NullIfAll),
+		Func("least", "a, b, ...", "The smallest argument that is not NULL.", extreme("<"), OfInstants, NullIfAll),
+	)
 }
 
-func bindIf(c *call) *Expr {
-	return bindCase(c.wantExactly(0, types.Boolean))
+func bindIf(c *Call) *Expr {
+	return bindCase(c.WantExactly(0, types.Boolean))
 }
 
-func bindCase(c *call) *Expr {
-	values := everyNth(1, 2, len(c.args))
+func bindCase(c *Call) *Expr {
+	values := EveryNth(1, 2, len(c.Args))
 	for _, i := range values {
-		if c.args[i-1].Type.Kind != types.KindBoolean {
-			return c.wrongType(i-1, "BOOLEAN")
+		if c.Args[i-1].Type.Kind != types.KindBoolean {
+			return c.WrongType(i-1, "BOOLEAN")
 		}
 	}
-	if len(c.args)%2 == 1 {
-		values = append(values, len(c.args)-1)
+	if len(c.Args)%2 == 1 {
+		values = append(values, len(c.Args)-1)
 	}
-	t := c.unify(values...)
-	return cheap(c.returns(t, func(in *Rows, args []*Expr) (*vec.Vector, error) { return evalCase(in, t, args) }))
+	t := c.Unify(values...)
+	return Cheap(c.Returns(t, func(in *Rows, args []*Expr) (*vec.Vector, error) { return evalCase(in, t, args) }))
 }
 
 func evalCase(in *Rows, t *types.Type, args []*Expr) (*vec.Vector, error) {
-	pieces, open := make([]piece, 0, len(args)/2+1), allRows(in)
+	pieces, open := make([]piece, 0, len(args)/2+1), AllRows(in)
 	for len(args) > 0 && len(open) > 0 {
 		taken := open
 		if open = nil; len(args) > 1 {
@@ -68,10 +68,10 @@ func evalCase(in *Rows, t *types.Type, args []*Expr) (*vec.Vector, error) {
 	return merge(in, t, append(pieces, piece{rows: open})), nil
 }
 
-func bindCoalesce(c *call) *Expr {
-	t := c.unify()
-	return cheap(c.returns(t, func(in *Rows, args []*Expr) (*vec.Vector, error) {
-		pieces, open := make([]piece, 0, len(args)), allRows(in)
+func bindCoalesce(c *Call) *Expr {
+	t := c.Unify()
+	return Cheap(c.Returns(t, func(in *Rows, args []*Expr) (*vec.Vector, error) {
+		pieces, open := make([]piece, 0, len(args)), AllRows(in)
 		for i := 0; i < len(args) && len(open) > 0; i++ {
 			value, err := evalPiece(in, args[i], open)
 			if err != nil {
@@ -84,39 +84,39 @@ func bindCoalesce(c *call) *Expr {
 	}))
 }
 
-func bindNullIf(c *call) *Expr {
-	return c.sharing(0, func(a *Expr) *Expr { return c.call("if", c.call("=", a, c.args[1]), null(a.Type), a) })
+func bindNullIf(c *Call) *Expr {
+	return c.Sharing(0, func(a *Expr) *Expr { return c.Call("if", c.Call("=", a, c.Args[1]), Null(a.Type), a) })
 }
 
-func bindIsNaN(c *call) *Expr {
-	return cheap(c.want(types.Double).lenient(types.Boolean, func(f *frame) error {
-		out := vec.Extend[bool](f.out, f.n)
-		for i, x := range vec.Values[float64](f.args[0]) {
-			out[i] = isNaN(x) && !f.args[0].IsNull(i)
+func bindIsNaN(c *Call) *Expr {
+	return Cheap(c.Want(types.Double).Lenient(types.Boolean, func(f *Frame) error {
+		out := vec.Extend[bool](f.Out, f.Len)
+		for i, x := range vec.Values[float64](f.Args[0]) {
+			out[i] = IsNaN(x) && !f.Args[0].IsNull(i)
 		}
 		return nil
 	}))
 }
 
-func bindNaNValue(c *call) *Expr {
-	if t := c.wantAt(0, types.Double, types.Float); c.args[1].Type.Kind == types.KindNull {
-		c.wantAt(1, t)
+func bindNaNValue(c *Call) *Expr {
+	if t := c.WantAt(0, types.Double, types.Float); c.Args[1].Type.Kind == types.KindNull {
+		c.WantAt(1, t)
 	}
-	c.wantAt(1, types.Double, types.Float)
-	return c.sharing(0, func(a *Expr) *Expr { return c.call("if", c.call("isnan", a), c.args[1], a) })
+	c.WantAt(1, types.Double, types.Float)
+	return c.Sharing(0, func(a *Expr) *Expr { return c.Call("if", c.Call("isnan", a), c.Args[1], a) })
 }
 
 // extreme binds greatest or least, in which a later argument wins if it compares so with the best before it.
-func extreme(operator string) binder {
-	return func(c *call) *Expr {
-		hasText := slices.ContainsFunc(c.args, func(arg *Expr) bool { return arg.Type.Kind == types.KindString })
-		t := c.unify()
+func extreme(operator string) Binder {
+	return func(c *Call) *Expr {
+		hasText := slices.ContainsFunc(c.Args, func(arg *Expr) bool { return arg.Type.Kind == types.KindString })
+		t := c.Unify()
 		if hasText && t.Kind != types.KindString {
-			return c.mismatch("DATA_DIFF_TYPES", "mixes STRING with another type")
+			return c.Mismatch("DATA_DIFF_TYPES", "mixes STRING with another type")
 		}
-		c.wantOrdered(t)
+		c.WantOrdered(t)
 		less := comparerOf(t, false)
-		return cheap(c.returns(t, func(in *Rows, args []*Expr) (*vec.Vector, error) {
+		return Cheap(c.Returns(t, func(in *Rows, args []*Expr) (*vec.Vector, error) {
 			best, err := args[0].Eval(in)
 			for i := 1; i < len(args) && err == nil; i++ {
 				var next *vec.Vector

@@ -4,6 +4,7 @@ package expr
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -48,8 +49,11 @@ type Expr struct {
 	Volatile bool           // the value depends on more than the arguments, so the call is never folded, moved or shared
 	Zone     *time.Location // of the session that bound a call, or nil for one that the planner added
 	Pos      fault.Pos
+	// Secret, on a literal that was made from the environment, names the variables. It is shown in place of the value.
+	Secret string
 
 	kernel Kernel
+	traits Trait
 	cheap  bool           // the kernel cannot fail and costs little, so it may run on rows that do not need it
 	folded bool           // the literal was computed, not written, which matters to the typing of decimals
 	lambda *unboundLambda // of a lambda whose function has not bound it yet
@@ -67,8 +71,8 @@ func Literal(t *types.Type, value any) *Expr {
 		v := repeated.Load()
 		if v == nil || v.Len < in.Len {
 			one := vec.Of(t, value)
-			if one.Size()*in.Len > maxChunkBytes {
-				return nil, chunkTooLarge("a large constant")
+			if one.Size()*in.Len > MaxChunkBytes {
+				return nil, ChunkTooLarge("a large constant")
 			}
 			v = vec.New(t)
 			v.AppendRows(one, make([]int32, in.Len))
@@ -166,4 +170,27 @@ func (e *Expr) Equal(other *Expr) bool {
 		sameZone := e.Zone == other.Zone || e.Zone == nil || other.Zone == nil
 		return sameZone && e.Name == other.Name && e.Value == other.Value && slices.EqualFunc(e.Args, other.Args, (*Expr).Equal)
 	}
+}
+
+// Hidden returns a literal that is shown as the given references to the environment. With none, it returns e.
+func (e *Expr) Hidden(references string) *Expr {
+	if references == "" || e.Op != OpLiteral {
+		return e
+	}
+	hidden := *e
+	hidden.Secret = references
+	return &hidden
+}
+
+// secretsOf returns the references to the environment in some expressions, each once.
+func secretsOf(expressions ...*Expr) (references string) {
+	for _, e := range expressions {
+		e.Any(func(node *Expr) bool {
+			if !strings.Contains(references, node.Secret) {
+				references += node.Secret
+			}
+			return false
+		})
+	}
+	return references
 }

@@ -18,31 +18,42 @@ type Env struct {
 	Zone *time.Location // nil is UTC
 }
 
-func (env Env) zone() *time.Location { return cmp.Or(env.Zone, time.UTC) }
+func (env Env) Location() *time.Location { return cmp.Or(env.Zone, time.UTC) }
 
-// function is a row of a family's table.
-type function struct {
-	names  string // the name and its synonyms, with spaces between
-	params string // as the reference shows them; they also give the arity: "x[, scale]", "x, ...", "array, x -> y"
+// Declaration is all that is known of a function before it has arguments.
+type Declaration struct {
+	names  string
+	params string
 	doc    string
-	bind   binder
+	bind   Binder
+	traits Trait
 }
 
-// binder types a call, whose arity is already checked, and chooses its kernel.
-type binder func(c *call) *Expr
+// Func declares a function. The names are its own and its synonyms, with spaces between. The parameters are as the
+// reference shows them, and also give the arity: "x[, scale]", "x, ...", "array, x -> y".
+func Func(names, params, doc string, bind Binder, traits ...Trait) Declaration {
+	d := Declaration{names: names, params: params, doc: doc, bind: bind}
+	for _, trait := range traits {
+		d.traits |= trait
+	}
+	return d
+}
+
+// Binder types a call, whose arity is already checked, and chooses its kernel.
+type Binder func(c *Call) *Expr
 
 type registered struct {
-	function
+	Declaration
 	family       string
 	fewest, most int
 }
 
 var registry = map[string]*registered{}
 
-// register adds a table of functions to a family. Each file calls it from its init.
-func register(family string, table []function) {
+// Register adds a table of functions to a family. Each file calls it from its init.
+func Register(family string, table ...Declaration) {
 	for _, f := range table {
-		entry := &registered{function: f, family: family}
+		entry := &registered{Declaration: f, family: family}
 		entry.fewest, entry.most = arity(f.params)
 		for name := range strings.FieldsSeq(f.names) {
 			if registry[name] != nil {
@@ -105,23 +116,26 @@ func (env Env) Call(name string, args ...*Expr) (*Expr, error) {
 		return nil, fault.Script("UNRESOLVED_ROUTINE", "there is no function %s", name).
 			WithHint("%s", fault.DidYouMean(name, Names()))
 	}
-	c := &call{env: env, name: name, args: slices.Clone(args)}
+	c := &Call{Env: env, Name: name, Args: slices.Clone(args)}
 	if len(args) < f.fewest || len(args) > f.most {
 		c.wrongCount(f.describeArity())
-		return nil, c.err
+		return nil, c.Err
 	}
-	if !strings.Contains(f.params, "->") && slices.ContainsFunc(args, (*Expr).isUnbound) {
+	if !strings.Contains(f.params, "->") && slices.ContainsFunc(args, (*Expr).IsUnbound) {
 		return nil, fault.Script("INVALID_LAMBDA_FUNCTION_CALL.NON_HIGHER_ORDER_FUNCTION", "%s takes no lambda", name)
 	}
-	c.name = strings.Fields(f.names)[0]
+	c.Name, c.traits = strings.Fields(f.names)[0], f.traits
 	e := f.bind(c)
-	if c.err == nil && slices.ContainsFunc(c.args, (*Expr).isUnbound) {
-		c.mismatch("UNEXPECTED_INPUT_TYPE", "has a lambda where it needs a value")
+	if c.Err == nil && slices.ContainsFunc(c.Args, (*Expr).IsUnbound) {
+		c.Mismatch("UNEXPECTED_INPUT_TYPE", "has a lambda where it needs a value")
 	}
-	if c.err != nil {
-		return nil, c.err
+	if c.Err != nil {
+		return nil, c.Err
 	}
-	return fold(e), nil
+	if e = Fold(e.declared(f.traits, c.Args)); e.Op == OpLiteral {
+		e = e.Hidden(secretsOf(args...))
+	}
+	return e, nil
 }
 
 func (f *registered) describeArity() string {
@@ -135,8 +149,8 @@ func (f *registered) describeArity() string {
 	}
 }
 
-// fold returns the value of a call on literals, or else e.
-func fold(e *Expr) *Expr {
+// Fold returns the value of a call on literals, or else e.
+func Fold(e *Expr) *Expr {
 	if e.Op != OpCall || e.Volatile || slices.ContainsFunc(e.Args, func(arg *Expr) bool { return !arg.isConstant() }) {
 		return e
 	}
@@ -145,7 +159,10 @@ func fold(e *Expr) *Expr {
 		return e
 	}
 	literal := Literal(e.Type, value)
-	literal.folded = true
+	literal.folded, literal.Secret = true, secretsOf(e)
+	if e.Nullable(nil) {
+		literal.traits = MayBeNull
+	}
 	return literal
 }
 
@@ -192,3 +209,6 @@ func Functions() []Function {
 	})
 	return all
 }
+
+// Arity returns how many arguments a known function takes.
+func Arity(name string) (fewest, most int) { return registry[name].fewest, registry[name].most }

@@ -20,26 +20,26 @@ func Generators() []string { return slices.Clone(generators) }
 // Generator binds a function that makes rows to an array of structs, one for each row, whose fields are its columns.
 // An _outer form binds as the plain one does.
 func (env Env) Generator(name string, args []*Expr) (*Expr, error) {
-	c := &call{env: env, name: strings.TrimSuffix(name, "_outer"), args: slices.Clone(args)}
-	several := c.name == "stack" || c.name == "json_tuple"
+	c := &Call{Env: env, Name: strings.TrimSuffix(name, "_outer"), Args: slices.Clone(args)}
+	several := c.Name == "stack" || c.Name == "json_tuple"
 	var rows *Expr
 	switch {
-	case len(args) == 0 || len(args) == 1 && several || len(args) > 1 && !several && c.name != "unnest":
-		c.fail(fault.Script("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s does not take %d arguments", name, len(args)))
-	case c.name == "stack":
+	case len(args) == 0 || len(args) == 1 && several || len(args) > 1 && !several && c.Name != "unnest":
+		c.Fail(fault.Script("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s does not take %d arguments", name, len(args)))
+	case c.Name == "stack":
 		rows = bindStack(c)
-	case c.name == "json_tuple":
+	case c.Name == "json_tuple":
 		rows = bindJSONTuple(c)
 	case len(args) > 1:
-		c.args = []*Expr{c.call("arrays_zip", args...)}
+		c.Args = []*Expr{c.Call("arrays_zip", args...)}
 		rows = bindInline(c)
-	case c.name == "inline" || c.name == "unnest" && holdsStructs(args[0].Type):
+	case c.Name == "inline" || c.Name == "unnest" && holdsStructs(args[0].Type):
 		rows = bindInline(c)
 	default:
 		rows = bindExplode(c)
 	}
-	if c.err != nil {
-		return nil, c.err
+	if c.Err != nil {
+		return nil, c.Err
 	}
 	return rows, nil
 }
@@ -51,7 +51,7 @@ func holdsStructs(t *types.Type) bool {
 // rowsOf returns a call that views each array or map of its argument as structs of the columns that pick returns.
 func rowsOf(name string, arg *Expr, fields []types.Field, pick func(*Context, *vec.Vector) []*vec.Vector) *Expr {
 	t := types.Array(types.Struct(fields...))
-	return cheap(NewCall(name, t, []*Expr{arg}, func(in *Rows, args []*Expr) (*vec.Vector, error) {
+	return Cheap(NewCall(name, t, []*Expr{arg}, func(in *Rows, args []*Expr) (*vec.Vector, error) {
 		v, err := args[0].Eval(in)
 		if err != nil {
 			return nil, err
@@ -75,30 +75,30 @@ func places(ctx *Context, v *vec.Vector, first int32) *vec.Vector {
 	return out
 }
 
-func bindExplode(c *call) *Expr {
+func bindExplode(c *Call) *Expr {
 	var fields []types.Field
-	switch t := c.args[0].Type; t.Kind {
+	switch t := c.Args[0].Type; t.Kind {
 	case types.KindArray:
 		fields = []types.Field{{Name: "col", Type: t.Elem}}
 	case types.KindMap:
 		fields = []types.Field{{Name: "key", Type: t.Key}, {Name: "value", Type: t.Elem}}
 	default:
-		return c.wrongType(0, "an array or a map")
+		return c.WrongType(0, "an array or a map")
 	}
-	if c.name != "posexplode" {
-		return rowsOf("explode", c.args[0], fields, func(_ *Context, v *vec.Vector) []*vec.Vector { return v.Children })
+	if c.Name != "posexplode" {
+		return rowsOf("explode", c.Args[0], fields, func(_ *Context, v *vec.Vector) []*vec.Vector { return v.Children })
 	}
 	fields = slices.Insert(fields, 0, types.Field{Name: "pos", Type: types.Int})
-	return rowsOf(c.name, c.args[0], fields, func(ctx *Context, v *vec.Vector) []*vec.Vector {
+	return rowsOf(c.Name, c.Args[0], fields, func(ctx *Context, v *vec.Vector) []*vec.Vector {
 		return append([]*vec.Vector{places(ctx, v, 0)}, v.Children...)
 	})
 }
 
-func bindInline(c *call) *Expr {
-	if !holdsStructs(c.args[0].Type) {
-		return c.wrongType(0, "an array of structs")
+func bindInline(c *Call) *Expr {
+	if !holdsStructs(c.Args[0].Type) {
+		return c.WrongType(0, "an array of structs")
 	}
-	return rowsOf("inline", c.args[0], c.args[0].Type.Elem.Fields, elementFields)
+	return rowsOf("inline", c.Args[0], c.Args[0].Type.Elem.Fields, elementFields)
 }
 
 func elementFields(_ *Context, array *vec.Vector) []*vec.Vector {
@@ -118,7 +118,7 @@ func WithOrdinality(rows *Expr) *Expr {
 	})
 }
 
-func numbered(prefix string, n int) []string {
+func Numbered(prefix string, n int) []string {
 	names := make([]string, n)
 	for i := range names {
 		names[i] = prefix + strconv.Itoa(i)
@@ -126,22 +126,22 @@ func numbered(prefix string, n int) []string {
 	return names
 }
 
-func bindStack(c *call) *Expr {
+func bindStack(c *Call) *Expr {
 	const mostRows = 100_000
-	if c.args[0].Type.Kind != types.KindInt {
-		return c.wrongType(0, "an INT")
+	if c.Args[0].Type.Kind != types.KindInt {
+		return c.WrongType(0, "an INT")
 	}
-	count, _ := constant[int32](c, 0)
+	count, _ := ConstantArg[int32](c, 0)
 	if count < 1 || count > mostRows {
-		return c.mismatch("VALUE_OUT_OF_RANGE", "needs a number of rows from 1 to %d", mostRows)
+		return c.Mismatch("VALUE_OUT_OF_RANGE", "needs a number of rows from 1 to %d", mostRows)
 	}
-	values := c.args[1:]
+	values := c.Args[1:]
 	columns := slices.Repeat([]*types.Type{types.Null}, (len(values)+int(count)-1)/int(count))
 	for i, value := range values {
 		if column := &columns[i%len(columns)]; (*column).Kind == types.KindNull {
 			*column = value.Type
 		} else if value.Type.Kind != types.KindNull && !value.Type.Equal(*column) {
-			return c.mismatch("STACK_COLUMN_DIFF_TYPES", "has both %s and %s in column %d",
+			return c.Mismatch("STACK_COLUMN_DIFF_TYPES", "has both %s and %s in column %d",
 				(*column).SQL(), value.Type.SQL(), i%len(columns)+1)
 		}
 	}
@@ -149,27 +149,27 @@ func bindStack(c *call) *Expr {
 	for row := range rows {
 		fields := make([]*Expr, len(columns))
 		for i, t := range columns {
-			if fields[i] = null(t); row*len(columns)+i < len(values) {
-				fields[i] = c.cast(values[row*len(columns)+i], t)
+			if fields[i] = Null(t); row*len(columns)+i < len(values) {
+				fields[i] = c.Cast(values[row*len(columns)+i], t)
 			}
 		}
-		rows[row] = Struct(numbered("col", len(fields)), fields)
+		rows[row] = Struct(Numbered("col", len(fields)), fields)
 	}
-	return c.call("array", rows...)
+	return c.Call("array", rows...)
 }
 
-func bindJSONTuple(c *call) *Expr {
-	if slices.ContainsFunc(c.args, func(arg *Expr) bool { return arg.Type.Kind != types.KindString }) {
-		return c.mismatch("NON_STRING_TYPE", "takes only strings")
+func bindJSONTuple(c *Call) *Expr {
+	if slices.ContainsFunc(c.Args, func(arg *Expr) bool { return arg.Type.Kind != types.KindString }) {
+		return c.Mismatch("NON_STRING_TYPE", "takes only strings")
 	}
-	return c.sharing(0, func(document *Expr) *Expr {
-		fields := make([]*Expr, len(c.args)-1)
-		for i, key := range c.args[1:] {
+	return c.Sharing(0, func(document *Expr) *Expr {
+		fields := make([]*Expr, len(c.Args)-1)
+		for i, key := range c.Args[1:] {
 			// A path has no escapes, so a key with a quote takes the dotted form.
-			path := c.call("if", c.call("like", key, textLiteral("%'%")),
-				c.call("concat", textLiteral("$."), key), c.call("concat", textLiteral("$['"), key, textLiteral("']")))
-			fields[i] = c.call("get_json_object", document, path)
+			path := c.Call("if", c.Call("like", key, TextLiteral("%'%")),
+				c.Call("concat", TextLiteral("$."), key), c.Call("concat", TextLiteral("$['"), key, TextLiteral("']")))
+			fields[i] = c.Call("get_json_object", document, path)
 		}
-		return c.call("array", Struct(numbered("c", len(fields)), fields))
+		return c.Call("array", Struct(Numbered("c", len(fields)), fields))
 	})
 }

@@ -328,7 +328,7 @@ func fromExact(r *big.Rat, t *types.Type) (any, error) {
 	}
 	whole, spare := wholePart(r).Num(), 64-8*t.Width()
 	if n := whole.Int64(); whole.IsInt64() && n<<spare>>spare == n {
-		return byWidth[any](t, int8(n), int16(n), int32(n), n), nil
+		return ByWidth[any](t, int8(n), int16(n), int32(n), n), nil
 	}
 	return nil, errRow
 }

@@ -14,10 +14,10 @@ import (
 func Number(digits string) (*Expr, error) {
 	t, err := decimal.TypeOf(digits)
 	if errors.Is(err, decimal.ErrRange) {
-		return nil, fault.Script("DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION", "%s has more than 38 digits", shorten(digits)).
+		return nil, fault.Script("DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION", "%s has more than 38 digits", Shorten(digits)).
 			WithHint("End it with D to make it a DOUBLE.")
 	} else if err != nil {
-		return nil, fault.Script("PARSE_SYNTAX_ERROR", "%s is not a number", shorten(digits))
+		return nil, fault.Script("PARSE_SYNTAX_ERROR", "%s is not a number", Shorten(digits))
 	}
 	value, err := decimal.Parse(digits, t)
 	return Literal(t, value), err
@@ -39,7 +39,7 @@ func (env Env) TypedLiteral(keyword, spelled string) (*Expr, error) {
 			return spanLiteral(span, spelled)
 		}
 		if strings.ContainsAny(spelled, "0123456789") {
-			return nil, fault.Script("INVALID_INTERVAL_FORMAT", "%s is not a valid INTERVAL", shorten(quote(spelled))).
+			return nil, fault.Script("INVALID_INTERVAL_FORMAT", "%s is not a valid INTERVAL", Shorten(QuoteText(spelled))).
 				WithHint("Write whole numbers and units, as in INTERVAL 1 DAY 12 HOURS. Only seconds may have a fraction.")
 		}
 	default:
@@ -47,14 +47,14 @@ func (env Env) TypedLiteral(keyword, spelled string) (*Expr, error) {
 			WithHint("Use DATE, TIMESTAMP, TIMESTAMP_NTZ or INTERVAL, or a CAST.")
 	}
 	if e == nil {
-		return nil, fault.Script("INVALID_TYPED_LITERAL", "%s is not a valid %s", shorten(quote(spelled)), keyword)
+		return nil, fault.Script("INVALID_TYPED_LITERAL", "%s is not a valid %s", Shorten(QuoteText(spelled)), keyword)
 	}
 	return e, nil
 }
 
 // datetimeLiteral returns nil if the text is not valid.
 func (env Env) datetimeLiteral(t *types.Type, spelled string) *Expr {
-	if e, _ := env.Cast(textLiteral(spelled), t); e.Op == OpLiteral || e.IsVolatile() {
+	if e, _ := env.Cast(TextLiteral(spelled), t); e.Op == OpLiteral || e.IsVolatile() {
 		return e
 	}
 	return nil
@@ -62,14 +62,14 @@ func (env Env) datetimeLiteral(t *types.Type, spelled string) *Expr {
 
 // specialDatetime returns what the word epoch, now, today, yesterday or tomorrow means as a t, or else nil.
 func (env Env) specialDatetime(t *types.Type, word string) *Expr {
-	c := &call{env: env}
+	c := &Call{Env: env}
 	word = strings.ToLower(datetime.Trim(word))
 	days, isDay := map[string]int32{"yesterday": -1, "today": 0, "tomorrow": 1}[word]
 	switch {
 	case isDay:
-		return c.cast(c.call("date_add", c.call("current_date"), intLiteral(days)), t)
+		return c.Cast(c.Call("date_add", c.Call("current_date"), IntLiteral(days)), t)
 	case word == "now":
-		return c.cast(c.call("now"), t)
+		return c.Cast(c.Call("now"), t)
 	case word == "epoch" && t.Kind == types.KindDate:
 		return Literal(t, int32(0))
 	case word == "epoch":
@@ -86,7 +86,7 @@ func spanLiteral(span datetime.Span, spelled string) (*Expr, error) {
 	case span.From >= types.Day:
 		return Literal(t, span.Micros), nil
 	default:
-		return nil, fault.Script("INVALID_INTERVAL_FORMAT", "%s mixes months or years with smaller units", quote(spelled)).
+		return nil, fault.Script("INVALID_INTERVAL_FORMAT", "%s mixes months or years with smaller units", QuoteText(spelled)).
 			WithHint("Add two intervals, as in ts + INTERVAL 1 MONTH + INTERVAL 2 DAYS.")
 	}
 }
@@ -94,10 +94,10 @@ func spanLiteral(span datetime.Span, spelled string) (*Expr, error) {
 // IntervalLiteral returns INTERVAL 'spelled' from TO to, such as INTERVAL '1 02:03' DAY TO MINUTE.
 func IntervalLiteral(spelled string, from, to types.Unit) (*Expr, error) {
 	t := types.Interval(from, to)
-	e, _ := Env{}.Cast(textLiteral(spelled), t)
+	e, _ := Env{}.Cast(TextLiteral(spelled), t)
 	if e.Op != OpLiteral {
 		example := datetime.AppendInterval(nil, datetime.UnitSize(from), t)
-		return nil, fault.Script("INVALID_INTERVAL_FORMAT", "%s is not a valid %s", shorten(quote(spelled)), t.SQL()).
+		return nil, fault.Script("INVALID_INTERVAL_FORMAT", "%s is not a valid %s", Shorten(QuoteText(spelled)), t.SQL()).
 			WithHint("Write it as in %s.", example)
 	}
 	return e, nil

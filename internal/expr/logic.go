@@ -8,35 +8,35 @@ import (
 )
 
 func init() {
-	register("operators", []function{
-		{"and", "a, b", "False if either is false, else NULL if either is NULL. b is not needed where a is false.",
-			connective(false).bind},
-		{"or", "a, b", "True if either is true, else NULL if either is NULL. b is not needed where a is true.",
-			connective(true).bind},
-		{"not !", "x", "The opposite of a boolean.", bindNot},
-		{"isnull", "x", "Whether x is NULL.", nullTest(true)},
-		{"isnotnull", "x", "Whether x is not NULL.", nullTest(false)},
-		{"in", "x, candidate, ...",
-			"Whether x equals a candidate; NULL if it does not and x or a candidate is NULL.", bindIn},
-	})
+	Register("operators",
+		Func("and", "a, b", "False if either is false, else NULL if either is NULL. b is not needed where a is false.",
+			connective(false).bind, Commutative),
+		Func("or", "a, b", "True if either is true, else NULL if either is NULL. b is not needed where a is true.",
+			connective(true).bind, Commutative),
+		Func("not !", "x", "The opposite of a boolean.", bindNot),
+		Func("isnull", "x", "Whether x is NULL.", nullTest(true), OfInstants, NeverNull),
+		Func("isnotnull", "x", "Whether x is not NULL.", nullTest(false), OfInstants, NeverNull),
+		Func("in", "x, candidate, ...",
+			"Whether x equals a candidate; NULL if it does not and x or a candidate is NULL.", bindIn, OfInstants),
+	)
 }
 
 // connective is the value that decides an AND (false) or an OR (true).
 type connective bool
 
-func (decisive connective) bind(c *call) *Expr {
-	if a, b := c.args[0].Type, c.args[1].Type; a.Kind == types.KindString && b.Kind == types.KindString {
-		return c.mismatch("BINARY_OP_WRONG_TYPE", "needs booleans, not %s", a.SQL())
+func (decisive connective) bind(c *Call) *Expr {
+	if a, b := c.Args[0].Type, c.Args[1].Type; a.Kind == types.KindString && b.Kind == types.KindString {
+		return c.Mismatch("BINARY_OP_WRONG_TYPE", "needs booleans, not %s", a.SQL())
 	}
-	c.want(types.Boolean)
-	for i, arg := range c.args {
-		if value, ok := literal[bool](arg); ok && value == bool(decisive) {
+	c.Want(types.Boolean)
+	for i, arg := range c.Args {
+		if value, ok := LiteralValue[bool](arg); ok && value == bool(decisive) {
 			return arg
 		} else if ok {
-			return c.args[1-i]
+			return c.Args[1-i]
 		}
 	}
-	return cheap(c.returns(types.Boolean, decisive.eval))
+	return Cheap(c.Returns(types.Boolean, decisive.eval))
 }
 
 func (decisive connective) eval(in *Rows, args []*Expr) (*vec.Vector, error) {
@@ -107,21 +107,21 @@ func (decisive connective) combine(in *Rows, a, b *vec.Vector) *vec.Vector {
 	return result
 }
 
-func bindNot(c *call) *Expr {
-	return cheap(c.want(types.Boolean).strict(types.Boolean, func(f *frame) error {
-		out := vec.Extend[int8](f.out, f.n)
-		for i, x := range vec.Values[int8](f.args[0]) {
+func bindNot(c *Call) *Expr {
+	return Cheap(c.Want(types.Boolean).Strict(types.Boolean, func(f *Frame) error {
+		out := vec.Extend[int8](f.Out, f.Len)
+		for i, x := range vec.Values[int8](f.Args[0]) {
 			out[i] = ^x & 1
 		}
 		return nil
 	}))
 }
 
-func nullTest(wanted bool) binder {
-	return func(c *call) *Expr {
-		return cheap(c.lenient(types.Boolean, func(f *frame) error {
-			out, nulls := vec.Extend[bool](f.out, f.n), f.args[0].Nulls
-			if !f.args[0].HasNulls() {
+func nullTest(wanted bool) Binder {
+	return func(c *Call) *Expr {
+		return Cheap(c.Lenient(types.Boolean, func(f *Frame) error {
+			out, nulls := vec.Extend[bool](f.Out, f.Len), f.Args[0].Nulls
+			if !f.Args[0].HasNulls() {
 				for i := range out {
 					out[i] = !wanted
 				}
@@ -135,13 +135,13 @@ func nullTest(wanted bool) binder {
 	}
 }
 
-func bindIn(c *call) *Expr {
+func bindIn(c *Call) *Expr {
 	t := c.wantComparable()
-	if slices.ContainsFunc(c.args[1:], func(e *Expr) bool { return e.Op != OpLiteral }) {
-		return c.sharing(0, func(x *Expr) *Expr { return equalsAny(c, x, c.args[1:]) })
+	if slices.ContainsFunc(c.Args[1:], func(e *Expr) bool { return e.Op != OpLiteral }) {
+		return c.Sharing(0, func(x *Expr) *Expr { return equalsAny(c, x, c.Args[1:]) })
 	}
 	candidates, hasNull := vec.New(t), false
-	for _, arg := range c.args[1:] {
+	for _, arg := range c.Args[1:] {
 		if arg.Value == nil {
 			hasNull = true
 		} else {
@@ -149,28 +149,28 @@ func bindIn(c *call) *Expr {
 		}
 	}
 	probe := prober(candidates)
-	s := &site{result: types.Boolean, strict: true, loop: func(f *frame) error {
-		out := vec.Extend[bool](f.out, f.n)
-		probe(out, f.args[0])
-		for i := 0; hasNull && i < f.n; i++ {
+	s := &Site{Result: types.Boolean, Strict: true, Loop: func(f *Frame) error {
+		out := vec.Extend[bool](f.Out, f.Len)
+		probe(out, f.Args[0])
+		for i := 0; hasNull && i < f.Len; i++ {
 			if !out[i] {
-				f.out.Nulls.Set(i)
+				f.Out.Nulls.Set(i)
 			}
 		}
 		return nil
 	}}
-	return cheap(c.returns(types.Boolean, func(in *Rows, args []*Expr) (*vec.Vector, error) {
+	return Cheap(c.Returns(types.Boolean, func(in *Rows, args []*Expr) (*vec.Vector, error) {
 		return s.eval(in, args[:1])
 	}))
 }
 
 // equalsAny is a balanced OR, so that a long list does not make a deep tree.
-func equalsAny(c *call, x *Expr, candidates []*Expr) *Expr {
+func equalsAny(c *Call, x *Expr, candidates []*Expr) *Expr {
 	if len(candidates) == 1 {
-		return c.call("=", x, candidates[0])
+		return c.Call("=", x, candidates[0])
 	}
 	half := len(candidates) / 2
-	return c.call("or", equalsAny(c, x, candidates[:half]), equalsAny(c, x, candidates[half:]))
+	return c.Call("or", equalsAny(c, x, candidates[:half]), equalsAny(c, x, candidates[half:]))
 }
 
 // prober returns a function that finds which rows of a vector are among the candidates.
@@ -179,7 +179,7 @@ func prober(candidates *vec.Vector) func(out []bool, v *vec.Vector) {
 	case t.IsBytes():
 		return probeScalars[string](candidates)
 	case t.Width() > 0 && t.Width() <= 8 && !t.IsFloating():
-		return byWidth(t, probeScalars[int8], probeScalars[int16], probeScalars[int32], probeScalars[int64])(candidates)
+		return ByWidth(t, probeScalars[int8], probeScalars[int16], probeScalars[int32], probeScalars[int64])(candidates)
 	}
 	set := make(map[string]bool, candidates.Len)
 	for i := range candidates.Len {
@@ -197,22 +197,22 @@ func prober(candidates *vec.Vector) func(out []bool, v *vec.Vector) {
 // mostScanned is the longest list for which a scan beats a hash table.
 const mostScanned = 8
 
-func probeScalars[T scalar](candidates *vec.Vector) func(out []bool, v *vec.Vector) {
+func probeScalars[T Scalar](candidates *vec.Vector) func(out []bool, v *vec.Vector) {
 	list, set := make([]T, candidates.Len), make(map[T]bool, candidates.Len)
 	for i := range list {
-		list[i] = read[T](candidates).at(i)
+		list[i] = Read[T](candidates).At(i)
 		set[list[i]] = true
 	}
 	return func(out []bool, v *vec.Vector) {
-		values := read[T](v)
+		values := Read[T](v)
 		if len(list) <= mostScanned {
 			for i := range out {
-				out[i] = slices.Contains(list, values.at(i))
+				out[i] = slices.Contains(list, values.At(i))
 			}
 			return
 		}
 		for i := range out {
-			out[i] = set[values.at(i)]
+			out[i] = set[values.At(i)]
 		}
 	}
 }

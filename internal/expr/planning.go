@@ -16,8 +16,8 @@ func (e *Expr) Conjuncts() []*Expr {
 	case e.Calls("and"):
 		return append(e.Args[0].Conjuncts(), e.Args[1].Conjuncts()...)
 	case e.Calls("not") && e.Args[0].Calls("or"):
-		either, c := e.Args[0].Args, new(call)
-		return append(c.call("not", either[0]).Conjuncts(), c.call("not", either[1]).Conjuncts()...)
+		either, c := e.Args[0].Args, new(Call)
+		return append(c.Call("not", either[0]).Conjuncts(), c.Call("not", either[1]).Conjuncts()...)
 	default:
 		return []*Expr{e}
 	}
@@ -32,20 +32,17 @@ func And(conditions []*Expr) *Expr {
 		return conditions[0]
 	}
 	half := len(conditions) / 2
-	return new(call).call("and", And(conditions[:half]), And(conditions[half:]))
+	return new(Call).Call("and", And(conditions[:half]), And(conditions[half:]))
 }
 
 // IsNotNull returns `e IS NOT NULL`.
-func IsNotNull(e *Expr) *Expr { return new(call).call("isnotnull", e) }
+func IsNotNull(e *Expr) *Expr { return new(Call).Call("isnotnull", e) }
 
 // Bit returns a bit of a BIGINT as a TINYINT.
 func Bit(e *Expr, place int) *Expr {
-	c := new(call)
-	return c.cast(c.call("&", c.call(">>", e, intLiteral(int32(place))), intLiteral(1)), types.TinyInt)
+	c := new(Call)
+	return c.Cast(c.Call("&", c.Call(">>", e, IntLiteral(int32(place))), IntLiteral(1)), types.TinyInt)
 }
-
-// CannotFail reports whether e is known to have a value for every row.
-func (e *Expr) CannotFail() bool { return e.isCheap() || e.Calls(unlessFailing) }
 
 const unlessFailing = "true_on_error"
 
@@ -71,15 +68,15 @@ func TrueOnError(condition *Expr) *Expr {
 				bisect(rows[len(rows)/2:])
 			}
 		}
-		bisect(allRows(in))
+		bisect(AllRows(in))
 		return out, nil
 	})
 }
 
 // NotNull returns e, which fails where it is NULL because the named column cannot hold that.
 func NotNull(e *Expr, column string) *Expr {
-	args := []*Expr{e, textLiteral(column)}
-	return NewCall("assert_not_null", e.Type, args, func(in *Rows, args []*Expr) (*vec.Vector, error) {
+	args := []*Expr{e, TextLiteral(column)}
+	checked := NewCall("assert_not_null", e.Type, args, func(in *Rows, args []*Expr) (*vec.Vector, error) {
 		v, err := args[0].Eval(in)
 		if err == nil && v.Nulls.Count() > 0 {
 			return nil, fault.Data("NOT_NULL_ASSERT_VIOLATION", "column %s is NOT NULL, but a row has NULL for it",
@@ -87,6 +84,8 @@ func NotNull(e *Expr, column string) *Expr {
 		}
 		return v, err
 	})
+	checked.traits = NeverNull
+	return checked
 }
 
 // Placeholder returns a call that has to be replaced before it is evaluated. Its Value, which must be comparable,
@@ -95,7 +94,7 @@ func Placeholder(name string, t *types.Type, args []*Expr, standsFor any) *Expr 
 	e := NewCall(name, t, args, func(*Rows, []*Expr) (*vec.Vector, error) {
 		return nil, fault.Script("DATATYPE_MISMATCH.NON_FOLDABLE_INPUT", "a constant is needed in place of the %s", name)
 	})
-	e.Value = standsFor
+	e.Value, e.traits = standsFor, MayBeNull
 	return e
 }
 
@@ -105,14 +104,14 @@ func InRows(values []*Expr, rows *vec.Batch) *Expr {
 	key := values[0]
 	all := rows.Columns[0]
 	if len(values) > 1 {
-		key = Struct(numbered("col", len(values)), values)
+		key = Struct(Numbered("col", len(values)), values)
 		all = &vec.Vector{Type: key.Type, Len: rows.Len, Children: rows.Columns}
 	}
 	set := newRowSet(all, len(values) > 1)
-	c := &call{name: "in_subquery", args: []*Expr{key}}
-	e := c.lenient(types.Boolean, set.probe)
-	e.Value = set
-	return cheap(e)
+	c := &Call{Name: "in_subquery", Args: []*Expr{key}}
+	e := c.Lenient(types.Boolean, set.probe)
+	e.Value, e.traits = set, MayBeNull
+	return Cheap(e)
 }
 
 // rowSet holds the rows of a subquery: single values, or structs of several.
@@ -141,8 +140,8 @@ func (s *rowSet) hasNull(v *vec.Vector, i int) bool {
 	return v.IsNull(i) || s.tuples && slices.ContainsFunc(v.Children, func(field *vec.Vector) bool { return field.IsNull(i) })
 }
 
-func (s *rowSet) probe(f *frame) error {
-	keys, out := f.args[0], vec.Extend[bool](f.out, f.n)
+func (s *rowSet) probe(f *Frame) error {
+	keys, out := f.Args[0], vec.Extend[bool](f.Out, f.Len)
 	s.find(out, keys)
 	if !s.tuples && !keys.HasNulls() && s.partial == nil {
 		return nil
@@ -158,7 +157,7 @@ func (s *rowSet) probe(f *frame) error {
 			unknown = slices.ContainsFunc(s.partial, func(row int32) bool { return s.mayEqual(keys, i, int(row)) })
 		}
 		if unknown {
-			f.out.Nulls.Set(i)
+			f.Out.Nulls.Set(i)
 		}
 	}
 	return nil

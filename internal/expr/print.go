@@ -24,9 +24,11 @@ func (e *Expr) String() string {
 	switch {
 	case e.Op == OpColumn:
 		return e.Name
+	case e.Secret != "":
+		return e.Secret
 	case e.Op == OpLiteral:
 		return spellValue(vec.Of(e.Type, e.Value), 0, time.UTC)
-	case e.isUnbound():
+	case e.IsUnbound():
 		return "(" + strings.Join(e.lambda.names, ", ") + ") -> ..."
 	case e.Op == OpLambda:
 		return e.spellParams() + " -> " + e.Args[0].String()
@@ -117,11 +119,11 @@ func spellValue(v *vec.Vector, i int, zone *time.Location) string {
 	}
 	switch spelled := string(text.Append(nil, v, i, zone)); {
 	case v.Type.Kind == types.KindString:
-		return quote(spelled)
+		return QuoteText(spelled)
 	case v.Type.Kind == types.KindBinary:
 		return fmt.Sprintf("X'%X'", spelled)
-	case isDatetime(v.Type):
-		return v.Type.SQL() + " " + quote(spelled)
+	case IsDatetime(v.Type):
+		return v.Type.SQL() + " " + QuoteText(spelled)
 	default:
 		return spelled
 	}
@@ -129,4 +131,12 @@ func spellValue(v *vec.Vector, i int, zone *time.Location) string {
 
 var quoting = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`, "\r", `\r`, "\t", `\t`, "\x1b", `\u001b`)
 
-func quote(s string) string { return "'" + quoting.Replace(s) + "'" }
+func QuoteText(s string) string { return "'" + quoting.Replace(s) + "'" }
+
+// Spell returns a call as SQL, with the given texts for its arguments.
+func (e *Expr) Spell(args []string) string {
+	if e.Op == OpLambda {
+		return e.spellParams() + " -> " + args[0]
+	}
+	return spellCall(e.Name, e.Type, args)
+}

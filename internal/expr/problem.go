@@ -7,53 +7,56 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 )
 
-// problem is why a row has no value. It costs nothing to return: the frame adds the row's values if it is reported.
-type problem struct{ class, what string }
+// Problem is why a row has no value. It costs nothing to return: the frame adds the row's values if it is reported.
+type Problem struct{ Class, What string }
 
-func (p *problem) Error() string { return p.what }
+// NewProblem returns the problem of an error class. The words continue a message that starts with the call.
+func NewProblem(class, what string) *Problem { return &Problem{class, what} }
 
-// errNull makes a row NULL.
-var errNull = errors.New("the result is NULL")
+func (p *Problem) Error() string { return p.What }
+
+// ErrNull makes a row NULL.
+var ErrNull = errors.New("the result is NULL")
 
 var (
-	errOverflow         = &problem{"ARITHMETIC_OVERFLOW", "the result is out of its type's range"}
-	errSmallOverflow    = &problem{"BINARY_ARITHMETIC_OVERFLOW", errOverflow.what}
-	errIntervalOverflow = &problem{"INTERVAL_ARITHMETIC_OVERFLOW", errOverflow.what}
-	errDatetimeOverflow = &problem{"DATETIME_OVERFLOW", errOverflow.what}
-	errDecimalRange     = &problem{"NUMERIC_VALUE_OUT_OF_RANGE", "the result has too many digits for its decimal type"}
-	errDivideByZero     = &problem{"DIVIDE_BY_ZERO", "division by zero"}
-	errRemainderByZero  = &problem{"REMAINDER_BY_ZERO", errDivideByZero.what}
+	ErrOverflow         = &Problem{"ARITHMETIC_OVERFLOW", "the result is out of its type's range"}
+	errSmallOverflow    = &Problem{"BINARY_ARITHMETIC_OVERFLOW", ErrOverflow.What}
+	ErrIntervalOverflow = &Problem{"INTERVAL_ARITHMETIC_OVERFLOW", ErrOverflow.What}
+	ErrDatetimeOverflow = &Problem{"DATETIME_OVERFLOW", ErrOverflow.What}
+	errDecimalRange     = &Problem{"NUMERIC_VALUE_OUT_OF_RANGE", "the result has too many digits for its decimal type"}
+	errDivideByZero     = &Problem{"DIVIDE_BY_ZERO", "division by zero"}
+	errRemainderByZero  = &Problem{"REMAINDER_BY_ZERO", errDivideByZero.What}
 )
 
-// unless returns p if ok is false.
-func unless(ok bool, p error) error {
+// Unless returns p if ok is false.
+func Unless(ok bool, p error) error {
 	if ok {
 		return nil
 	}
 	return p
 }
 
-// reject handles the error of row i. It makes the row NULL and returns nil, or returns the error to report.
-func (f *frame) reject(i int, err error) error {
-	p, isProblem := err.(*problem) //nolint:errorlint // problems are never wrapped, and this runs for each bad row
-	if isProblem && f.site.try || errors.Is(err, errNull) {
-		f.out.Nulls.Set(i)
+// Reject handles the error of row i. It makes the row NULL and returns nil, or returns the error to report.
+func (f *Frame) Reject(i int, err error) error {
+	p, isProblem := err.(*Problem) //nolint:errorlint // problems are never wrapped, and this runs for each bad row
+	if isProblem && f.Site.try || errors.Is(err, ErrNull) {
+		f.Out.Nulls.Set(i)
 		return nil
 	}
 	if !isProblem {
 		return err
 	}
-	return f.report(i, p)
+	return f.Report(i, p)
 }
 
-// report returns the error of a problem with row i.
-func (f *frame) report(i int, p *problem) error {
-	values := make([]string, len(f.args))
-	for k, arg := range f.args {
-		values[k] = shorten(spellValue(arg, i, f.site.zone))
+// Report returns the error of a problem with row i.
+func (f *Frame) Report(i int, p *Problem) error {
+	values := make([]string, len(f.Args))
+	for k, arg := range f.Args {
+		values[k] = Shorten(spellValue(arg, i, f.Site.Location))
 	}
-	reported := fault.Data(p.class, "%s: %s", spellCall(f.site.name, f.site.result, values), p.what)
-	if twin := tryTwin(f.site.name); twin != "" && p != errIndexZero {
+	reported := fault.Data(p.Class, "%s: %s", spellCall(f.Site.Name, f.Site.Result, values), p.What)
+	if twin := tryTwin(f.Site.Name); twin != "" && p != ErrIndexZero {
 		return reported.WithHint("Use %s to get NULL for such a row.", twin)
 	}
 	return reported.WithHint("Correct the value, or keep such rows from the call with WHERE or CASE.")
@@ -72,8 +75,8 @@ func tryTwin(name string) string {
 	return operatorTwins[name]
 }
 
-// shorten keeps a message readable when a value or an expression is long.
-func shorten(text string) string {
+// Shorten keeps a message readable when a value or an expression is long.
+func Shorten(text string) string {
 	const longest = 200
 	if len(text) <= longest {
 		return text

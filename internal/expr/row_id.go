@@ -25,6 +25,6 @@ func RowID(ofScan bool) *Expr {
 		}
 		return out, nil
 	})
-	e.Volatile = true
+	e.Volatile, e.traits = true, Random
 	return e
 }

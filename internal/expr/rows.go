@@ -23,9 +23,9 @@ type Context struct {
 	inner *Context
 }
 
-// scratch returns an emptied Context for a lambda's body, so that memory does not grow with the number of its runs.
+// Scratch returns an emptied Context for a lambda's body, so that memory does not grow with the number of its runs.
 // What is made in it lives until the next call.
-func (c *Context) scratch() *Context {
+func (c *Context) Scratch() *Context {
 	if c.inner == nil {
 		c.inner = &Context{}
 	}

@@ -7,9 +7,9 @@ import (
 )
 
 func init() {
-	register("datetime", []function{
-		{"window_time", "window", "The last microsecond of a time window, which is its event time.", bindWindowTime},
-	})
+	Register("datetime",
+		Func("window_time", "window", "The last microsecond of a time window, which is its event time.", bindWindowTime, OfInstants),
+	)
 }
 
 // WindowType returns the type of a window over timestamps of type t.
@@ -22,13 +22,13 @@ func IsWindow(t *types.Type) bool {
 	return t.Equal(WindowType(types.Timestamp)) || t.Equal(WindowType(types.TimestampNTZ))
 }
 
-func bindWindowTime(c *call) *Expr {
-	if !IsWindow(c.args[0].Type) {
-		return c.wrongType(0, "a time window")
+func bindWindowTime(c *Call) *Expr {
+	if !IsWindow(c.Args[0].Type) {
+		return c.WrongType(0, "a time window")
 	}
-	return cheap(c.strict(c.args[0].Type.Fields[1].Type, func(f *frame) error {
-		out := vec.Extend[int64](f.out, f.n)
-		for i, end := range vec.Values[int64](f.args[0].Children[1])[:f.n] {
+	return Cheap(c.Strict(c.Args[0].Type.Fields[1].Type, func(f *Frame) error {
+		out := vec.Extend[int64](f.Out, f.Len)
+		for i, end := range vec.Values[int64](f.Args[0].Children[1])[:f.Len] {
 			out[i] = end - 1
 		}
 		return nil
@@ -40,35 +40,35 @@ func (env Env) WindowedTime(e *Expr) (*Expr, error) {
 	if IsWindow(e.Type) {
 		return env.Call("window_time", e)
 	}
-	c := &call{env: env, name: "window", args: []*Expr{e}}
-	c.wantAt(0, types.Timestamp, types.TimestampNTZ)
-	return c.args[0], c.err
+	c := &Call{Env: env, Name: "window", Args: []*Expr{e}}
+	c.WantAt(0, types.Timestamp, types.TimestampNTZ)
+	return c.Args[0], c.Err
 }
 
 // SessionWindow binds a row's own session, from its time to its time plus the gap, which is text such as '5 minutes'
 // or an interval. It is NULL, so that the row is in no session, unless the gap is a positive length of time.
 func (env Env) SessionWindow(time, gap *Expr) (*Expr, error) {
-	c := &call{env: env, name: "session_window", args: []*Expr{time, gap}}
+	c := &Call{Env: env, Name: "session_window", Args: []*Expr{time, gap}, traits: OfInstants}
 	if gap.Type.Kind != types.KindString && !gap.Type.IsInterval() {
-		c.wrongType(1, "text such as '5 minutes'")
-		return nil, c.err
+		c.WrongType(1, "text such as '5 minutes'")
+		return nil, c.Err
 	}
-	if text, fixed := literal[string](gap); fixed {
+	if text, fixed := LiteralValue[string](gap); fixed {
 		if _, ok := datetime.ParseSpan(text); !ok {
 			_, err := datetime.ParseDuration(text)
 			return nil, err
 		}
 	}
-	return c.strict(WindowType(time.Type), sessionLoop), nil
+	return c.Strict(WindowType(time.Type), sessionLoop), nil
 }
 
-func sessionLoop(f *frame) error {
-	times, gapAt := vec.Values[int64](f.args[0]), gapReader(f.args[1])
-	copy(vec.Extend[int64](f.out.Children[0], f.n), times)
-	ends := vec.Extend[int64](f.out.Children[1], f.n)
-	f.out.Len = f.n
+func sessionLoop(f *Frame) error {
+	times, gapAt := vec.Values[int64](f.Args[0]), gapReader(f.Args[1])
+	copy(vec.Extend[int64](f.Out.Children[0], f.Len), times)
+	ends := vec.Extend[int64](f.Out.Children[1], f.Len)
+	f.Out.Len = f.Len
 	for i, start := range times {
-		if f.out.IsNull(i) {
+		if f.Out.IsNull(i) {
 			continue
 		}
 		gap, end := gapAt(i), start
@@ -76,7 +76,7 @@ func sessionLoop(f *frame) error {
 			end = f.monthsLater(start, gap.Months)
 		}
 		if ends[i] = end + gap.Micros; ends[i] <= start {
-			f.out.Nulls.Set(i)
+			f.Out.Nulls.Set(i)
 		}
 	}
 	return nil
@@ -109,15 +109,15 @@ func gapReader(gaps *vec.Vector) func(i int) datetime.Span {
 }
 
 // monthsLater moves a timestamp of the type of the frame's first argument along the calendar.
-func (f *frame) monthsLater(time int64, months int32) int64 {
-	zoned := f.args[0].Type.Kind == types.KindTimestamp
+func (f *Frame) monthsLater(time int64, months int32) int64 {
+	zoned := f.Args[0].Type.Kind == types.KindTimestamp
 	if zoned {
-		time = datetime.ToLocal(time, f.site.zone)
+		time = datetime.ToLocal(time, f.Site.Location)
 	}
 	days := datetime.FloorDiv(time, datetime.Day)
 	time += (datetime.AddMonths(days, int64(months)) - days) * datetime.Day
 	if zoned {
-		return datetime.ToInstant(time, f.site.zone)
+		return datetime.ToInstant(time, f.Site.Location)
 	}
 	return time
 }

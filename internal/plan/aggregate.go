@@ -147,13 +147,11 @@ func sameCall(a, b *agg.Call) bool {
 
 func sameDraws(a, b *expr.Expr) bool { return a.Equal(b) && !isRandom(a) }
 
-var commutative = []string{"+", "*", "=", "!=", "<=>", "&", "|", "^", "and", "or"}
-
 // keyIndex returns the place of the key that computes e, or -1.
 func (g *block) keyIndex(e *expr.Expr) int {
 	return slices.IndexFunc(g.keys, func(key Named) bool {
 		k := key.Expr
-		return k.Equal(e) || e.Calls(k.Name) && slices.Contains(commutative, k.Name) &&
+		return k.Equal(e) || e.Calls(k.Name) && k.IsCommutative() &&
 			len(k.Args) == 2 && len(e.Args) == 2 && k.Args[0].Equal(e.Args[1]) && k.Args[1].Equal(e.Args[0])
 	})
 }

@@ -129,7 +129,7 @@ func (n *Aggregate) ClockKey() int {
 // followsClock reports whether e, over the output of n, is the time of the epoch in which a row came, or a window of it.
 func followsClock(n Node, e *expr.Expr) bool {
 	if e.Op != expr.OpColumn {
-		return e.Calls("current_timestamp") || e.Calls("session_window") && followsClock(n, e.Args[0])
+		return e.IsClock() || e.Calls("session_window") && followsClock(n, e.Args[0])
 	}
 	place := IndexOf(n.Columns(), e.Column)
 	switch n := n.(type) {

@@ -115,11 +115,7 @@ func exprsOf(n Node) []*expr.Expr {
 	return all
 }
 
-// isRandom reports whether e can differ between two evaluations on one row. The clock is volatile too,
-// but stands still for an epoch.
-func isRandom(e *expr.Expr) bool {
-	return e.Any(func(node *expr.Expr) bool { return node.Volatile && node.Name != "current_timestamp" })
-}
+func isRandom(e *expr.Expr) bool { return e.IsRandom() }
 
 // isFree reports whether e only picks a value, so that nothing is lost by repeating it.
 func isFree(e *expr.Expr) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	_ "github.com/mbatch-engine/mbatch/internal/function" // registers the functions
 	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/internal/vec"
@@ -26,7 +27,11 @@ type Call struct {
 	Filter   *expr.Expr
 
 	newAccumulator func(*Call) Accumulator
+	neverNull      bool
 }
+
+// Nullable reports whether Spark calls the result nullable, which does not depend on the arguments.
+func (c *Call) Nullable() bool { return !c.neverNull }
 
 // New returns an accumulator with no groups.
 func (c *Call) New() Accumulator { return c.newAccumulator(c) }
@@ -49,7 +54,8 @@ type Function struct {
 	Signature string
 	Doc       string
 
-	minArgs, maxArgs int // no most if maxArgs is negative
+	minArgs, maxArgs int  // no most if maxArgs is negative
+	neverNull        bool // a group with no values has a result too
 	// bind sets the call's type and accumulator, and casts its arguments.
 	bind func(env expr.Env, call *Call) error
 }
@@ -92,7 +98,7 @@ func Bind(env expr.Env, name string, args []*expr.Expr) (*Call, error) {
 		return nil, fault.Script("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s cannot take %d arguments", name, len(args)).
 			WithHint("Call it as %s.", f.Signature)
 	}
-	call := &Call{Name: f.Name, Args: slices.Clone(args), Given: args}
+	call := &Call{Name: f.Name, Args: slices.Clone(args), Given: args, neverNull: f.neverNull}
 	if err := f.bind(env, call); err != nil {
 		return nil, err
 	}

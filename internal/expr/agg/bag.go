@@ -13,11 +13,11 @@ import (
 func init() {
 	register(
 		Function{
-			Name: "collect_list", Aliases: []string{"array_agg"}, Signature: "collect_list(x)", minArgs: 1, maxArgs: 1,
+			Name: "collect_list", neverNull: true, Aliases: []string{"array_agg"}, Signature: "collect_list(x)", minArgs: 1, maxArgs: 1,
 			Doc: "An array of the values that are not NULL.", bind: bindCollect(false),
 		},
 		Function{
-			Name: "collect_set", Signature: "collect_set(x)", minArgs: 1, maxArgs: 1,
+			Name: "collect_set", neverNull: true, Signature: "collect_set(x)", minArgs: 1, maxArgs: 1,
 			Doc: "An array of the distinct values that are not NULL.", bind: bindCollect(true),
 		},
 	)

@@ -10,14 +10,14 @@ import (
 func init() {
 	register(
 		Function{
-			Name: "count", Signature: "count(*), count(x, ...)", maxArgs: -1,
+			Name: "count", neverNull: true, Signature: "count(*), count(x, ...)", maxArgs: -1,
 			Doc: "The number of rows, or of rows in which no argument is NULL.",
 			bind: func(_ expr.Env, c *Call) error {
 				return c.returns(types.BigInt, func(*Call) Accumulator { return &count{} })
 			},
 		},
 		Function{
-			Name: "count_if", Signature: "count_if(condition)", minArgs: 1, maxArgs: 1,
+			Name: "count_if", neverNull: true, Signature: "count_if(condition)", minArgs: 1, maxArgs: 1,
 			Doc: "The number of rows for which the condition is true.",
 			bind: func(env expr.Env, c *Call) error {
 				if err := c.coerce(env, 0, types.Boolean, types.Boolean.Equal); err != nil {

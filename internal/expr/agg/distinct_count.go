@@ -8,6 +8,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/function/hash"
 	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/internal/vec"
@@ -15,7 +16,7 @@ import (
 
 func init() {
 	register(Function{
-		Name: "approx_count_distinct", Signature: "approx_count_distinct(x[, deviation])", minArgs: 1, maxArgs: 2,
+		Name: "approx_count_distinct", neverNull: true, Signature: "approx_count_distinct(x[, deviation])", minArgs: 1, maxArgs: 2,
 		Doc:  "An estimate of the number of distinct values, with a relative standard deviation of 0.05 by default.",
 		bind: bindDistinctCount,
 	})
@@ -99,7 +100,7 @@ func (a *hyperLogLog) raise(group, index uint32, rank byte) {
 func (a *hyperLogLog) Update(groups []uint32, args []*vec.Vector) error {
 	return present(len(groups), args, func(from, to int) error {
 		for row := from; row < to; row++ {
-			hash := expr.XXHash64(args[0], row)
+			hash := hash.XXHash64(args[0], row)
 			rank := bits.LeadingZeros64(hash<<a.precision|1<<(a.precision-1)) + 1
 			a.raise(groups[row], uint32(hash>>(64-a.precision)), byte(rank))
 		}

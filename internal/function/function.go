@@ -1,0 +1,13 @@
+// Package function is the list of the families of SQL functions. A package that binds calls imports it.
+package function
+
+// Each file of a family registers its declarations as it is loaded.
+import (
+	_ "github.com/mbatch-engine/mbatch/internal/function/collection" // arrays and maps, with or without lambdas
+	_ "github.com/mbatch-engine/mbatch/internal/function/hash"       // hashes and digests
+	_ "github.com/mbatch-engine/mbatch/internal/function/json"       // JSON and CSV texts
+	_ "github.com/mbatch-engine/mbatch/internal/function/math"       // numbers
+	_ "github.com/mbatch-engine/mbatch/internal/function/misc"       // chance, errors and the session
+	_ "github.com/mbatch-engine/mbatch/internal/function/text"       // text, bytes and patterns
+	_ "github.com/mbatch-engine/mbatch/internal/function/time"       // dates, times and intervals
+)
