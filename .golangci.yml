@@ -60,7 +60,7 @@ linters:
         # Operators know no connector, plan, goroutine or file.
         operators:
           list-mode: lax
-          files: ["${config-path}/internal/operator/**", "${config-path}/internal/expr/**", "!$test"]
+          files: ["${config-path}/internal/operator/**", "${config-path}/internal/expr/**", "${config-path}/internal/function/**", "!$test"]
           deny:
             - pkg: github.com/mbatch-engine/mbatch/connector
             - pkg: github.com/mbatch-engine/mbatch/internal/checkpoint

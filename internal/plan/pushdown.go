@@ -163,6 +163,19 @@ func passesWatermark(n Node, condition *expr.Expr) bool {
 	return false
 }
 
+// impliedNotNull returns a test of each column, but the event time, whose NULL keeps a condition from being true.
+// Spark infers these, and they run before the watermark although the condition does not.
+func impliedNotNull(e *expr.Expr, time expr.ColumnID) []*expr.Expr {
+	if e.Op == expr.OpColumn && e.Column != time {
+		return []*expr.Expr{expr.IsNotNull(e)}
+	}
+	var tests []*expr.Expr
+	for i := 0; e.KeepsNull() && i < len(e.Args); i++ {
+		tests = append(tests, impliedNotNull(e.Args[i], time)...)
+	}
+	return tests
+}
+
 // filterWithin splits a projection around conditions on its output, so that each item is computed once,
 // and only for the rows that have passed the conditions that do not read it.
 func filterWithin(p *Project, conditions []*expr.Expr) Node {

@@ -1,4 +1,4 @@
-package expr
+package function
 
 import (
 	"errors"
@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
 	"github.com/mbatch-engine/mbatch/internal/decimal"
+	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/internal/vec"
@@ -21,13 +22,13 @@ import (
 // TestKernelsMatchRowInterpreter evaluates random trees over a chunk, and one row at a time with big numbers.
 // The slots under NULLs hold values that would fail, and the chunk is a slice that starts in the middle.
 func TestKernelsMatchRowInterpreter(t *testing.T) {
-	g, ctx, compared := newGenerator(t), new(Context), 0
+	g, ctx, compared := newGenerator(t), new(expr.Context), 0
 	for range 4000 {
 		e := g.tree(g.anyType(), 1+g.IntN(3))
 		var good []int32
 		var want []any
 		for i := range g.batch.Len {
-			if value, err := interpret(e, func(id ColumnID) any { return g.columnOf(id).Get(i) }); err == nil {
+			if value, err := interpret(e, func(id expr.ColumnID) any { return g.columnOf(id).Get(i) }); err == nil {
 				good, want = append(good, int32(i)), append(want, value)
 			}
 		}
@@ -65,17 +66,17 @@ var sampleTypes = []*types.Type{
 type generator struct {
 	*rand.Rand
 	t       *testing.T
-	ids     []ColumnID
-	columns map[*types.Type][]*Expr
+	ids     []expr.ColumnID
+	columns map[*types.Type][]*expr.Expr
 	batch   *vec.Batch
 }
 
 func newGenerator(t *testing.T) *generator {
 	const skipped, n = 3, 70
-	g := &generator{Rand: rand.New(rand.NewPCG(7, 11)), t: t, columns: map[*types.Type][]*Expr{}, batch: &vec.Batch{Len: n}}
+	g := &generator{Rand: rand.New(rand.NewPCG(7, 11)), t: t, columns: map[*types.Type][]*expr.Expr{}, batch: &vec.Batch{Len: n}}
 	for _, kind := range sampleTypes {
 		for variant := range 4 {
-			v, id := vec.New(kind), NewColumnID()
+			v, id := vec.New(kind), expr.NewColumnID()
 			for i := range skipped + n {
 				isNull := variant%2 == 1 && g.IntN(4) == 0
 				if v.AppendBoxed(g.value(kind, variant >= 2 || isNull)); isNull {
@@ -83,14 +84,14 @@ func newGenerator(t *testing.T) *generator {
 				}
 			}
 			g.ids, g.batch.Columns = append(g.ids, id), append(g.batch.Columns, v.Slice(skipped, skipped+n))
-			g.columns[kind] = append(g.columns[kind], Column(id, fmt.Sprint(kind, variant), kind))
+			g.columns[kind] = append(g.columns[kind], expr.Column(id, fmt.Sprint(kind, variant), kind))
 		}
 	}
 	return g
 }
 
-func (g *generator) columnOf(id ColumnID) *vec.Vector {
-	return new(Context).Over(g.ids, g.batch).Column(id)
+func (g *generator) columnOf(id expr.ColumnID) *vec.Vector {
+	return new(expr.Context).Over(g.ids, g.batch).Column(id)
 }
 func (g *generator) anyType() *types.Type { return oneOf(g, sampleTypes...) }
 
@@ -121,22 +122,24 @@ func (g *generator) value(t *types.Type, extreme bool) any {
 	return value
 }
 
-func (g *generator) must(e *Expr, err error) *Expr {
+func (g *generator) must(e *expr.Expr, err error) *expr.Expr {
 	if err != nil {
 		g.t.Fatal(err)
 	}
 	return e
 }
 
-func (g *generator) call(name string, args ...*Expr) *Expr { return g.must(Env{}.Call(name, args...)) }
+func (g *generator) call(name string, args ...*expr.Expr) *expr.Expr {
+	return g.must(expr.Env{}.Call(name, args...))
+}
 
-func (g *generator) tree(t *types.Type, depth int) *Expr {
+func (g *generator) tree(t *types.Type, depth int) *expr.Expr {
 	if depth == 0 && g.IntN(4) == 0 {
-		return Literal(t, oneOf(g, nil, g.value(t, true), g.value(t, false), g.value(t, false)))
+		return expr.Literal(t, oneOf(g, nil, g.value(t, true), g.value(t, false), g.value(t, false)))
 	} else if depth == 0 {
 		return oneOf(g, g.columns[t]...)
 	}
-	sub := func(t *types.Type) *Expr { return g.tree(t, g.IntN(depth)) }
+	sub := func(t *types.Type) *expr.Expr { return g.tree(t, g.IntN(depth)) }
 	switch choice, other := g.IntN(12), g.anyType(); {
 	case choice == 0:
 		return g.call("case", sub(types.Boolean), sub(t), sub(types.Boolean), sub(t))
@@ -154,15 +157,15 @@ func (g *generator) tree(t *types.Type, depth int) *Expr {
 		if name == "/" && t.IsIntegral() {
 			name, other = "div", t
 		}
-		return g.must(oneOf(g, Env{}.Cast, Env{}.TryCast)(g.call(name, sub(t), sub(other)), t))
+		return g.must(oneOf(g, expr.Env{}.Cast, expr.Env{}.TryCast)(g.call(name, sub(t), sub(other)), t))
 	case choice < 6:
 		return g.call(oneOf(g, "and", "or"), sub(t), g.call("not", sub(t)))
 	case choice == 6:
 		return g.call("like", sub(types.String), sub(types.String))
 	case choice == 7:
-		args := []*Expr{sub(other), sub(other)}
+		args := []*expr.Expr{sub(other), sub(other)}
 		for range g.IntN(20) {
-			args = append(args, Literal(other, g.value(other, true)))
+			args = append(args, expr.Literal(other, g.value(other, true)))
 		}
 		return g.call("in", args...)
 	default:
@@ -172,18 +175,18 @@ func (g *generator) tree(t *types.Type, depth int) *Expr {
 
 var errRow = errors.New("the row fails")
 
-func interpret(e *Expr, row func(ColumnID) any) (any, error) {
+func interpret(e *expr.Expr, row func(expr.ColumnID) any) (any, error) {
 	switch {
-	case e.Op == OpColumn:
+	case e.Op == expr.OpColumn:
 		return row(e.Column), nil
-	case e.Op == OpLiteral:
+	case e.Op == expr.OpLiteral:
 		return e.Value, nil
 	case e.Name == "with":
 		value, err := interpret(e.Args[0], row)
 		if err != nil {
 			return nil, err
 		}
-		return interpret(e.Args[1].Args[0], func(id ColumnID) any {
+		return interpret(e.Args[1].Args[0], func(id expr.ColumnID) any {
 			if id == e.Args[1].Params[0] {
 				return value
 			}
@@ -219,7 +222,7 @@ func interpret(e *Expr, row func(ColumnID) any) (any, error) {
 	return value, err
 }
 
-func apply(e *Expr, args []any) (any, error) {
+func apply(e *expr.Expr, args []any) (any, error) {
 	t := e.Args[0].Type
 	order := func(a, b any) int { return vec.Compare(vec.Of(t, a), 0, vec.Of(t, b), 0) }
 	switch e.Name {
@@ -328,7 +331,7 @@ func fromExact(r *big.Rat, t *types.Type) (any, error) {
 	}
 	whole, spare := wholePart(r).Num(), 64-8*t.Width()
 	if n := whole.Int64(); whole.IsInt64() && n<<spare>>spare == n {
-		return ByWidth[any](t, int8(n), int16(n), int32(n), n), nil
+		return expr.ByWidth[any](t, int8(n), int16(n), int32(n), n), nil
 	}
 	return nil, errRow
 }
