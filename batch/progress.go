@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/engine"
+	"github.com/mbatch-engine/mbatch/internal/secret"
+	"github.com/mbatch-engine/mbatch/offsets"
 )
 
 // Progress describes a committed batch. As JSON it has the field names of Spark's StreamingQueryProgress.
@@ -158,8 +160,17 @@ func sourceProgressOf(s engine.SourceReport, r engine.Report) SourceProgress {
 		for _, read := range s.Step.Ranges {
 			start[read.Partition], latest[read.Partition] = read.From, read.To+read.Lag
 		}
-		p.StartOffset, p.EndOffset, p.LatestOffset = start.ByTopic(), s.End.ByTopic(), latest.ByTopic()
-		p.RetentionMargin = r.Status.RetentionMargins[s.Name].ByTopic()
+		p.StartOffset, p.EndOffset, p.LatestOffset = byTopic(start), byTopic(s.End), byTopic(latest)
+		p.RetentionMargin = byTopic(r.Status.RetentionMargins[s.Name])
 	}
 	return p
+}
+
+// byTopic is Position.ByTopic, with no secret in the topics' names.
+func byTopic(p offsets.Position) map[string]map[string]int64 {
+	topics := map[string]map[string]int64{}
+	for topic, partitions := range p.ByTopic() {
+		topics[secret.Mask(topic)] = partitions
+	}
+	return topics
 }

@@ -34,8 +34,8 @@ type Options struct {
 	RequireCheckpoint bool
 	// RetainEpochs is how many batches the checkpoint keeps, to rewind to. The default is 10, and 1 keeps only the last.
 	RetainEpochs int
-	// AllowEmptyState lets an edited query go on although some of its state, such as an added aggregate's, starts empty.
-	AllowEmptyState bool
+	// ResetState names the states that an edited query may empty or drop. The error that refuses an edit has the names.
+	ResetState []string
 	// Trigger says when batches start.
 	Trigger Trigger
 	// UntilDrained ends the query once what was there at its start is committed.
@@ -85,7 +85,7 @@ func Start(ctx context.Context, options Options, writes ...dataframe.Write) (*Qu
 		Checkpoint:        options.Checkpoint,
 		RequireCheckpoint: options.RequireCheckpoint,
 		RetainEpochs:      options.RetainEpochs,
-		AllowEmptyState:   options.AllowEmptyState,
+		ResetState:        options.ResetState,
 		Interval:          options.Trigger.engineInterval(),
 		Continuous:        options.Trigger.continuous,
 		Drain:             options.Trigger.drain || options.UntilDrained,

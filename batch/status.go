@@ -9,6 +9,8 @@ import (
 
 // Status is what a query is doing now. Unlike Progress, it is also there while nothing commits.
 type Status struct {
+	// Name is the pipeline's.
+	Name string `json:"name"`
 	// Operators is the query's graph, each operator after its inputs.
 	Operators []OperatorStatus `json:"operators"`
 	// Bottleneck names the operator that the others wait for, if there is one.
@@ -40,10 +42,10 @@ type OperatorStatus struct {
 }
 
 func statusOf(s engine.Status) Status {
-	status := Status{Bottleneck: s.Bottleneck, Outage: s.Outage, WaitingSince: s.WaitingSince, TriggerInterval: s.Interval}
+	status := Status{Name: s.Name, Bottleneck: s.Bottleneck, Outage: s.Outage, WaitingSince: s.WaitingSince, TriggerInterval: s.Interval}
 	status.RetentionMargins = map[string]map[string]map[string]int64{}
 	for source, margins := range s.RetentionMargins {
-		status.RetentionMargins[source] = margins.ByTopic()
+		status.RetentionMargins[source] = byTopic(margins)
 	}
 	for _, v := range s.Vertices {
 		status.Operators = append(status.Operators, OperatorStatus{

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/dataframe"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/secret"
 	"github.com/mbatch-engine/mbatch/internal/session"
 	"github.com/mbatch-engine/mbatch/internal/ui"
 )
@@ -54,7 +55,7 @@ func newApp(s *dataframe.Session, stdin io.Reader, stdout, stderr io.Writer) *ap
 }
 
 func (a *app) setLog(handler slog.Handler) {
-	a.log = slog.New(handler)
+	a.log = secret.MaskLog(slog.New(handler))
 	a.session.Configure(func(settings *session.Settings) { settings.Stdout, settings.Log = a.stdout, a.log })
 }
 

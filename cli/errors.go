@@ -6,6 +6,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format/table"
+	"github.com/mbatch-engine/mbatch/internal/secret"
 )
 
 var exitCodes = map[fault.Kind]int{fault.KindOther: 1, fault.KindScript: 2, fault.KindData: 3, fault.KindOutage: 4}
@@ -36,7 +37,7 @@ func (a *app) printError(err error) {
 }
 
 func printableLines(text string) string {
-	lines := strings.Split(text, "\n")
+	lines := strings.Split(secret.Mask(text), "\n")
 	for i, line := range lines {
 		lines[i] = table.Printable(line)
 	}

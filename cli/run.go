@@ -11,10 +11,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/mbatch-engine/mbatch/batch"
 	"github.com/mbatch-engine/mbatch/dataframe"
 	"github.com/mbatch-engine/mbatch/internal/checkpoint"
+	"github.com/mbatch-engine/mbatch/internal/engine"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/session"
 	"github.com/mbatch-engine/mbatch/internal/sql"
@@ -38,7 +40,8 @@ func (a *app) runCommand() *cobra.Command {
 			if err = cmp.Or(err, engine.check(command.Flags()), a.configure(common), a.loadScript(args[0])); err != nil {
 				return err
 			}
-			nameAfter(args[0], &options)
+			restarts := stream.trigger != "" || options.Checkpoint != ""
+			a.nameAfter(args[0], &options)
 			progress := &reporter{app: a}
 			if progressPath != "" {
 				file, err := os.OpenFile(progressPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
@@ -58,17 +61,14 @@ func (a *app) runCommand() *cobra.Command {
 			if engine.isSpark() {
 				return a.runOnSpark(signals, options, stream.trigger, engine, progress)
 			}
-			return a.runPipeline(signals, options, progress)
+			return a.runPipeline(signals, options, restarts, progress)
 		},
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
 	stream.add(flags)
-	flags.StringVar(&stream.Name, "name", "", "the pipeline's name in its sinks' markers (default: the script's file name)")
-	flags.StringVar(&stream.Checkpoint, "checkpoint", "", "the checkpoint's `DIR` or s3:// URL (default: .mbatch/<name>)")
-	flags.BoolVar(&stream.RequireCheckpoint, "require-checkpoint", false, "refuse to start without a checkpoint to resume")
+	addCheckpointFlags(flags, &stream.Options, "the checkpoint's `DIR` or s3:// URL (default: .mbatch/<name>)")
 	flags.IntVar(&stream.RetainEpochs, "retain-epochs", checkpoint.DefaultRetention, "keep the last `N` epochs in the checkpoint, to rewind to")
-	flags.BoolVar(&stream.AllowEmptyState, "allow-empty-state", false, "let an edited query go on with added or changed state empty")
 	flags.StringVar(&progressPath, "progress", "", "append one JSON line for each batch to `FILE`")
 	page.add(flags)
 	common.addAll(flags)
@@ -77,15 +77,33 @@ func (a *app) runCommand() *cobra.Command {
 	return command
 }
 
+func addCheckpointFlags(flags *pflag.FlagSet, options *batch.Options, usage string) {
+	flags.StringVar(&options.Name, "name", "", "the pipeline's name in its sinks' markers (default: the script's file name)")
+	flags.StringVar(&options.Checkpoint, "checkpoint", "", usage)
+	flags.BoolVar(&options.RequireCheckpoint, "require-checkpoint", false, "refuse to start without a checkpoint to resume")
+	flags.StringArrayVar(&options.ResetState, "reset-state", nil, "consent to empty or drop the state of this `NAME`; may be repeated")
+}
+
 // nameAfter gives a pipeline its script's name, and the checkpoint of that name, unless it has others.
-func nameAfter(script string, options *batch.Options) {
-	options.Name = cmp.Or(options.Name, strings.TrimSuffix(filepath.Base(script), ".sql"))
+func (a *app) nameAfter(path string, options *batch.Options) {
+	script := engine.Script{DefaultName: options.Name == "", DefaultCheckpoint: options.Checkpoint == "", Path: path}
+	options.Name = cmp.Or(options.Name, strings.TrimSuffix(filepath.Base(path), ".sql"))
 	options.Checkpoint = cmp.Or(options.Checkpoint, filepath.Join(".mbatch", options.Name))
+	a.session.Configure(func(settings *session.Settings) {
+		script.Variables = settings.Variables
+		settings.Name, settings.Script = options.Name, script
+	})
+}
+
+// pipelineOf returns what a deploy plan depends on.
+func pipelineOf(options batch.Options, restarts bool) session.Pipeline {
+	return session.Pipeline{Restarts: restarts, Streaming: &engine.Streaming{
+		Checkpoint: options.Checkpoint, RequireCheckpoint: options.RequireCheckpoint, ResetState: options.ResetState,
+	}}
 }
 
 // runPipeline runs the loaded script to its end.
-func (a *app) runPipeline(signals interruption, options batch.Options, progress *reporter) error {
-	a.session.Configure(func(settings *session.Settings) { settings.Name = options.Name })
+func (a *app) runPipeline(signals interruption, options batch.Options, restarts bool, progress *reporter) error {
 	statements, err := a.session.Parse(a.script.text)
 	if err != nil {
 		return err
@@ -94,9 +112,13 @@ func (a *app) runPipeline(signals interruption, options batch.Options, progress 
 		return fault.Script("", "%s has no INSERT INTO statement", a.script.name).
 			WithHint("Add one, to say what to compute and where it goes.")
 	}
-	writes, err := (*dataframe.Session)(a.session).Exec(signals.asked, a.script.text)
-	if err != nil || len(writes) == 0 {
+	streaming, err := a.session.Exec(signals.asked, a.script.text, pipelineOf(options, restarts))
+	if err != nil || len(streaming) == 0 {
 		return err
+	}
+	var writes []dataframe.Write
+	for _, write := range streaming {
+		writes = append(writes, dataframe.Write(write))
 	}
 	start := time.Now()
 	options.OnProgress = progress.observe

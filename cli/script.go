@@ -1,17 +1,14 @@
 package cli
 
 import (
-	"fmt"
 	"io"
 	"os"
-	"regexp"
-	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/sql"
 )
 
 // script is SQL text, and what to call it in messages.
@@ -36,40 +33,13 @@ func (a *app) loadScript(path string) error {
 		return fault.Script("", "cannot read the script: %w", err)
 	}
 	a.script = script{path, string(text)}
+	a.reportUnusedVariables()
 	return nil
 }
 
-// mayHoldSecret matches the lines of a script that are never shown or kept.
-var mayHoldSecret = regexp.MustCompile(`(?i)passw|secret|jaas|token|credential|keystore|user\.info|access.?key|-----|://[^/\s]*@`)
-
-// optionValue matches the value of an option, in any quotes. Any may be a secret under a misspelt name, so none is shown.
-var optionValue = regexp.MustCompile(`(?:['"’”]|(?:^|[(,])\s*[\w.]+)\s*=\s*(?:'((?:[^'\\]|\\.|'')*)|"((?:[^"\\]|\\.|"")*)|[‘“]([^’”]*))`)
-
-func withoutOptionValues(line string) string {
-	return optionValue.ReplaceAllStringFunc(line, func(match string) string {
-		value := strings.Join(optionValue.FindStringSubmatch(match)[1:], "")
-		return match[:len(match)-len(value)] + strings.Repeat(".", utf8.RuneCountInString(value))
-	})
-}
-
-// excerptWidth is how much of a long line is shown on each side of the place.
-const excerptWidth = 60
-
-// excerpt returns lines that name a place and point at it.
-func (s script) excerpt(pos fault.Pos) []string {
-	if pos == (fault.Pos{}) {
-		return nil
+// reportUnusedVariables warns of each --set that the loaded script has no place for.
+func (a *app) reportUnusedVariables() {
+	for _, name := range sql.UnusedVariables(a.script.text, a.session.Settings().Variables) {
+		a.log.Warn("--set " + name + " has no effect, since the script has no ${" + name + "}")
 	}
-	where := fmt.Sprintf("  at line %d, column %d", pos.Line, pos.Column)
-	if s.name != "" && s.name != "-" {
-		where += " of " + s.name
-	}
-	lines := strings.Split(s.text, "\n")
-	if pos.Line > len(lines) || mayHoldSecret.MatchString(lines[pos.Line-1]) {
-		return []string{where}
-	}
-	line := []rune(strings.NewReplacer("\t", " ", "\r", "").Replace(withoutOptionValues(lines[pos.Line-1])))
-	column := min(max(pos.Column-1, 0), len(line))
-	from, to := max(column-excerptWidth, 0), min(column+excerptWidth, len(line))
-	return []string{where, "    " + string(line[from:to]), "    " + strings.Repeat(" ", column-from) + "^"}
 }

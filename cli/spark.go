@@ -168,7 +168,7 @@ func (a *app) exportCommand() *cobra.Command {
 			if err = cmp.Or(err, a.configure(common), a.loadScript(args[1])); err != nil {
 				return err
 			}
-			nameAfter(args[1], &run)
+			a.nameAfter(args[1], &run)
 			job, err := a.sparkJob(command.Context(), run, stream.trigger, consent)
 			if err != nil {
 				return err

@@ -56,6 +56,7 @@ func (a *app) sqlCommand() *cobra.Command {
 				return fault.Script("", "give either -f or -e")
 			case hasText:
 				a.script = script{text: text}
+				a.reportUnusedVariables()
 			case file == "" && interactive:
 				return s.prompt(command.Context())
 			default:

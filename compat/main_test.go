@@ -1,9 +1,9 @@
 package compat
 
 import (
-	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,35 +13,27 @@ import (
 	"github.com/mbatch-engine/mbatch/cli"
 )
 
-var update = flag.Bool("update", false, "add what is new to the lists in testdata/offered; nothing is ever taken out")
-
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"mbatch": func() { cli.Main(sessionWithGroupFunctions()) }})
 }
 
-// keep checks that what is offered now is all that a list has, and that the list has all of it.
+// keep checks that all which a release's manual shows is still offered, unless the changelog has an upgrade step for it.
 func keep(t *testing.T, list string, offered []string) {
 	t.Helper()
-	path := filepath.Join("testdata", "offered", list+".txt")
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
-	for _, line := range promised {
-		if !slices.Contains(offered, line) {
-			t.Errorf("an incompatible change: this is no longer offered:\n\t%s", line)
-		}
-	}
-	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(promised, offered))))
-	for _, line := range all {
-		if !*update && !slices.Contains(promised, line) {
-			t.Errorf("this is new; if it is to stay for good, run go test ./compat -update:\n\t%s", line)
-		}
-	}
-	if *update {
-		if err := os.WriteFile(path, []byte(strings.Join(all, "\n")+"\n"), 0o666); err != nil {
+	read := func(path string) string {
+		text, err := os.ReadFile(path)
+		if err != nil {
 			t.Fatal(err)
+		}
+		return string(text)
+	}
+	steps := strings.Join(upgradeSteps.FindAllString(read(filepath.Join("..", "CHANGELOG.md")), -1), "")
+	for line := range strings.Lines(read(filepath.Join("testdata", "documented", list+".txt"))) {
+		line, excuse, _ := strings.Cut(strings.TrimSpace(line), " # see ")
+		if !slices.Contains(offered, line) && (excuse == "" || !strings.Contains(steps, excuse)) {
+			t.Errorf("this is no longer offered, and no upgrade step in CHANGELOG.md names it:\n\t%s", line)
 		}
 	}
 }
+
+var upgradeSteps = regexp.MustCompile(`(?s)### Upgrade steps.*?(\n#|$)`)

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -41,7 +42,11 @@ func TestRoutesAndMetrics(t *testing.T) {
 		reply.Body.Close()
 		offered = append(offered, route+" answers "+reply.Status)
 		for _, match := range metric.FindAllStringSubmatch(string(body), -1) {
-			offered = append(offered, route+" has "+labelValue.ReplaceAllString(match[1], ""))
+			name, labels, _ := strings.Cut(labelValue.ReplaceAllString(match[1], ""), "{")
+			offered = append(offered, route+" has "+name)
+			for label := range strings.SplitSeq(strings.TrimSuffix(labels, "}"), ",") {
+				offered = append(offered, route+" has "+name+" by "+label)
+			}
 		}
 	}
 	keep(t, "routes", offered)

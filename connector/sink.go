@@ -71,6 +71,8 @@ type WriteSpec struct {
 	// Overwrite, unless it is nil, says that the query has one epoch, whose rows replace all that their partitions held
 	// at Fence. A table with no partition columns is one partition, which is replaced even if there are no rows.
 	Overwrite *Overwrite
+	// Inspect says that the output will only be asked for its Markers, so Open creates nothing at all.
+	Inspect bool
 }
 
 // Overwrite has the PARTITION clause of an INSERT OVERWRITE. It is empty if there is none.
@@ -146,4 +148,13 @@ type Marker struct {
 	Attempt  string `json:"attempt"`
 	// Offsets is where the epoch ended in each Seekable source.
 	Offsets map[string]offsets.Position `json:"offsets,omitempty"`
+	// Definition is a digest of the query, by which another pipeline of the same name is told from it. It may be "".
+	Definition string `json:"definition,omitempty"`
+}
+
+// MarkerReader is a TransactionalOutput that can show its markers before Fence. With it, a start that has to be
+// refused leaves the running query alone.
+type MarkerReader interface {
+	// Markers returns the last marker of each pipeline that has committed to the sink. It changes nothing.
+	Markers(ctx context.Context) ([]Marker, error)
 }

@@ -35,6 +35,8 @@ type SourceInfo struct {
 	Description string
 	// Kind is the connector's name. A checkpoint's positions are only given to a source of the kind that made them.
 	Kind string
+	// Folder is the path that it reads, if it reads files. A checkpoint knows the source by where that leads.
+	Folder string
 	// Format names that of the records, if the source has a choice.
 	Format string
 	// Static says that the source is a table read once, not a stream.
@@ -144,4 +146,18 @@ type BadRecord struct {
 	Offset    int64 // in Kafka its offset, and in a file the byte at which it starts
 	Reason    string
 	Filled    bool // a row is collected for it all the same
+}
+
+// Locator is a Reader or an Output on a server that many addresses may lead to. By its Location a checkpoint knows a
+// source after any renaming, and a query that would read its own output is refused.
+type Locator interface {
+	Locate(ctx context.Context) (Location, error)
+}
+
+// Location is some topics of a cluster.
+type Location struct {
+	Cluster string
+	Topics  []string
+	// Pattern, if set, is a regular expression for the whole names of topics that will be read once they exist.
+	Pattern string
 }

@@ -86,7 +86,7 @@ func (s *Session) SQL(query string) DataFrame { return DataFrame(s.inside().Quer
 // Exec runs a script's statements in order. An INSERT INTO that reads no stream is run to its end.
 // The others are returned, for batch.Start.
 func (s *Session) Exec(ctx context.Context, script string) ([]Write, error) {
-	streaming, err := s.inside().Exec(ctx, script)
+	streaming, err := s.inside().Exec(ctx, script, session.Pipeline{})
 	var writes []Write
 	for _, write := range streaming {
 		writes = append(writes, Write(write))

@@ -31,6 +31,7 @@ type rig struct {
 
 // checkpoint is what a Tester's batches have stored.
 type checkpoint struct {
+	traits    []string
 	layouts   []state.Layout // by table; nil before the first batch
 	blocks    [][][]byte
 	watermark int64
@@ -83,6 +84,8 @@ func newRig[K, In, Out any](f Function[K, In, Out], fields []types.Field, eventT
 	return r, r.restore()
 }
 
+func (r *rig) traits() []string { return engine.GroupSpec(r.node).Traits() }
+
 func (r *rig) outputFields() []types.Field { return plan.Fields(r.node.Output) }
 
 // Push takes the operator's output.
@@ -94,12 +97,12 @@ func (r *rig) Push(b *vec.Batch) error {
 func (r *rig) restore() error {
 	tables := r.operator.Tables()
 	for i, stored := range r.committed.layouts {
-		if layout := tables[i].Layout(); layout.Name != stored.Name || layout.Key != stored.Key {
+		if layout := tables[i].Layout(); layout.Name != stored.Name || !slices.Equal(r.traits(), r.committed.traits) {
 			return fault.Script("STATE_STORE_KEY_SCHEMA_NOT_COMPATIBLE", "the state does not fit the function").
 				WithHint("A restart cannot change the time mode, nor between Process and the other kinds.")
 		}
 		for _, block := range r.committed.blocks[i] {
-			if err := state.Restore(tables[i:i+1], stored, block); err != nil {
+			if err := state.Restore(tables[i:i+1], state.Conversion{Values: state.InPlace(len(stored.Columns))}, block); err != nil {
 				return err
 			}
 		}
@@ -156,7 +159,7 @@ func (r *rig) commit(watermark int64) error {
 	c.watermark = watermark
 	for i, table := range r.operator.Tables() {
 		if i == len(c.layouts) {
-			c.layouts, c.blocks = append(c.layouts, table.Layout()), append(c.blocks, nil)
+			c.layouts, c.blocks, c.traits = append(c.layouts, table.Layout()), append(c.blocks, nil), r.traits()
 		}
 		_, err := table.Checkpoint(false, func(block []byte) error {
 			c.blocks[i] = append(c.blocks[i], slices.Clone(block))

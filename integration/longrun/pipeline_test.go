@@ -86,6 +86,7 @@ func (p *pipeline) metrics() (map[string]float64, error) {
 	metrics, lines := map[string]float64{}, bufio.NewScanner(reply.Body)
 	for lines.Scan() {
 		name, value, _ := strings.Cut(lines.Text(), " ")
+		name, _, _ = strings.Cut(name, `{pipeline="`)
 		metrics[name], _ = strconv.ParseFloat(value, 64)
 	}
 	return metrics, lines.Err()

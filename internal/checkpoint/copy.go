@@ -55,7 +55,7 @@ func Copy(ctx context.Context, from, to string) (_ *Log, err error) {
 	if err := twin.Adopt(ctx, source.Last); err != nil {
 		return nil, err
 	}
-	if err := twin.SaveQuery(ctx, source.Query); err != nil {
+	if err := twin.SaveQuery(ctx, &Query{ID: source.Query.ID, Name: source.Query.Name, Sources: source.Query.Sources, Script: Script{Copied: true}}); err != nil {
 		return nil, err
 	}
 	return source, twin.Sweep(ctx, 1)

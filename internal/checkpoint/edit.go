@@ -87,7 +87,7 @@ func (e *Editor) CheckRewind(ctx context.Context, from *Log, target *Commit) err
 
 // Rewind gives the query the offsets, watermarks and state that it had at the end of an epoch.
 func (e *Editor) Rewind(ctx context.Context, from *Log, target *Commit) error {
-	next := e.successor(target, fmt.Sprintf("rewound to epoch %d", target.Epoch))
+	next := e.Successor(target, fmt.Sprintf("rewound to epoch %d", target.Epoch))
 	if from != e.Log {
 		next.Edit.Note += " of " + from.Path()
 		joined := e.NewStateWriter(next.Epoch, next.Attempt)
@@ -100,7 +100,7 @@ func (e *Editor) Rewind(ctx context.Context, from *Log, target *Commit) error {
 			return err
 		}
 	}
-	return e.apply(ctx, next)
+	return e.Apply(ctx, next)
 }
 
 // Positions returns where each Seekable source stands after an epoch, or with nil before the first.
@@ -122,9 +122,9 @@ func (l *Log) Positions(commit *Commit) map[string]offsets.Position {
 // SetPositions moves the query in its Seekable sources, and leaves its state as it is.
 func (e *Editor) SetPositions(ctx context.Context, positions map[string]offsets.Position) error {
 	if e.Last != nil {
-		next := e.successor(e.Last, "offsets set")
+		next := e.Successor(e.Last, "offsets set")
 		next.Positions = positions
-		return e.apply(ctx, next)
+		return e.Apply(ctx, next)
 	}
 	for name, position := range positions {
 		source := e.Query.Sources[name]
@@ -137,24 +137,25 @@ func (e *Editor) SetPositions(ctx context.Context, positions map[string]offsets.
 	return e.SaveQuery(ctx, e.Query)
 }
 
-// successor returns the next epoch, as a copy of like. Its new seed voids the plans that were logged.
-func (e *Editor) successor(like *Commit, note string) *Commit {
+// Successor returns the next epoch, as a copy of like that no sink hears of. Its new seed voids the plans that were logged.
+func (l *Log) Successor(like *Commit, note string) *Commit {
 	var random [16]byte
 	rand.Read(random[:])
 	next := *like
-	next.Epoch, next.Attempt, next.Seed = e.NextEpoch(), hex.EncodeToString(random[:8]), binary.BigEndian.Uint64(random[8:])
-	next.Time = max(time.Now().UnixMicro(), e.Last.Time)
+	next.Epoch, next.Attempt, next.Seed = l.NextEpoch(), hex.EncodeToString(random[:8]), binary.BigEndian.Uint64(random[8:])
+	next.Time = max(time.Now().UnixMicro(), l.Last.Time)
 	next.Staged, next.Spool, next.SpoolRanges, next.Edit = nil, nil, nil, &Edit{Note: note}
-	next.Edit.MarkedEpoch, next.Edit.MarkedAttempt = e.Last.Marked()
-	for _, staged := range e.Last.Staged {
+	next.Edit.MarkedEpoch, next.Edit.MarkedAttempt = l.Last.Marked()
+	for _, staged := range l.Last.Staged {
 		next.Staged = append(next.Staged, Staged{Sink: staged.Sink})
 	}
 	return &next
 }
 
-func (e *Editor) apply(ctx context.Context, next *Commit) error {
-	if err := e.Prepare(ctx, next); err != nil {
+// Apply makes a Successor take effect.
+func (l *Log) Apply(ctx context.Context, next *Commit) error {
+	if err := l.Prepare(ctx, next); err != nil {
 		return err
 	}
-	return e.Finish(ctx, next)
+	return l.Finish(ctx, next)
 }

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/crashpoint"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/secret"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 )
 
@@ -41,6 +43,7 @@ type Log struct {
 	doneVersion  storage.Version
 	retention    int        // 0 before Sweep
 	retained     []retained // oldest first
+	topics       []string   // see Reveal
 
 	Query    *Query    // nil in a new checkpoint
 	Last     *Commit   // the last epoch that is done, or nil
@@ -66,13 +69,17 @@ func Read(ctx context.Context, store storage.Store) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	// An epoch is prepared only once the one before it is done. To go on past a gap would start the query over.
+	return l, l.CheckWhole()
+}
+
+// CheckWhole finds a gap. An epoch is prepared only once the one before it is done, and to go on would start the query over.
+func (l *Log) CheckWhole() error {
 	for _, attempt := range l.Prepared {
 		if attempt.Epoch > l.NextEpoch() {
-			return nil, storage.Damaged(l.store.Path(epochFile(doneFolder, l.Prepared[0].Epoch)), "it is missing")
+			return storage.Damaged(l.store.Path(epochFile(doneFolder, l.Prepared[0].Epoch)), "it is missing")
 		}
 	}
-	return l, nil
+	return nil
 }
 
 func read(ctx context.Context, store storage.Store) (*Log, error) {
@@ -88,6 +95,10 @@ func read(ctx context.Context, store storage.Store) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
+	for key, source := range l.Query.Sources {
+		source.Name = cmp.Or(source.Name, key)
+		l.Query.Sources[key] = source
+	}
 	if len(finished) > 0 {
 		if l.Last, l.doneVersion, err = l.readDone(ctx, finished[len(finished)-1]); err != nil {
 			return nil, err
@@ -101,8 +112,8 @@ func read(ctx context.Context, store storage.Store) (*Log, error) {
 		if file.epoch < l.NextEpoch() {
 			continue
 		}
-		prepared := &Commit{}
-		if _, err := commitFormat.Get(ctx, store, file.name, prepared); err != nil {
+		prepared, err := l.readCommit(ctx, file.name)
+		if err != nil {
 			return nil, err
 		}
 		if prepared.Edit == nil { // one that is not done has had no effect
@@ -130,7 +141,7 @@ func (l *Log) readDone(ctx context.Context, f file) (commit *Commit, version sto
 		return nil, version, err
 	}
 	name := attemptFile(commitsFolder, f.epoch, record.Attempt)
-	if _, err = commitFormat.Get(ctx, l.store, name, &commit); errors.Is(err, fs.ErrNotExist) {
+	if commit, err = l.readCommit(ctx, name); errors.Is(err, fs.ErrNotExist) {
 		err = storage.Damaged(l.store.Path(name), "it is missing")
 	}
 	return commit, version, err
@@ -169,12 +180,15 @@ func (l *Log) NextEpoch() int64 {
 // SaveQuery replaces the query's record.
 func (l *Log) SaveQuery(ctx context.Context, query *Query) (err error) {
 	l.Query = query
-	l.queryVersion, err = queryFormat.Swap(ctx, l.store, queryFile, l.queryVersion, query)
+	l.queryVersion, err = queryFormat.Swap(ctx, l.store, queryFile, l.queryVersion, concealer(query.ID).query(query))
 	return err
 }
 
 // SavePlan logs the plan of an epoch that has none.
 func (l *Log) SavePlan(ctx context.Context, plan *Plan) error {
+	if l.Query != nil {
+		plan = concealer(l.Query.ID).plan(plan, l.Query)
+	}
 	_, err := planFormat.Swap(ctx, l.store, epochFile(planFolder, plan.Epoch), storage.Absent, plan)
 	if errors.Is(err, storage.ErrConflict) { // a write that was given up has landed after all; recovery finds it
 		return fault.Outage("%w, so the checkpoint is %w until it is read again", err, fault.ErrUnavailable)
@@ -186,8 +200,10 @@ func (l *Log) SavePlan(ctx context.Context, plan *Plan) error {
 func (l *Log) Plan(ctx context.Context, epoch int64) (plan *Plan, err error) {
 	if _, err = planFormat.Get(ctx, l.store, epochFile(planFolder, epoch), &plan); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	return plan, err
+	return revealer(l.Query.ID, l.topics).plan(plan, l.Query), nil
 }
 
 // DropPlans forgets the plans from the given epoch on, which are then planned anew.
@@ -203,7 +219,15 @@ func (l *Log) DropPlans(ctx context.Context, from int64) error {
 
 // Prepare makes an attempt durable. Its state files must be finished.
 func (l *Log) Prepare(ctx context.Context, commit *Commit) error {
-	_, err := commitFormat.Swap(ctx, l.store, attemptFile(commitsFolder, commit.Epoch, commit.Attempt), storage.Absent, commit)
+	sealed := commit
+	if l.Query != nil { // a copy gets its query last, and records that are sealed already
+		sealed = concealer(l.Query.ID).commit(commit)
+		sealed.Staged = slices.Clone(commit.Staged)
+		for i, staged := range sealed.Staged {
+			sealed.Staged[i].Sink = secret.Seal(l.Query.ID, staged.Sink)
+		}
+	}
+	_, err := commitFormat.Swap(ctx, l.store, attemptFile(commitsFolder, commit.Epoch, commit.Attempt), storage.Absent, sealed)
 	return err
 }
 

@@ -9,15 +9,16 @@
 package checkpoint
 
 import (
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
 var (
-	queryFormat  = storage.Format{Name: "query", Version: 1}
+	queryFormat  = storage.Format{Name: "query", Version: 2}
 	planFormat   = storage.Format{Name: "plan", Version: 1}
-	commitFormat = storage.Format{Name: "commit", Version: 1}
+	commitFormat = storage.Format{Name: "commit", Version: 2}
 	doneFormat   = storage.Format{Name: "done", Version: 1}
 	stateFormat  = storage.Format{Name: "state", Version: 1}
 )
@@ -27,15 +28,16 @@ type Query struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 	// Sources has every source that the query ever read, so that one that comes back goes on where it was.
-	Sources map[string]Source `json:"sources"`
+	Sources map[string]deploy.Source `json:"sources"`
+	Script  Script                   `json:"script,omitzero"`
 }
 
-// Source is where the query began to read a source.
-type Source struct {
-	Kind         string           `json:"kind"`
-	Description  string           `json:"description"`
-	StartOptions string           `json:"startOptions,omitempty"`
-	Start        offsets.Position `json:"start,omitempty"`
+// Script is what last ran the query.
+type Script struct {
+	Path      string `json:"path,omitempty"`      // from the checkpoint, if that is a local folder
+	Variables string `json:"variables,omitempty"` // a digest of them
+	Named     bool   `json:"named,omitempty"`     // the user chose the pipeline's name
+	Copied bool `json:"copied,omitempty"` // it is a savepoint, which nothing has run yet
 }
 
 // Plan is all that decides what an epoch computes. Times are in microseconds since 1970.
@@ -45,7 +47,7 @@ type Plan struct {
 	Seed       uint64                  `json:"seed"`
 	Follows    uint64                  `json:"follows"` // the Seed of the epoch before
 	Steps      map[string]offsets.Step `json:"steps"`
-	Watermarks map[string]int64        `json:"watermarks,omitempty"` // by the name of the INSERT
+	Watermarks map[string]int64        `json:"watermarks,omitempty"` // by the key of the INSERT
 }
 
 // Commit is the query as an attempt at an epoch leaves it.
@@ -59,7 +61,7 @@ type Commit struct {
 	// Positions has the Seekable sources. The others may have very many partitions, so theirs are among the Tables.
 	Positions  map[string]offsets.Position `json:"positions,omitempty"`
 	Partitions map[string]int              `json:"partitions,omitempty"` // how many each of those others has
-	Watermarks map[string]Watermark        `json:"watermarks,omitempty"` // by the name of the INSERT
+	Watermarks map[string]Watermark        `json:"watermarks,omitempty"` // by the key of the INSERT
 	EventTimes map[string]EventTimes       `json:"eventTimes,omitempty"` // by the name of the watermarked column
 	Tables     []Table                     `json:"tables,omitempty"`     // state files know a table by its place here
 	StateFiles []StateFile                 `json:"stateFiles,omitempty"` // in the order in which they apply
@@ -67,6 +69,7 @@ type Commit struct {
 	Spool       []StateFile                `json:"spool,omitempty"`
 	SpoolRanges map[string][]offsets.Range `json:"spoolRanges,omitempty"`
 	Edit        *Edit                      `json:"edit,omitempty"`
+	Pipeline    *deploy.Pipeline           `json:"pipeline"`
 }
 
 // Edit marks an epoch that a user made, and that no sink has committed.
@@ -115,20 +118,10 @@ type Table struct {
 	// Owner names the operator or source.
 	Owner  string       `json:"owner"`
 	Layout state.Layout `json:"layout"`
-	Origin Origin       `json:"origin,omitzero"`
 	// Watermark is the last that the operator got.
 	Watermark int64 `json:"watermark,omitempty"`
 	Entries   int64 `json:"entries"`
 	Bytes     int64 `json:"bytes"`
-	View      *View `json:"view,omitempty"` // nil if users cannot read it
-}
-
-// Origin says which rows a table was made from. It tells apart tables whose keys and values mean the same.
-type Origin struct {
-	// Sources has their descriptions, in order.
-	Sources []string `json:"sources"`
-	// Digest covers the sources, the filters on the way, and the sink.
-	Digest string `json:"digest"`
 }
 
 // Name is what users call the table.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 )
@@ -47,16 +48,22 @@ type StateSummary struct {
 // InspectionTries bounds the reads of a checkpoint whose running query removes each file once it has written the next.
 const InspectionTries = 10
 
+// Peek is Read without the lock.
+func Peek(ctx context.Context, store storage.Store) (*Log, error) {
+	l, err := read(ctx, store)
+	for try := 1; err != nil && try < InspectionTries; try++ {
+		l, err = read(ctx, store)
+	}
+	return l, err
+}
+
 // Inspect reads the checkpoint at path, which may be in use.
 func Inspect(ctx context.Context, path string) (*Log, error) {
 	store, err := storage.Open(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	l, err := read(ctx, store)
-	for try := 1; err != nil && try < InspectionTries; try++ {
-		l, err = read(ctx, store)
-	}
+	l, err := Peek(ctx, store)
 	if err == nil && l.Query == nil {
 		return nil, fault.Script("", "there is no checkpoint in %s", l.Path()).WithHint("By default, a script's is .mbatch/<its name>.")
 	}
@@ -69,19 +76,21 @@ func (l *Log) Summary(commit *Commit) *Summary {
 		ID: l.Query.ID, Name: l.Query.Name, InDoubt: commit == l.Last && len(l.Prepared) > 0,
 		Watermarks: map[string]string{}, State: []StateSummary{}, Sinks: []string{},
 	}
-	last := &Commit{}
+	last := &Commit{Pipeline: &deploy.Pipeline{}}
 	if commit != nil {
 		last, s.Epoch, s.Time = commit, &commit.Epoch, time.UnixMicro(commit.Time).UTC()
 	}
 	if last.Edit != nil {
 		s.Edit = last.Edit.Note
 	}
-	for name, watermark := range last.Watermarks {
-		s.Watermarks[name] = time.UnixMicro(watermark.Next).UTC().Format("2006-01-02T15:04:05.000Z")
+	for _, insert := range last.Pipeline.Inserts {
+		if watermark, ok := last.Watermarks[insert.Key]; ok {
+			s.Watermarks[insert.Name] = time.UnixMicro(watermark.Next).UTC().Format("2006-01-02T15:04:05.000Z")
+		}
 	}
 	for _, table := range last.Tables {
 		if table.Layout.Name != PositionTable && !table.Layout.Transient {
-			s.State = append(s.State, StateSummary{table.Name(), table.Layout.Key, table.Entries, table.Bytes})
+			s.State = append(s.State, StateSummary{table.Name(), last.Pipeline.State(table.Owner).KeyList(), table.Entries, table.Bytes})
 		}
 	}
 	positions := l.Positions(commit)

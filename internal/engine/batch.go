@@ -54,17 +54,21 @@ func (q *Query) recordSources(ctx context.Context, b *batch) error {
 	}
 	maps.Copy(c.Positions, q.seekable)
 	for _, s := range q.sources {
+		if b.plan.Steps[s.key].Len() > 0 {
+			q.pipeline = q.pipeline.Reading(s.key)
+		}
 		if table := q.positionTableOf(s); table != nil {
 			c.Partitions[s.key] = table.partitions()
 		} else {
 			c.Positions[s.key] = s.seekablePosition()
 		}
 	}
-	for _, w := range q.writes {
+	c.Pipeline = q.pipeline
+	for _, w := range q.writes[:len(q.Writes)] {
 		for _, t := range w.trackers {
-			c.Watermarks[w.name] = w.watermark
+			c.Watermarks[w.key] = w.watermark
 			if times, ok := t.saved(); ok {
-				c.EventTimes[t.key()] = times
+				c.EventTimes[t.key(q.id)] = times
 			}
 		}
 	}
@@ -95,14 +99,9 @@ func (q *Query) recordTasks(b *batch) {
 			for _, shard := range s.shards {
 				stats.Add(shard.ended.stats[t.place])
 			}
-			described := checkpoint.Table{
-				Owner: t.owner, Layout: t.layout(), Origin: s.origin, Watermark: s.shards[0].ended.watermark,
-				Entries: stats.Entries, Bytes: stats.StoredBytes,
+			b.commit.Tables[place] = checkpoint.Table{
+				Owner: t.owner, Layout: t.layout(), Watermark: s.shards[0].ended.watermark, Entries: stats.Entries, Bytes: stats.StoredBytes,
 			}
-			if t.place < len(s.views) {
-				described.View = s.views[t.place]
-			}
-			b.commit.Tables[place] = described
 		}
 		q.liveBytes += b.commit.Tables[place].Bytes
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/crashpoint"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/storage"
 	"github.com/mbatch-engine/mbatch/ratecontrol"
 )
 
@@ -89,6 +90,11 @@ func (q *Query) commit(ctx context.Context, b *batch) (sample ratecontrol.Sample
 
 // prepareCommit makes durable all that is needed to finish the batch after a crash.
 func (q *Query) prepareCommit(ctx context.Context, b *batch) (err error) {
+	if !storage.IsS3(q.Checkpoint) { // where the lease would be lost with it
+		if err := q.log.CheckPresent(ctx); err != nil {
+			return err
+		}
+	}
 	b.watermarks = b.commit.Watermarks
 	if b.commit.Staged, err = q.prepareSinks(ctx, b.epoch); err != nil {
 		return err
@@ -115,7 +121,10 @@ func (q *Query) prepareCommit(ctx context.Context, b *batch) (err error) {
 
 // finish commits the given sinks in order, and marks the epoch done. The first sink of an epoch is its commit point.
 func (q *Query) finish(ctx context.Context, commit *checkpoint.Commit, sinks []checkpoint.Staged) error {
-	marker := connector.Marker{Pipeline: q.Name, Query: q.log.Query.ID, Epoch: commit.Epoch, Attempt: commit.Attempt, Offsets: commit.Positions}
+	marker := connector.Marker{
+		Pipeline: q.Name, Query: q.log.Query.ID, Epoch: commit.Epoch, Attempt: commit.Attempt, Offsets: q.log.MarkerOffsets(commit),
+		Definition: commit.Pipeline.Definition,
+	}
 	if err := q.commitSinks(ctx, marker, sinks); err != nil {
 		return err
 	}

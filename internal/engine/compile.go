@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
@@ -15,14 +16,12 @@ type compiler struct {
 	*graph
 	write *write
 	root  plan.Node
-	chain string // what the chain at hand adds to the meaning of its state
+	// consumers are the states above the node at hand.
+	consumers []*deploy.State
 }
 
 // compile arranges for the rows of n to be pushed into what out builds.
 func (c *compiler) compile(n plan.Node, out builder) error {
-	if c.chain == "" && c.endsChain(n) {
-		c = c.inChain(n)
-	}
 	out, err := c.sieved(n, out)
 	if err != nil {
 		return err
@@ -30,6 +29,9 @@ func (c *compiler) compile(n plan.Node, out builder) error {
 	switch n := n.(type) {
 	case *plan.Scan:
 		c.sourceFor(n.Table).addScan(n, out)
+		return nil
+	case *plan.Shared:
+		c.readView(n, out)
 		return nil
 	case *plan.Values:
 		return c.compile(scanOfValues(n), out)
@@ -104,13 +106,14 @@ func (c *compiler) watermark(n *plan.Watermark, out builder) error {
 	if !plan.IsStreaming(n) {
 		return c.compile(n.Input, out)
 	}
-	tracker := &tracker{delay: n.Delay.Microseconds(), reach: plan.Reach(c.root, c.write.mode)}
+	tracker := &tracker{delay: n.Delay.Microseconds(), reach: c.write.reach}
 	for _, table := range plan.Tables(n) {
 		if !table.Info.Static {
 			tracker.sources = append(tracker.sources, c.sourceFor(table))
 		}
 	}
-	tracker.column = c.uniqueName("time of "+tracker.sources[0].name, describeColumn(n, n.Column))
+	term := c.lineages[0].Column(n, n.Column)
+	tracker.column, tracker.isSecret = c.uniqueName("time of "+tracker.sources[0].name, term.Text), term.Secret
 	c.write.trackers = append(c.write.trackers, tracker)
 	spec := operator.ObserveSpec{
 		Column: plan.IndexOf(n.Columns(), n.Column), RecordTime: plan.IndexOf(n.Columns(), n.RecordTime), MaxAhead: n.MaxAhead.Microseconds(),

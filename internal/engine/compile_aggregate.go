@@ -3,16 +3,14 @@ package engine
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/checkpoint"
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/expr/agg"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
 	"github.com/mbatch-engine/mbatch/internal/state"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
@@ -26,9 +24,8 @@ func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
 	if c.write.deadLetter != nil {
 		run = n.WithArgumentsAhead()
 	}
-	for i, call := range run.Calls {
+	for _, call := range run.Calls {
 		spec.Calls = append(spec.Calls, call.Call)
-		spec.Layout.Columns = append(spec.Layout.Columns, describeCall(n.Input, n.Calls[i].Call))
 		for _, e := range append(slices.Clip(call.Call.Args), call.Call.Filter) {
 			if e != nil {
 				read = append(read, e.Columns()...)
@@ -48,10 +45,11 @@ func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
 		carried = append(carried, key)
 		return len(carried) - 1
 	}
-	spec.Layout.Name, spec.Layout.Key = "groups", describeAll(n.Input, keys)
+	described := c.describeAggregate(n)
+	spec.Layout = state.Layout{Name: "groups", Columns: columnNames(described.Calls)}
 	if key := eventTimeAmong(n.Keys); key >= 0 && spec.Emit != operator.EmitAll {
 		spec.EventTime = carry(n.Keys[key])
-		spec.Layout.Key += ", until the watermark"
+		described.Traits = append(described.Traits, deploy.UntilWatermark)
 	} else if key := n.ClockKey(); key >= 0 && spec.Emit != operator.EmitAll {
 		spec.EventTime, spec.Layout.Clock = carry(n.Keys[key]), state.ProcessingTime
 	} else if len(keys) > 0 && !n.Session && c.write.mode != connector.Changelog {
@@ -62,24 +60,54 @@ func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
 		spec.Emit = operator.EmitAtOnce
 	}
 
-	s := &stage{operatorName: "stateStoreSave", output: out, views: []*checkpoint.View{c.viewOf(n.Keys, n.Calls)}}
-	s.views[0].Session, c.write.aggregations = n.Session, append(c.write.aggregations, aggregation{n, s})
+	s := &stage{operatorName: deploy.Aggregate, output: out, state: described}
+	c.write.aggregations = append(c.write.aggregations, aggregation{n, s})
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewAggregate(env, spec) }
-	if c.write.mode == connector.Changelog && !n.Session && plan.IsStreaming(n) {
+	if c.emitsChanges(n) {
 		takesDeletes := c.retracts(n.Input)
-		// Each group's last row is stored whole, and a delete needs every row that came before it.
-		spec.Layout.Key += fmt.Sprintf(", as changes of %s, deletes %t", strings.Join(spec.Layout.Columns, ", "), takesDeletes) + c.chain
-		s.views[0].Changing = true
 		s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewChangingAggregate(env, spec, takesDeletes) }
 	}
 	if n.Session {
 		window := carry(n.Keys[0])
-		meaning := spec.Layout.Key + ", with " + strings.Join(spec.Layout.Columns, ", ")
-		spec.Layout = state.Layout{Name: "sessions", Key: meaning, Columns: []string{"sessions"}, Clock: spec.Layout.Clock}
-		keys, s.operatorName = keys[1:], "sessionWindowStateStoreSaveExec"
+		spec.Layout = state.Layout{Name: "sessions", Columns: []string{"sessions"}, Clock: spec.Layout.Clock}
+		keys, s.operatorName = keys[1:], deploy.Sessions
 		s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewSessions(env, spec, window) }
 	}
-	return c.keyed(s, feed{input, carried, keys})
+	return c.keyed(s, n, feed{input, carried, keys})
+}
+
+func (c *compiler) emitsChanges(n *plan.Aggregate) bool {
+	return c.write.mode == connector.Changelog && !n.Session && plan.IsStreaming(n)
+}
+
+func (c *compiler) describeAggregate(n *plan.Aggregate) *deploy.State {
+	described, accumulator := &deploy.State{Keys: c.columns(n, n.Columns()[:len(n.Keys)])}, (*agg.Call).New
+	if n.Session {
+		accumulator = (*agg.Call).NewMergeable
+	} else if c.emitsChanges(n) {
+		accumulator, described.Traits = (*agg.Call).NewRetracting, append(takesDeletes(c.retracts(n.Input)), deploy.AsChanges)
+	}
+	for _, call := range n.Calls {
+		described.Calls = append(described.Calls, describeCall(c.column(n, call.Column), call.Call, accumulator))
+	}
+	return described
+}
+
+func takesDeletes(does bool) []string {
+	if does {
+		return []string{deploy.TakesDeletes}
+	}
+	return nil
+}
+
+// columnNames returns a name of its own for the column of each call.
+func columnNames(calls []deploy.Call) (names []string) {
+	for i, call := range calls {
+		if names = append(names, call.SQL); slices.Index(names, call.SQL) < i {
+			names[i] += fmt.Sprint("#", i+1)
+		}
+	}
+	return names
 }
 
 func (c *compiler) emission(n plan.Node) operator.Emit {
@@ -108,16 +136,6 @@ func (c *compiler) share(n *plan.Aggregate, out builder) bool {
 		return false
 	}
 	s := c.write.aggregations[place].stage
-	first := s.output
-	s.output = func(t *task) operator.Output { return tee{first(t), out(t)} }
+	s.output = teeTo([]builder{s.output, out})
 	return true
-}
-
-type tee [2]operator.Output
-
-func (t tee) Push(b *vec.Batch) error {
-	if err := t[0].Push(b); err != nil {
-		return err
-	}
-	return t[1].Push(b)
 }

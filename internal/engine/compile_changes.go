@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
@@ -30,7 +30,7 @@ func (c *compiler) compileRoot() error {
 			f.carried = append(f.carried, plan.Named{Column: plan.Column{ID: column.ID, Type: column.Type}, Expr: column.Ref()})
 		}
 	}
-	err := c.keyed(s, f)
+	err := c.keyed(s, c.root, f)
 	if c.write.sink.info.Ordered { // one shard, so that all deletes come first, and none follows its row's replacement
 		s.keyed = false
 	}
@@ -67,10 +67,10 @@ func (c *compiler) upsert(n *plan.Upsert, out builder) error {
 	input := n.Input.Columns()
 	keys := refsOf(input, n.Keys)
 	spec := operator.UpsertSpec{Keys: typesOf(keys), Columns: typesOf(refs(n.Columns())), Counted: n.Counted}
-	spec.Layout = state.Layout{Name: "rows", Key: describeAll(n.Input, keys) + ", of rows " + describeAll(n.Input, refs(n.Columns()))}
-	spec.Layout.Key += c.chain
+	spec.Layout.Name = "rows"
+	described := &deploy.State{Keys: c.columns(n.Input, columnsAt(input, n.Keys)), Sides: []deploy.Side{c.side(n.Input, n.Columns(), nil)}}
 	spec.AtOnce, spec.Numbered = n.InOrder && plan.IsStreaming(n), n.InOrder && !plan.IsStreaming(n)
-	s := &stage{operatorName: "upsert", output: out}
+	s := &stage{operatorName: deploy.Upsert, output: out, state: described}
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewUpsert(env, spec) }
 	carried := append(n.Columns(), input[plan.IndexOf(input, n.Deleted)])
 	if n.Unavailable != 0 {
@@ -79,7 +79,7 @@ func (c *compiler) upsert(n *plan.Upsert, out builder) error {
 			spec.Origins = append(spec.Origins, operator.Origin{Name: column.Name, Places: n.Origins[column.ID]})
 		}
 	}
-	err := c.keyed(s, feed{n.Input, unchanged(carried), keys})
+	err := c.keyed(s, n, feed{n.Input, unchanged(carried), keys})
 	s.keyed = s.keyed && !n.InOrder // shards have no order among them
 	return err
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/codec"
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
@@ -20,7 +20,7 @@ import (
 func GroupSpec(n *plan.GroupState) operator.GroupSpec {
 	keys := expressionsOf(n.Keys)
 	spec := operator.GroupSpec{
-		GroupProgram: n.Program.(operator.GroupProgram), Name: n.Function.Name, KeyMeaning: describeAll(n.Input, keys),
+		GroupProgram: n.Program.(operator.GroupProgram), Name: n.Function.Name,
 		Keys: typesOf(keys), Rows: typesOf(expressionsOf(n.Rows)), Output: typesOf(refs(n.Output)),
 		EventTime: eventTimeAmong(slices.Concat(n.Rows, n.Time)), OutputTime: eventTimeAmong(unchanged(n.Output)),
 	}
@@ -37,11 +37,14 @@ func GroupSpec(n *plan.GroupState) operator.GroupSpec {
 func (c *compiler) groupState(n *plan.GroupState, out builder) error {
 	spec := GroupSpec(n)
 	c.write.evicts = c.write.evicts || n.Function.EventTime
-	s := &stage{operatorName: "flatMapGroupsWithState", output: out}
-	s.views = []*checkpoint.View{c.viewOf(n.Keys, nil)}
-	s.views[0].Function = &checkpoint.ViewFunction{Variables: spec.Kind == operator.Primitives, FieldNames: codec.FieldNames()}
+	s := &stage{operatorName: deploy.GroupFunction, output: out, state: &deploy.State{Traits: spec.Traits(), FieldNames: codec.FieldNames()}}
+	for _, key := range n.Keys {
+		f := c.field(func(l *plan.Lineage) plan.Term { return l.Expr(n.Input, key.Expr) })
+		f.Name, f.Type = key.Name, key.Type.SQL()
+		s.state.Keys = append(s.state.Keys, f)
+	}
 	if spec.Kind == operator.Primitives {
-		s.operatorName = "transformWithStateExec"
+		s.operatorName = deploy.GroupPrimitives
 	}
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewGroupState(env, spec) }
 	feeds := []feed{{node: n.Input, carried: slices.Concat(n.Rows, n.Time), keys: expressionsOf(n.Keys)}}
@@ -50,7 +53,7 @@ func (c *compiler) groupState(n *plan.GroupState, out builder) error {
 		scan := scanOfAll(initialState{c.Job, n.Initial, !plan.IsStreaming(n)}, columns)
 		feeds = append(feeds, feed{node: scan, carried: unchanged(columns[len(n.Keys):]), keys: refs(columns[:len(n.Keys)])})
 	}
-	return c.keyed(s, feeds...)
+	return c.keyed(s, n, feeds...)
 }
 
 // initialState is a static query as a source of one offset, so the checkpoint sees to it that one epoch reads it.

@@ -1,12 +1,11 @@
 package engine
 
 import (
-	"cmp"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
@@ -46,7 +45,6 @@ func joinSpec(n *plan.Join, residual *expr.Expr, columns [2][]plan.Column) opera
 }
 
 func (c *compiler) streamJoin(n *plan.Join, parts plan.JoinParts, out builder) error {
-	orderJoinKeys(&parts)
 	spec := operator.StreamJoinSpec{
 		Keys: typesOf(refs(parts.Keys[operator.Left])), Low: math.MinInt64, High: math.MaxInt64,
 		Deletes: n.GetsDeletes(c.write.mode),
@@ -61,14 +59,11 @@ func (c *compiler) streamJoin(n *plan.Join, parts plan.JoinParts, out builder) e
 	for side := range feeds {
 		feeds[side], spec.Stored[side] = c.joinFeed(n, parts, side, stored[side])
 	}
-	meaning := c.describeJoin(n, parts, spec, stored)
-	for side, name := range []string{"left rows", "right rows"} {
-		spec.Stored[side].Layout.Name, spec.Stored[side].Layout.Key = name, meaning
-	}
-	s := &stage{operatorName: "symmetricHashJoin", output: out}
+	spec.Stored[operator.Left].Layout.Name, spec.Stored[operator.Right].Layout.Name = "left rows", "right rows"
+	s := &stage{operatorName: deploy.Join, output: out, state: c.describeJoin(n, parts, spec, stored)}
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewStreamJoin(env, spec) }
 	if n.Temporal != nil {
-		s.operatorName = "temporalJoin"
+		s.operatorName = deploy.TemporalJoin
 		s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewTemporalJoin(env, spec) }
 	}
 	if parts.Residual != nil {
@@ -76,7 +71,7 @@ func (c *compiler) streamJoin(n *plan.Join, parts plan.JoinParts, out builder) e
 			return err
 		}
 	}
-	return c.keyed(s, feeds[:]...)
+	return c.keyed(s, n, feeds[:]...)
 }
 
 // joinFeed returns what a side sends to the join, which starts with its stored columns, and how that is kept.
@@ -118,58 +113,41 @@ func (c *compiler) joinFeed(n *plan.Join, parts plan.JoinParts, side int, stored
 	return f, s
 }
 
-// orderJoinKeys puts the keys in an order that does not depend on how the condition is written.
-func orderJoinKeys(parts *plan.JoinParts) {
-	places := make([]int, len(parts.Keys[0]))
-	meanings := make([]string, len(places))
-	for i := range places {
-		places[i] = i
-		meanings[i] = describeColumn(parts.Inputs[0], parts.Keys[0][i].ID) + " = " + describeColumn(parts.Inputs[1], parts.Keys[1][i].ID)
-	}
-	slices.SortFunc(places, func(a, b int) int { return cmp.Compare(meanings[a], meanings[b]) })
-	for side, keys := range parts.Keys {
-		parts.Keys[side] = nil
-		for _, place := range places {
-			parts.Keys[side] = append(parts.Keys[side], keys[place])
-		}
-	}
-}
-
-// storedColumns returns those that the output and the residual read, in an order that does not depend on the query's.
+// storedColumns returns those that the output and the residual read.
 func storedColumns(n *plan.Join, parts plan.JoinParts) (stored [2][]plan.Column) {
 	read := plan.IDs(n.Columns())
 	if parts.Residual != nil {
 		read = append(read, parts.Residual.Columns()...)
 	}
 	for side, input := range parts.Inputs {
-		l := newLineage()
 		stored[side] = pickColumns(input.Columns(), read)
-		slices.SortStableFunc(stored[side], func(a, b plan.Column) int { return cmp.Compare(l.column(input, a.ID), l.column(input, b.ID)) })
 	}
 	return stored
 }
 
-// describeJoin says what a join's state means. All of its tables have this text, since none is of use without the others.
-func (c *compiler) describeJoin(n *plan.Join, parts plan.JoinParts, spec operator.StreamJoinSpec, stored [2][]plan.Column) string {
-	var sides []string
-	for side, input := range parts.Inputs {
-		order := string(spec.Stored[side].Order)
-		if parts.Time != nil {
-			order = describeColumn(input, parts.Time.Of[side].ID)
+func (c *compiler) describeJoin(n *plan.Join, parts plan.JoinParts, spec operator.StreamJoinSpec, stored [2][]plan.Column) *deploy.State {
+	described := &deploy.State{Traits: []string{string(n.Kind) + " join"}}
+	for i, left := range parts.Keys[operator.Left] {
+		key := c.field(func(l *plan.Lineage) plan.Term {
+			return plan.Equality(l.Column(parts.Inputs[0], left.ID), l.Column(parts.Inputs[1], parts.Keys[1][i].ID))
+		})
+		key.Type = left.Type.SQL()
+		described.Keys = append(described.Keys, key)
+	}
+	for i, input := range parts.Inputs {
+		side := c.side(input, stored[i], nil)
+		for place, column := range stored[i] {
+			side.Rows[place].Decides = parts.Residual != nil && slices.Contains(parts.Residual.Columns(), column.ID)
 		}
-		table := plan.Tables(input)[slices.IndexFunc(plan.Tables(input), func(t *plan.Table) bool { return !t.Info.Static })]
-		sides = append(sides, describeAll(input, refs(parts.Keys[side]))+" of "+strings.ToLower(cmp.Or(table.Name, "a stream"))+
-			" keeping "+describeAll(input, refs(stored[side]))+" in order of "+order)
+		if parts.Time != nil {
+			side.Order = []deploy.Field{c.column(input, parts.Time.Of[i])}
+		} else {
+			described.Traits = append(described.Traits, deploy.JoinOrder(i, string(spec.Stored[i].Order)))
+		}
+		described.Sides = append(described.Sides, side)
 	}
-	meaning := strings.Join(sides, ", "+string(n.Kind)+" joined to ")
-	if n.Temporal != nil {
-		meaning += ", as versions"
+	if n.Kind != plan.InnerJoin && c.retracts(n) { // what it must take back depends on all of its condition
+		described.Guards = c.conditions(n, func(step plan.Node) bool { return step == n })
 	}
-	if n.Kind != plan.InnerJoin && n.Condition != nil && c.retracts(n) { // what it must take back depends on all of it
-		meaning += ", on " + describeCondition(n)
-	}
-	if c.retracts(n) {
-		meaning += c.chain
-	}
-	return meaning
+	return described
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/checkpoint"
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
@@ -19,10 +19,12 @@ type feed struct {
 	keys    []*expr.Expr
 }
 
-// keyed starts a stage with one input, or with two whose keys have the same types.
-func (c *compiler) keyed(s *stage, feeds ...feed) error {
-	s.write, s.owner = c.write, c.uniqueName("stage", c.write.name+"/"+s.operatorName)
-	s.origin, s.keyed = describeOrigin(feeds, c.write.sink.declared), len(feeds[0].keys) > 0
+// keyed starts the stage of a node, with one input, or with two whose keys have the same types.
+func (c *compiler) keyed(s *stage, n plan.Node, feeds ...feed) error {
+	s.write, s.owner, s.keyed = c.write, c.uniqueName("stage", c.write.name+"/"+s.operatorName), len(feeds[0].keys) > 0
+	if s.state != nil && plan.IsStreaming(n) {
+		c = c.describeState(s, n)
+	}
 	for _, f := range feeds {
 		f, late, err := c.withLateRows(f)
 		if err != nil {
@@ -75,20 +77,19 @@ func (c *compiler) deduplicate(n *plan.Deduplicate, out builder) error {
 	keys := expressionsOf(keyItems)
 	spec := operator.DeduplicateSpec{
 		Keys: typesOf(keys), EventTime: eventTimeAmong(carried),
-		Layout: state.Layout{Name: "seen", Key: describeAll(n.Input, keys)},
+		Layout: state.Layout{Name: "seen"},
 	}
-	s := &stage{operatorName: "dedupe", output: out, views: []*checkpoint.View{c.viewOf(keyItems, nil)}}
+	s := &stage{operatorName: deploy.Dedupe, output: out, state: &deploy.State{Keys: c.columns(n, columnsAt(n.Columns(), n.Keys))}}
 	if key := eventTimeAmong(keyItems); n.WithinWatermark && spec.EventTime != operator.NoEventTime {
 		spec.Expires, spec.Delay = true, carried[spec.EventTime].Delay.Microseconds()
-		spec.Layout.Key += ", within the watermark"
-		s.operatorName = "dedupeWithinWatermark"
+		s.operatorName = deploy.DedupeWithin
 	} else if key >= 0 {
 		spec.Expires, spec.EventTime = true, plan.IndexOf(n.Columns(), keyItems[key].ID)
-		spec.Layout.Key += ", until the watermark"
+		s.state.Traits = []string{deploy.UntilWatermark}
 	} else {
 		spec.TTL, spec.Layout.Clock = c.StateTTL.Microseconds(), state.TimeToLive
 	}
 	c.write.evicts = c.write.evicts || c.write.mode != connector.Complete
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewDeduplicate(env, spec) }
-	return c.keyed(s, feed{n.Input, carried, keys})
+	return c.keyed(s, n, feed{n.Input, carried, keys})
 }

@@ -27,7 +27,7 @@ func (c *compiler) lookup(n *plan.Lookup, out builder) error {
 	s.newOperator = func(env operator.Env) operator.Keyed {
 		return lookup.NewOperator(func() context.Context { return s.shards[0].ctx }, env.Out, spec, places)
 	}
-	return c.keyed(s, feed{n.Input, unchanged(input), nil})
+	return c.keyed(s, n, feed{n.Input, unchanged(input), nil})
 }
 
 func (g *graph) openLookups(ctx context.Context) error {

@@ -3,6 +3,7 @@ package engine
 import (
 	"math"
 
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
 )
@@ -35,12 +36,12 @@ func (c *compiler) sort(n *plan.Sort, out builder) error {
 	keys, columns, wanted := sortKeys(n.Columns(), n.Keys), typesOf(refs(n.Columns())), int64(-1)
 	if limit := limitOn(n, c.root); limit != nil {
 		if wanted = limit.Offset + limit.Count; c.retracts(n) {
-			return c.rank(n.Input, nil, nil, operator.RankSpec{Function: "row_number", Skip: limit.Offset, Limit: wanted, Order: keys}, out)
+			return c.rank(n, nil, n.Keys, nil, operator.RankSpec{Function: "row_number", Skip: limit.Offset, Limit: wanted}, out)
 		}
 	}
 	s := &stage{operatorName: "sort", output: out}
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewSort(env, columns, keys, wanted) }
-	return c.keyed(s, feed{n.Input, unchanged(n.Columns()), nil})
+	return c.keyed(s, n, feed{n.Input, unchanged(n.Columns()), nil})
 }
 
 func (c *compiler) limit(n *plan.Limit, out builder) error {
@@ -51,7 +52,7 @@ func (c *compiler) limit(n *plan.Limit, out builder) error {
 	if !plan.IsStreaming(n) && len(c.Writes) == 1 && belowProjections(c.root) == plan.Node(n) {
 		spec.Reached = c.stopReading
 	}
-	s := &stage{operatorName: "globalLimit", output: out}
+	s := &stage{operatorName: deploy.Limit, output: out, state: &deploy.State{}}
 	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewLimit(env, spec) }
-	return c.keyed(s, feed{n.Input, unchanged(n.Columns()), nil})
+	return c.keyed(s, n, feed{n.Input, unchanged(n.Columns()), nil})
 }

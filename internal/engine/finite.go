@@ -7,6 +7,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/secret"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
@@ -21,17 +22,27 @@ func (q *Query) endsWhenIdle() bool {
 	return q.Drain || !slices.ContainsFunc(q.sources, func(s *source) bool { return !s.isFinished() })
 }
 
-// checkStretch lets a finite source whose start options have changed go on only if they name the place where it is.
+// checkStretches lets a finite source whose start options have changed go on only if they name the place where it is.
 // Its options describe one stretch of data, so a warning would not do: the run would read another than it says.
-func (q *Query) checkStretch(ctx context.Context, s *source, before string) error {
-	start, err := s.reader.Start(ctx)
-	if err != nil || startsAt(start, s.position) {
-		return err
+func (q *Query) checkStretches(ctx context.Context) error {
+	positions := q.log.Positions(q.log.Last)
+	for _, s := range q.sources {
+		stored, known := q.log.Query.Sources[s.key]
+		if !known || !s.table.Info.Finite || stored.StartOptions == secret.Mask(s.table.Info.Start) {
+			continue
+		}
+		start, err := s.reader.Start(ctx)
+		if err != nil {
+			return err
+		}
+		if !startsAt(start, positions[s.key]) {
+			return fault.Script("", "%s is to start at %s (%s), but the checkpoint %s has read it up to %s (from %s)",
+				s.name, start, s.table.Info.Start, q.log.Path(), positions[s.key], stored.StartOptions).
+				WithHint("A checkpoint can only go on where it is. Finish the earlier stretch first; or run this one under another --name; " +
+					"or declare the table with 'static' = 'true', which keeps no position.")
+		}
 	}
-	return fault.Script("", "%s is to start at %s (%s), but the checkpoint %s has read it up to %s (from %s)",
-		s.name, start, s.table.Info.Start, q.log.Path(), s.position, before).
-		WithHint("A checkpoint can only go on where it is. Finish the earlier stretch first; or run this one under another --name; " +
-			"or declare the table with 'static' = 'true', which keeps no position.")
+	return nil
 }
 
 // startsAt reports whether reading from start is reading on from position, where an unknown partition is at 0.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/checkpoint"
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
@@ -20,13 +21,16 @@ import (
 // starts a stage, whose shards own key groups, are fed through bounded queues, and run the operators after it.
 type graph struct {
 	Job
-	writes   []*write
+	writes   []*write // those of the job, and then the views that they share
 	sources  []*source
 	stages   []*stage
 	sinks    []*sink
 	outlets  []*outlet
 	statics  []*staticSide
 	lookups  []lookupTable
+	shared   []*plan.Shared
+	views    map[*plan.Shared]*view
+	lineages []*plan.Lineage
 	workers  []*worker
 	vertices []*vertex
 	flow     *flow          // nil before the tasks are started
@@ -40,9 +44,15 @@ type graph struct {
 // builder makes a task's own instance of a chain of operators.
 type builder func(*task) operator.Output
 
-// write is one INSERT. It has a watermark of its own, as it would as a query of its own in Spark.
+// write is one INSERT, or a view that several read. It has a watermark of its own, as it would as a query of its own in Spark.
 type write struct {
 	name         string
+	key          string         // in the checkpoint
+	insert       *deploy.Insert // nil for a view
+	view         deploy.Field   // its definition, if it is one
+	feeds        []*write       // that read the view
+	readers      []string       // the names of the INSERTs that its rows reach
+	reach        int64          // see plan.Reach
 	mode         connector.OutputMode
 	sink         *sink
 	deadLetter   *plan.DeadLetter // or nil
@@ -55,15 +65,18 @@ type write struct {
 }
 
 // newGraph makes the tasks of a job whose plans are ready to run. It does no I/O.
-func newGraph(job Job) (*graph, error) {
-	g := &graph{Job: job.withDefaults(), names: map[string]int{}}
+func newGraph(job Job, analysed []plan.Node, shared []*plan.Shared) (*graph, error) {
+	g := &graph{Job: job.withDefaults(), names: map[string]int{}, shared: shared, views: map[*plan.Shared]*view{}, lineages: plan.NewLineages(analysed...)}
 	// The writes' own sinks come first, so that the commit sink is one of them.
 	for _, w := range job.Writes {
 		sink, err := g.sinkFor(w.Target, plan.Fields(w.Plan.Columns()), w.Mode)
 		if err != nil {
 			return nil, err
 		}
-		g.writes = append(g.writes, &write{name: g.uniqueName("write", sink.name), mode: w.Mode, sink: sink, deadLetter: w.Target.DeadLetter})
+		name := g.uniqueName("write", sink.name)
+		g.writes = append(g.writes, &write{
+			name: name, key: name, readers: []string{name}, mode: w.Mode, sink: sink, deadLetter: w.Target.DeadLetter, reach: plan.Reach(w.Plan, w.Mode),
+		})
 	}
 	if err := g.addRefusalOutlets(); err != nil {
 		return nil, err
@@ -73,6 +86,12 @@ func newGraph(job Job) (*graph, error) {
 		if err := c.compileRoot(); err != nil {
 			return nil, err
 		}
+		if plan.IsStreaming(c.root) {
+			w.insert = c.describeInsert(analysed[i])
+		}
+	}
+	if err := g.compileViews(shared); err != nil {
+		return nil, err
 	}
 	for _, s := range g.sources {
 		if err := g.completeSource(s); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/secret"
 	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/ratecontrol"
 )
@@ -39,7 +40,18 @@ type Job struct {
 	StateTTL time.Duration
 	Log      *slog.Logger
 
+	// Named has the session's tables and views, which give a shared state its name.
+	Named  []NamedPlan
+	Script Script
+
 	continuous bool
+	inspects   bool // it is not going to run
+}
+
+// NamedPlan is a table or a view.
+type NamedPlan struct {
+	Name string
+	Plan plan.Node
 }
 
 // Streaming is how a Job runs as a stream.
@@ -48,8 +60,8 @@ type Streaming struct {
 	RequireCheckpoint bool
 	// RetainEpochs is how many epochs the checkpoint keeps, or 0 for the default.
 	RetainEpochs int
-	// AllowEmptyState lets state that the checkpoint lacks start empty, and state that nothing reads be dropped.
-	AllowEmptyState bool
+	// ResetState names the states that may be emptied or dropped.
+	ResetState []string
 	// Interval is the time from the start of one batch to the next: 0 for none, or SinksInterval.
 	Interval time.Duration
 	// Continuous lets rows flow as they come. Interval is then the time between barriers.
@@ -73,6 +85,6 @@ func (j Job) withDefaults() Job {
 	j.Parallelism = min(cmp.Or(j.Parallelism, runtime.GOMAXPROCS(0)), state.KeyGroups)
 	j.Memory = cmp.Or(j.Memory, defaultMemory)
 	j.SpillDir = cmp.Or(j.SpillDir, os.TempDir())
-	j.Log = cmp.Or(j.Log, slog.New(slog.DiscardHandler))
+	j.Log = secret.MaskLog(cmp.Or(j.Log, slog.New(slog.DiscardHandler)))
 	return j
 }

@@ -140,7 +140,7 @@ func (q *Query) nextBatch(ctx context.Context, wait time.Duration) (*batch, erro
 		if w.passIdle(steps); q.Flush && q.endsWhenIdle() && !hasData && !w.wantsEpoch() {
 			w.flush()
 		}
-		plan.Watermarks[w.name] = w.watermark.Next
+		plan.Watermarks[w.key] = w.watermark.Next
 	}
 	if !hasData && !slices.ContainsFunc(q.writes, (*write).wantsEpoch) && q.firstTimer() > plan.Time {
 		return nil, nil

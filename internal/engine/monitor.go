@@ -13,6 +13,7 @@ import (
 
 // Status is what a query is doing now.
 type Status struct {
+	Name       string         // of the pipeline
 	Vertices   []VertexStatus // each after its inputs
 	Bottleneck string         // the name of a vertex, or ""
 	// Outage is why the query is waiting to recover, or "".

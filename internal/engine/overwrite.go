@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
@@ -24,12 +23,4 @@ func (w Write) CheckOverwrite() error {
 
 func (g *graph) overwrites() bool {
 	return slices.ContainsFunc(g.sinks, func(s *sink) bool { return s.overwrite != nil })
-}
-
-// beginOverwrite takes the sinks over before any table is read, so that what others write to them from then on is noticed.
-func (g *graph) beginOverwrite(ctx context.Context) error {
-	if !g.overwrites() {
-		return nil
-	}
-	return g.takeOverSinks(ctx)
 }

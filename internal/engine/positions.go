@@ -10,7 +10,7 @@ import (
 
 // positionLayout is that of the table which checkpoints the position of a source that is not Seekable.
 // A folder has as many partitions as files, and as a table only those that an epoch read are written.
-var positionLayout = state.Layout{Name: checkpoint.PositionTable, Key: "(partition STRING)", Columns: []string{"offset"}}
+var positionLayout = state.Layout{Name: checkpoint.PositionTable, Columns: []string{"offset"}}
 
 type positionTable struct {
 	*state.Table

@@ -13,32 +13,36 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
-// prepare checks a job's plans, answers their subqueries, and makes their tasks.
-func prepare(ctx context.Context, job Job) (*graph, error) {
+// compile checks a job's plans, answers their subqueries, and makes their tasks.
+func compile(ctx context.Context, job Job, sharing plan.Sharing) (_ *graph, err error) {
 	if err := job.checkSpillDir(); err != nil {
 		return nil, err
 	}
-	job.Writes = slices.Clone(job.Writes)
-	for i := range job.Writes {
-		w := &job.Writes[i]
-		err := cmp.Or(w.CheckOverwrite(), plan.Check(w.Plan, w.Mode))
-		if err == nil {
-			w.Plan, err = plan.InlineSubqueries(plan.Optimize(w.Plan), func(query plan.Node) (*vec.Batch, error) {
-				return Collect(ctx, job, query)
-			})
-		}
-		if err != nil {
+	var outputs []plan.Output
+	var analysed []plan.Node
+	for _, w := range job.Writes {
+		if err := cmp.Or(w.CheckOverwrite(), plan.Check(w.Plan, w.Mode)); err != nil {
 			return nil, w.Locate(err)
 		}
+		outputs, analysed = append(outputs, plan.Output{Plan: w.Plan, Mode: w.Mode}), append(analysed, w.Plan)
 	}
-	g, err := newGraph(job)
-	if err != nil {
-		return nil, err
+	inline := func(n plan.Node) (plan.Node, error) {
+		return plan.InlineSubqueries(n, func(query plan.Node) (*vec.Batch, error) { return Collect(ctx, job, query) })
 	}
-	if err := g.beginOverwrite(ctx); err != nil {
-		return g, err
+	optimized := plan.OptimizeAll(outputs, sharing)
+	job.Writes = slices.Clone(job.Writes)
+	for i := range job.Writes {
+		if job.Writes[i].Plan, err = inline(optimized[i]); err != nil {
+			return nil, job.Writes[i].Locate(err)
+		}
 	}
-	return g, g.loadStatics(ctx)
+	shared := plan.SharedIn(optimized...)
+	for _, view := range shared {
+		if view.Input, err = inline(view.Input); err != nil {
+			return nil, err
+		}
+	}
+	return newGraph(job, analysed, shared)
 }
 
 // Collect runs a static plan with the settings of job, and returns all its rows.

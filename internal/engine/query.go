@@ -14,8 +14,10 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/mbatch-engine/mbatch/internal/checkpoint"
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/secret"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 	"github.com/mbatch-engine/mbatch/offsets"
 	"github.com/mbatch-engine/mbatch/ratecontrol"
@@ -27,11 +29,16 @@ type Query struct {
 	Streaming
 	given Job
 	id    string
+	name  string
 	runID string
 	// temporary says that the checkpoint was made for this run, and goes with it.
 	temporary bool
 	store     storage.Store
 	lock      io.Closer
+	locations locations
+	sharing   plan.Sharing
+	pause     time.Duration // after the last outage
+	isNew     bool          // the checkpoint has no record of the query yet
 	rate      *ratecontrol.Controller
 	monitor   monitor
 	retention retention
@@ -51,6 +58,8 @@ type incarnation struct {
 	*graph
 	log *checkpoint.Log // belongs to the commit under way, if there is one
 
+	deployment   deployment
+	pipeline     *deploy.Pipeline // as the next commit is to store it
 	tables       []*table
 	seekable     map[string]offsets.Position // the positions of the last epoch that ran
 	chainBytes   int64                       // in the state files
@@ -77,7 +86,7 @@ func Start(ctx context.Context, job Job, streaming Streaming) (*Query, error) {
 		abandon: abandon, done: make(chan struct{}),
 	}
 	q.stopping, q.stop = context.WithCancel(ctx)
-	if err := q.open(ctx, job); err != nil {
+	if err := q.open(ctx); err != nil {
 		q.end(err)
 		return nil, err
 	}
@@ -86,17 +95,9 @@ func Start(ctx context.Context, job Job, streaming Streaming) (*Query, error) {
 	return q, nil
 }
 
-func (q *Query) open(ctx context.Context, job Job) (err error) {
+func (q *Query) open(ctx context.Context) (err error) {
 	defer fault.Recover(&err, "starting the query")
-	if err := CheckName(job.Name); err != nil {
-		return err
-	}
-	for _, w := range job.Writes {
-		if !plan.IsStreaming(w.Plan) {
-			return fault.Script("WRITE_STREAM_NOT_ALLOWED", "a write that reads no stream cannot be started").WithHint("Call its Run.")
-		}
-	}
-	if q.graph, err = prepare(ctx, job); err != nil {
+	if err := q.untilAvailable(ctx, q.preflight); err != nil {
 		return err
 	}
 	sinksChoose := q.Interval == SinksInterval
@@ -109,14 +110,16 @@ func (q *Query) open(ctx context.Context, job Job) (err error) {
 	if q.rate, err = ratecontrol.New(q.Rate, q.Interval); err != nil {
 		return fault.Script("", "rate control: %w", err)
 	}
-	for _, step := range []func(context.Context) error{
-		q.openSources, q.keepFoldersApart, q.openCheckpoint, q.readCheckpoint, q.openSinks, q.resume,
-	} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	if q.lock, err = checkpoint.Lock(ctx, q.store); err != nil {
+		return err
 	}
-	q.id = q.log.Query.ID
+	if err = q.resume(ctx); mayPass(err) {
+		err = q.recoverFrom(ctx, err)
+	}
+	if err != nil {
+		return err
+	}
+	q.name = q.Name
 	q.announce()
 	if sinksChoose && q.Interval > 0 && !q.Drain && q.log.Last == nil {
 		q.Log.Info("batches are " + q.Interval.String() + " apart, so that files are few; for results sooner, give a trigger, such as --trigger 5s")
@@ -124,12 +127,18 @@ func (q *Query) open(ctx context.Context, job Job) (err error) {
 	return nil
 }
 
-// resume brings the sinks, the state and the sources to the last epoch that committed.
+// resume reads the checkpoint under its lock, and brings the sinks, the state and the sources to the last epoch that committed.
 func (q *Query) resume(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{q.recover, q.restore, q.logStarts} {
+	for _, step := range []func(context.Context) error{q.readCheckpoint, q.recover, q.restore, q.logStarts} {
 		if err := step(ctx); err != nil {
 			return err
 		}
+	}
+	q.id, q.pipeline = q.log.Query.ID, q.deployment.Pipeline
+	q.pipeline.Seal(q.id)
+	q.pipeline.Definition = q.definition(q.id)
+	if err := q.recordConsent(ctx); err != nil {
+		return err
 	}
 	if last := q.log.Last; last != nil {
 		q.nextEpoch, q.lastSeed, q.lastTime = last.Epoch+1, last.Seed, last.Time
@@ -151,50 +160,15 @@ func CheckName(name string) error {
 	return nil
 }
 
-// ErrNeedsCheckpoint is why a query with a transactional sink cannot start without a checkpoint.
-var ErrNeedsCheckpoint = errors.New("takes a checkpoint")
-
-func (q *Query) openCheckpoint(ctx context.Context) (err error) {
-	if q.RetainEpochs < 0 || q.RetainEpochs > checkpoint.LongestRetention {
-		return fault.Script("", "a checkpoint retains from 1 to %d epochs, not %d", checkpoint.LongestRetention, q.RetainEpochs).
-			WithHint("To go further back, keep copies: see `mbatch checkpoint copy`.")
-	}
-	if q.Checkpoint == "" {
-		if sinks := q.transactionalSinks(); len(sinks) > 0 {
-			return fault.Script("", "writing each row once to %s %w", sinks[0].info.Description, ErrNeedsCheckpoint).
-				WithHint("Set Options.Checkpoint to a folder of the query's own.")
-		}
-		if q.Checkpoint, err = os.MkdirTemp("", "mbatch-checkpoint-"); err != nil {
-			return err
-		}
-		q.temporary, q.RetainEpochs = true, 1
-	}
-	store, err := storage.Open(ctx, q.Checkpoint)
+func (q *Query) readCheckpoint(ctx context.Context) error {
+	log, err := checkpoint.Read(ctx, q.store)
 	if err != nil {
 		return err
 	}
-	if q.RequireCheckpoint {
-		if err := RequireCheckpoint(ctx, store); err != nil {
-			return err
-		}
+	if q.log = log; log.Query != nil && log.Query.Name != q.Name {
+		return fault.Outage("the checkpoint %s was made by another query while this one started", log.Path())
 	}
-	q.store = store
-	q.lock, err = checkpoint.Lock(ctx, store)
-	return err
-}
-
-func (q *Query) readCheckpoint(ctx context.Context) (err error) {
-	if q.log, err = checkpoint.Read(ctx, q.store); err != nil {
-		return err
-	}
-	if q.log.Query == nil && (q.RequireCheckpoint || q.id != "") {
-		return noCheckpoint(q.store)
-	}
-	if q.log.Query != nil && q.log.Query.Name != q.Name {
-		q.Log.Warn("the pipeline keeps the name that its checkpoint and markers have", "name", q.log.Query.Name, "ignored", q.Name)
-		q.Name = q.log.Query.Name
-	}
-	return q.recognizeSources()
+	return q.admitNew()
 }
 
 // RequireCheckpoint refuses a folder that has nothing in it.
@@ -230,6 +204,12 @@ func (q *Query) announce() {
 		}
 	}
 	q.Log.Info(what, details...)
+	if q.Name != q.given.Name && !q.Script.DefaultName {
+		q.Log.Warn("the pipeline keeps the name that its checkpoint and markers have", "name", q.Name, "ignored", q.given.Name)
+	}
+	for _, line := range q.deployment.lines() {
+		q.Log.Info(line.String())
+	}
 }
 
 // end releases everything, and sets the result that Wait returns.
@@ -244,7 +224,7 @@ func (q *Query) end(err error) {
 	if q.temporary {
 		closing = append(closing, os.RemoveAll(q.Checkpoint))
 	}
-	q.err = cmp.Or(err, errors.Join(closing...))
+	q.err = secret.MaskError(cmp.Or(err, errors.Join(closing...)))
 	q.abandon(nil)
 	close(q.done)
 }
@@ -255,7 +235,7 @@ func (q *Query) ID() string { return q.id }
 // Status returns what the query is doing now.
 func (q *Query) Status() Status {
 	status := q.monitor.status()
-	status.Interval, status.RetentionMargins = q.Interval, q.retention.margins()
+	status.Name, status.Interval, status.RetentionMargins = q.name, q.Interval, q.retention.margins()
 	return status
 }
 

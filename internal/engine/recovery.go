@@ -6,6 +6,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/checkpoint"
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 )
 
@@ -85,13 +86,15 @@ func sinkRemovedInDoubt(sink string, attempt *checkpoint.Commit) error {
 		WithHint("Run once more with that sink, stop cleanly, and then change the sinks.")
 }
 
+var errSinkBehind = fmt.Errorf("%w", deploy.ErrRefused)
+
 func sinkBehind(sink string, marker *connector.Marker, last *checkpoint.Commit) error {
 	epoch, _ := last.Marked()
 	found := "has no marker of this pipeline"
 	if marker != nil {
 		found = fmt.Sprintf("is back at batch %d", marker.Epoch)
 	}
-	return fault.Script("", "the checkpoint committed batch %d to %s, but that %s", epoch, sink, found).
+	return fault.Script("", "the checkpoint committed batch %d to %s, but that %s, so %w", epoch, sink, found, errSinkBehind).
 		WithHint("Its output was deleted, moved or rolled back, so going on would leave rows out. " +
 			"Put it back; or use a new checkpoint to write everything again; or write to a new place to go on from here.")
 }

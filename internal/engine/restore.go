@@ -7,107 +7,133 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/checkpoint"
+	"github.com/mbatch-engine/mbatch/internal/deploy"
+	"github.com/mbatch-engine/mbatch/internal/expr/agg"
+	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/vec"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
-// table is one table of state, in all its shards.
-type table struct {
-	owner  string
-	shards []*state.Table
-
-	stage *stage // and the table's place among its own; or nil for a source's position
-	place int
-
-	position *positionTable
+// restoreTarget is a table that takes the entries of a stored one.
+type restoreTarget struct {
+	*table
+	state.Conversion
 }
 
-func (t *table) layout() state.Layout { return t.shards[0].Layout() }
-
-// listTables numbers the query's tables. It keeps those of sources that are no longer read.
-func (q *Query) listTables(stored []checkpoint.Table) {
-	for _, s := range q.stages {
-		s.firstTable = len(q.tables)
-		for place := range s.shards[0].tables {
-			t := &table{owner: s.owner, stage: s, place: place}
-			for _, shard := range s.shards {
-				t.shards = append(t.shards, shard.tables[place])
-			}
-			q.tables = append(q.tables, t)
-		}
-	}
-	var keys []string
-	for _, s := range q.sources {
-		if !s.table.Info.Seekable {
-			keys = append(keys, s.key)
-		}
-	}
-	for _, t := range stored {
-		if t.Layout.Name == positionLayout.Name {
-			keys = append(keys, t.Owner)
-		}
-	}
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		position := newPositionTable()
-		q.tables = append(q.tables, &table{owner: key, shards: []*state.Table{position.Table}, position: position})
-	}
-}
-
-// restore loads the state, watermarks and positions of the last epoch.
+// restore loads the state, watermarks and positions of the last epoch, as the deployment says.
 func (q *Query) restore(ctx context.Context) error {
 	last := cmp.Or(q.log.Last, &checkpoint.Commit{})
 	q.listTables(last.Tables)
-	q.seekable = maps.Clone(last.Positions)
-	if q.log.Last == nil {
-		return nil
-	}
-	heirs := matchTables(last.Tables, q.tables)
-	if !q.AllowEmptyState {
-		if err := q.checkInheritance(last.Tables, heirs); err != nil {
-			return err
+	q.restorePositions(last)
+	targets, migrations := make([][]restoreTarget, len(last.Tables)), map[*stage]*operator.Migration{}
+	for _, t := range q.tables {
+		place := slices.IndexFunc(last.Tables, func(stored checkpoint.Table) bool { return isPositionOf(t.owner, stored) })
+		if t.position != nil && place >= 0 {
+			targets[place] = []restoreTarget{{t, state.Conversion{Values: state.InPlace(1)}}}
 		}
 	}
-	err := q.log.ReadState(ctx, last.StateFiles, func(place int, block []byte) error {
-		if heir := heirs[place]; heir != nil {
-			return state.Restore(heir.shards, last.Tables[place].Layout, block)
+	for _, s := range q.stages {
+		if origin := q.deployment.Origins[s.owner]; origin != nil && !origin.Empty {
+			migrations[s] = q.inherit(s, origin, last.Tables, targets)
 		}
-		return nil
-	})
-	if err != nil {
+	}
+	err := q.log.ReadState(ctx, last.StateFiles, func(place int, block []byte) (err error) {
+		for _, target := range targets[place] {
+			err = cmp.Or(err, state.Restore(target.shards, target.Conversion, block))
+		}
 		return err
+	})
+	for _, s := range q.stages {
+		if origin := q.deployment.Origins[s.owner]; origin != nil && err == nil {
+			err = s.finishRestore(migrations[s], last.Tables[tablesOf(origin.Stored, last.Tables)[0]].Watermark)
+		}
 	}
 	// State files know tables and columns by place, so a change to either starts a new chain of them.
-	q.rewriteState = !slices.Equal(heirs, q.tables)
-	for place, heir := range heirs {
-		stored := last.Tables[place]
+	q.rewriteState = len(last.Tables) != len(q.tables) || q.deployment.ChangesState()
+	for place, stored := range last.Tables {
 		q.liveBytes += stored.Bytes
-		if heir == nil || heir.stage == nil {
-			continue
-		}
-		q.rewriteState = q.rewriteState || !slices.Equal(stored.Layout.Columns, heir.layout().Columns)
-		if err := heir.stage.restoreWatermark(stored.Watermark); err != nil {
-			return err
-		}
+		stays := len(targets[place]) == 1 && slices.Index(q.tables, targets[place][0].table) == place && targets[place][0].IsIdentity()
+		q.rewriteState = q.rewriteState || !stays && !stored.Layout.Transient
 	}
 	for _, file := range last.StateFiles {
 		q.chainBytes += file.Size
 	}
-	for _, w := range q.writes {
-		w.watermark = last.Watermarks[w.name]
-		for _, t := range w.trackers {
-			if times, ok := last.EventTimes[t.key()]; ok {
-				t.times = &times
-			}
-		}
-	}
-	return nil
+	q.restoreWatermarks(last)
+	return err
 }
 
-func (s *stage) restoreWatermark(watermark int64) error {
+func isPositionOf(source string, t checkpoint.Table) bool {
+	return t.Owner == source && t.Layout.Name == positionLayout.Name
+}
+
+// tablesOf returns the places of a state's tables.
+func tablesOf(s *deploy.State, stored []checkpoint.Table) (places []int) {
+	for place, t := range stored {
+		if t.Owner == s.Name && t.Layout.Name != positionLayout.Name {
+			places = append(places, place)
+		}
+	}
+	return places
+}
+
+// inherit makes the tables of a stage the targets of those that they come from.
+func (q *Query) inherit(s *stage, origin *deploy.Origin, stored []checkpoint.Table, targets [][]restoreTarget) *operator.Migration {
+	old, places := origin.Stored, tablesOf(origin.Stored, stored)
+	reshape := func(from, to []deploy.Field, places []int) *vec.Reshape {
+		return vec.NewReshape(dataTypes(from), dataTypes(to), places)
+	}
+	m := &operator.Migration{Key: reshape(old.Keys, s.state.Keys, origin.Keys)}
+	if old.Kind == deploy.Sessions { // whose first key, the window, is among the values
+		places := slices.Clone(origin.Keys[1:])
+		for i := range places {
+			places[i]--
+		}
+		m.Key = reshape(old.Keys[1:], s.state.Keys[1:], places)
+	}
+	for side := range old.Sides {
+		m.Rows[side] = reshape(old.Sides[side].Rows, s.state.Sides[side].Rows, origin.Rows[side])
+	}
+	for i, call := range old.Calls {
+		stored := operator.StoredCall{To: slices.Index(origin.Calls, i)}
+		if stored.Aggregate, _ = call.Bind(); stored.To >= 0 && call.HasArgsOf(s.state.Calls[stored.To]) {
+			stored.Aggregate = s.state.Calls[stored.To].Aggregate
+		}
+		if stored.Aggregate == nil && slices.Contains(agg.Names(), call.Function) {
+			stored.Aggregate = &agg.Call{Type: call.DataType()} // it is dropped
+		}
+		m.Calls = append(m.Calls, stored)
+	}
+	for _, place := range places {
+		m.Tables = append(m.Tables, stored[place].Layout)
+	}
+	for i, inheritance := range m.Inherit(s.shards[0].operator) {
+		if inheritance.From >= 0 {
+			place := places[inheritance.From]
+			targets[place] = append(targets[place], restoreTarget{q.tables[s.firstTable+i], inheritance.Conversion})
+		}
+	}
+	return m
+}
+
+func dataTypes(fields []deploy.Field) []*types.Type {
+	all := make([]*types.Type, len(fields))
+	for i, f := range fields {
+		all[i] = f.DataType()
+	}
+	return all
+}
+
+// finishRestore follows the restore of a stage's tables. The migration is nil if they start empty.
+func (s *stage) finishRestore(m *operator.Migration, watermark int64) (err error) {
 	for _, shard := range s.shards {
-		shard.watermark = watermark
-		_, err := shard.operator.Advance(watermark)
+		if shard.watermark = watermark; m != nil {
+			err = m.Finish(shard.operator)
+		}
+		if err == nil {
+			_, err = shard.operator.Advance(watermark)
+		}
 		if err := shard.relieved(err); err != nil {
 			return err
 		}
@@ -116,33 +142,32 @@ func (s *stage) restoreWatermark(watermark int64) error {
 	return nil
 }
 
-func (q *Query) positionTableOf(s *source) *positionTable {
-	for _, t := range q.tables {
-		if t.position != nil && t.owner == s.key {
-			return t.position
+// restoreWatermarks gives a view the lowest watermark of the readers that had one, unless its own steps had a higher.
+func (q *Query) restoreWatermarks(last *checkpoint.Commit) {
+	for _, w := range q.writes {
+		w.watermark = last.Watermarks[w.key]
+		for _, t := range w.trackers {
+			if times, ok := last.EventTimes[t.key(q.log.Query.ID)]; ok {
+				t.times = &times
+			}
+		}
+		if w.feeds == nil {
+			continue
+		}
+		w.watermark = checkpoint.Watermark{}
+		for _, reader := range w.feeds {
+			if own := reader.watermark; w.watermark.Next == 0 || own.Next > 0 && own.Next < w.watermark.Next {
+				w.watermark = own
+			}
 		}
 	}
-	return nil
 }
 
-// setPosition puts a source where the last epoch left it, or at start if no epoch has read it.
-func (q *Query) setPosition(s *source, start offsets.Position) (err error) {
-	s.position = offsets.Position{}
-	table := q.positionTableOf(s)
-	if table == nil {
-		stored, ok := q.seekable[s.key]
-		if !ok {
-			stored = start
-		}
-		maps.Copy(s.position, stored)
-		return nil
+// restorePositions takes those of the Seekable sources, and hands on the topics that another source now reads.
+func (q *Query) restorePositions(last *checkpoint.Commit) {
+	q.seekable = map[string]offsets.Position{}
+	maps.Copy(q.seekable, last.Positions)
+	for _, move := range q.deployment.sources.Moves {
+		move.Apply(q.seekable)
 	}
-	isOwn := func(t checkpoint.Table) bool { return t.Owner == s.key && t.Layout.Name == positionLayout.Name }
-	if q.log.Last == nil || !slices.ContainsFunc(q.log.Last.Tables, isOwn) {
-		for partition, offset := range start {
-			table.set(partition, offset)
-		}
-	}
-	s.position, err = table.position()
-	return err
 }

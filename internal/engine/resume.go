@@ -7,22 +7,36 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/crashpoint"
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
-// resolveDoubt fences the sinks, and finishes the epoch in doubt if it has committed. It names a sink that is ahead, if one is.
-func (q *Query) resolveDoubt(ctx context.Context) (e evidence, ahead string, err error) {
-	e = evidence{last: q.log.Last, prepared: q.log.Prepared, markers: map[string]*connector.Marker{}}
-	if q.log.Query != nil {
+// newEvidence returns the evidence without the markers. It gives the sinks in the log the ids that they have now.
+func (q *Query) newEvidence() evidence {
+	e := evidence{last: q.log.Last, prepared: q.log.Prepared, markers: map[string]*connector.Marker{}}
+	if !q.isNew {
 		e.query = q.log.Query.ID
 	}
-	sinks := q.transactionalSinks()
+	for _, s := range q.transactionalSinks() {
+		e.sinks = append(e.sinks, s.info.ID)
+		for _, commit := range append(slices.Clip(e.prepared), cmp.Or(e.last, &checkpoint.Commit{})) {
+			for i, staged := range commit.Staged {
+				if s.isSink(e.query, staged.Sink) {
+					commit.Staged[i].Sink = s.info.ID
+				}
+			}
+		}
+	}
+	return e
+}
+
+// resolveDoubt fences the sinks, and finishes the epoch in doubt if it has committed. It names a sink that is ahead, if one is.
+func (q *Query) resolveDoubt(ctx context.Context) (e evidence, ahead string, err error) {
+	e, sinks := q.newEvidence(), q.transactionalSinks()
 	markers := make([]*connector.Marker, len(sinks))
 	err = eachSink(sinks, func(place int, s *sink) (err error) {
 		defer crashpoint.Reach("fenced")
@@ -33,7 +47,7 @@ func (q *Query) resolveDoubt(ctx context.Context) (e evidence, ahead string, err
 		return e, "", err
 	}
 	for place, s := range sinks {
-		e.sinks, e.markers[s.info.ID] = append(e.sinks, s.info.ID), markers[place]
+		e.markers[s.info.ID] = markers[place]
 	}
 	v, err := decide(e)
 	if v.committed != nil {
@@ -55,6 +69,10 @@ func (q *Query) recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	q.deployment = q.decide(q.graph, q.log.Last)
+	if err := q.checkDeployment(ctx); err != nil {
+		return err
+	}
 	if err := eachSink(q.transactionalSinks(), func(_ int, s *sink) error { return s.transactional().Discard(ctx) }); err != nil {
 		return err
 	}
@@ -64,23 +82,20 @@ func (q *Query) recover(ctx context.Context) error {
 
 // resumeFromMarker makes a new or older checkpoint go on from where the sinks are, if their markers say all there is to know.
 func (q *Query) resumeFromMarker(ctx context.Context, e evidence, sink string) error {
-	marker := e.markers[sink]
-	obstacle, err := q.obstacleToResuming(ctx, e, marker)
+	keys, err := q.keysInMarker(ctx, e, sink)
 	if err != nil {
 		return err
 	}
-	if obstacle != "" {
-		return fault.Script("", "%s holds batch %d of the pipeline '%s', which the checkpoint %s does not know of, and %s",
-			sink, marker.Epoch, q.Name, q.log.Path(), obstacle).
-			WithHint("Going on would repeat or skip rows. Use the checkpoint that wrote that output, which " +
-				"`mbatch checkpoint rewind` can take back; or, to start over, delete the output too or write to an empty place; " +
-				"or choose another pipeline name (--name), with a new checkpoint, to add this query's rows to what is there.")
-	}
+	marker := e.markers[sink]
+	positions := q.log.MarkedPositions(marker)
 	q.Log.Warn("the checkpoint is new or older than the output; going on from the sink's marker", "sink", sink, "batch", marker.Epoch)
-	query := &checkpoint.Query{ID: marker.Query, Name: q.Name, Sources: map[string]checkpoint.Source{}}
-	commit := &checkpoint.Commit{Epoch: marker.Epoch, Attempt: marker.Attempt, Time: time.Now().UnixMicro(), Positions: marker.Offsets}
-	for _, s := range q.sources {
-		query.Sources[s.key] = s.record(marker.Offsets[s.key])
+	query := &checkpoint.Query{ID: marker.Query, Name: q.Name, Sources: map[string]deploy.Source{}}
+	commit := &checkpoint.Commit{
+		Epoch: marker.Epoch, Attempt: marker.Attempt, Time: time.Now().UnixMicro(), Positions: positions,
+		Pipeline: &deploy.Pipeline{Sources: keys, Partial: true},
+	}
+	for i, s := range q.sources {
+		query.Sources[keys[i]] = q.sourceRecord(s, query.ID, positions[keys[i]])
 	}
 	for _, id := range e.sinks {
 		commit.Staged = append(commit.Staged, checkpoint.Staged{Sink: id})
@@ -88,106 +103,59 @@ func (q *Query) resumeFromMarker(ctx context.Context, e evidence, sink string) e
 	if err := q.log.SaveQuery(ctx, query); err != nil {
 		return err
 	}
+	q.isNew = false
 	return q.log.Adopt(ctx, commit)
 }
 
-// obstacleToResuming returns why a marker is not enough to go on from, or "".
-func (q *Query) obstacleToResuming(ctx context.Context, e evidence, marker *connector.Marker) (string, error) {
+// keysInMarker returns the key of each source in the marker of a sink that is ahead, or why that is not enough to go on from.
+func (q *Query) keysInMarker(ctx context.Context, e evidence, sink string) ([]string, error) {
+	marker := e.markers[sink]
+	positions := q.log.MarkedPositions(marker)
+	refuse := func(obstacle string) ([]string, error) {
+		return nil, fault.Script("", "%s holds batch %d of the pipeline '%s', which the checkpoint %s does not know of, so %w: %s",
+			sink, marker.Epoch, q.Name, q.log.Path(), deploy.ErrRefused, obstacle).
+			WithHint("Going on would repeat or skip rows. If this is that pipeline, use the checkpoint that wrote that output, which " +
+				"`mbatch checkpoint rewind` can take back; or, to start over, delete the output too or write to an empty place. " +
+				"If it is another, choose another pipeline name (--name), with a new checkpoint, to add its rows to what is there.")
+	}
 	if e.last != nil && (e.query != marker.Query || e.last.Epoch >= marker.Epoch) {
-		return "the checkpoint has written other output", nil
+		return refuse("the checkpoint has written other output")
 	}
 	if slices.ContainsFunc(q.stages, (*stage).keepsState) {
-		return "the query's state cannot be had from the output. To rebuild it, replay from a time, with 'startingTimestamp'", nil
+		return refuse("the query's state cannot be had from the output. To rebuild it, replay from a time, with 'startingTimestamp'")
 	}
-	for _, other := range e.markers {
-		if other == nil || other.Attempt != marker.Attempt {
-			return "the sinks are not all at that batch", nil
+	for _, id := range e.sinks {
+		if other := e.markers[id]; other == nil || other.Attempt != marker.Attempt {
+			return refuse("the sinks are not all at that batch")
 		}
 	}
+	var keys []string
 	for _, s := range q.sources {
 		if !s.table.Info.Seekable {
-			return "the output does not say what was read of " + s.name, nil
+			return refuse("the output does not say what was read of " + s.name)
 		}
 		start, err := s.reader.Start(ctx)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		if len(marker.Offsets) != len(q.sources) || !slices.Equal(topicsOf(start), topicsOf(marker.Offsets[s.key])) {
-			return "it was written from other tables or topics", nil
+		choices := append([]string{s.name}, slices.Sorted(maps.Keys(positions))...)
+		place := slices.IndexFunc(choices, func(key string) bool {
+			_, known := positions[key]
+			return known && !slices.Contains(keys, key) && slices.Equal(topicsOf(start), topicsOf(positions[key]))
+		})
+		if place < 0 || marker.Definition == "" && len(positions) != len(q.sources) {
+			return refuse("it was written from other tables or topics")
 		}
-		if s.table.Info.Finite && !startsAt(start, marker.Offsets[s.key]) {
-			return "it ends elsewhere than the stretch of " + s.name + " starts", nil
+		if keys = append(keys, choices[place]); s.table.Info.Finite && !startsAt(start, positions[choices[place]]) {
+			return refuse("it ends elsewhere than the stretch of " + s.name + " starts")
 		}
 	}
-	return "", nil
+	if marker.Definition != "" && marker.Definition != q.definition(marker.Query) {
+		return refuse("it was written by another query, or by this one before an edit")
+	}
+	return keys, nil
 }
 
 func topicsOf(position offsets.Position) []string {
 	return slices.Sorted(maps.Keys(position.ByTopic()))
-}
-
-func (s *source) record(start offsets.Position) checkpoint.Source {
-	info := s.table.Info
-	return checkpoint.Source{Kind: info.Kind, Description: info.Description, StartOptions: info.Start, Start: start}
-}
-
-// recognizeSources gives a renamed table the key that the checkpoint has for what it reads, so that it is not read again.
-func (q *Query) recognizeSources() error {
-	if q.log.Query == nil {
-		return nil
-	}
-	known := q.log.Query.Sources
-	for _, s := range q.sources {
-		stored, ok := known[s.key]
-		if ok && stored.Kind != s.table.Info.Kind {
-			return fault.Script("", "the checkpoint %s read %s as %s, and it is now %s", q.log.Path(), s.name, stored.Description, s.table.Info.Description).
-				WithHint("Give the table another name to read it as a new source, or use a new checkpoint.")
-		}
-		for _, key := range slices.Sorted(maps.Keys(known)) {
-			taken := slices.ContainsFunc(q.sources, func(other *source) bool { return other.key == key })
-			if !ok && !taken && known[key].Description == s.table.Info.Description {
-				s.key, ok = key, true
-			}
-		}
-	}
-	return nil
-}
-
-// logStarts records where each new source begins, before anything is read, and sets the position of every source.
-func (q *Query) logStarts(ctx context.Context) error {
-	query := &checkpoint.Query{ID: uuid.NewString(), Name: q.Name, Sources: map[string]checkpoint.Source{}}
-	if q.log.Query != nil {
-		query.ID = q.log.Query.ID
-		maps.Copy(query.Sources, q.log.Query.Sources)
-	}
-	changed := q.log.Query == nil
-	for _, s := range q.sources {
-		stored, known := query.Sources[s.key]
-		if !known {
-			start, err := s.reader.Start(ctx)
-			if err != nil {
-				return err
-			}
-			stored = s.record(start)
-		} else if stored.StartOptions != s.table.Info.Start && !s.table.Info.Finite {
-			q.Log.Warn("the start options have changed, but the checkpoint decides where reading goes on",
-				"table", s.name, "were", stored.StartOptions, "are", s.table.Info.Start)
-		}
-		changed = changed || !known || stored.Description != s.table.Info.Description
-		stored.Description = s.table.Info.Description
-		if err := q.setPosition(s, stored.Start); err != nil {
-			return err
-		}
-		if stored.StartOptions != s.table.Info.Start && s.table.Info.Finite {
-			if err := q.checkStretch(ctx, s, stored.StartOptions); err != nil {
-				return err
-			}
-			stored.StartOptions, changed = s.table.Info.Start, true
-		}
-		query.Sources[s.key] = stored
-	}
-	if !changed {
-		return nil
-	}
-	return q.log.SaveQuery(ctx, query)
 }

@@ -1,27 +1,35 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/mbatch-engine/mbatch/internal/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/plan"
 )
 
 // Settle leaves no epoch of a checkpoint in doubt, so that another engine can go on from the sinks' markers. It reads no data.
-func Settle(ctx context.Context, job Job, checkpoint string) (err error) {
+func Settle(ctx context.Context, job Job, path string) (err error) {
 	ctx, abandon := context.WithCancelCause(ctx)
-	q := &Query{incarnation: &incarnation{}, Streaming: Streaming{Checkpoint: checkpoint}, abandon: abandon, done: make(chan struct{})}
+	q := &Query{incarnation: &incarnation{}, Streaming: Streaming{Checkpoint: path}, given: job, abandon: abandon, done: make(chan struct{})}
 	defer func() {
 		q.end(err)
 		err = q.err
 	}()
 	defer fault.Recover(&err, "settling the checkpoint")
-	if q.graph, err = prepare(ctx, job); err != nil {
+	if q.graph, err = compile(ctx, job, plan.Sharing{}); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{q.openCheckpoint, q.readCheckpoint, q.openSinks} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	if err := q.findCheckpoint(ctx); err != nil {
+		return err
+	}
+	q.Name = q.log.Query.Name
+	if q.lock, err = checkpoint.Lock(ctx, q.store); err != nil {
+		return err
+	}
+	if err := cmp.Or(q.readCheckpoint(ctx), q.openSinks(ctx)); err != nil {
+		return err
 	}
 	_, _, err = q.resolveDoubt(ctx)
 	return err

@@ -69,6 +69,8 @@ func originOf(n plan.Node) string {
 		return "distinct"
 	case *plan.GroupState:
 		return n.Function.Name
+	case *plan.Shared:
+		return "view"
 	case *plan.Lookup:
 		return "lookup"
 	case *plan.Upsert:

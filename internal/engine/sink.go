@@ -44,7 +44,7 @@ func (g *graph) sinkFor(target plan.Target, fields []types.Field, mode connector
 		return nil, err
 	}
 	for _, other := range g.sinks {
-		if s.info.ID == "" || other.info.ID != s.info.ID {
+		if s.info.ID == "" || placeOf(other.info.ID) != placeOf(s.info.ID) {
 			continue
 		}
 		if !other.rowType.Equal(s.rowType) || other.mode != mode {
@@ -80,7 +80,7 @@ func (g *graph) sinkFor(target plan.Target, fields []types.Field, mode connector
 func (s *sink) open(ctx context.Context, job Job, sinks int) error {
 	output, err := s.target.Open(ctx, connector.WriteSpec{
 		Pipeline: job.Name, Schema: s.schema, Mode: s.mode, Zone: job.Zone,
-		Workers: job.Parallelism, Memory: job.sinkMemory() / int64(sinks), Log: job.Log, Overwrite: s.overwrite,
+		Workers: job.Parallelism, Memory: job.sinkMemory() / int64(sinks), Log: job.Log, Overwrite: s.overwrite, Inspect: job.inspects,
 	})
 	if err != nil {
 		return err

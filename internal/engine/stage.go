@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mbatch-engine/mbatch/internal/checkpoint"
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/plan"
 	"github.com/mbatch-engine/mbatch/internal/state"
@@ -14,16 +14,15 @@ import (
 // stage is a keyed operator and the stateless ones after it.
 type stage struct {
 	write        *write
-	owner        string // names its state in the checkpoint
-	origin       checkpoint.Origin
-	operatorName string // as in Spark's progress
+	owner        string        // names its state in the checkpoint
+	state        *deploy.State // nil if it has none that outlives an epoch
+	operatorName string        // as in Spark's progress
 	inputs       []*stageInput
 	keyed        bool // without keys there is one shard
 	continuous   bool
 	newOperator  func(operator.Env) operator.Keyed
 	output       builder
 	badPairs     func(*task) operator.BadPairs // of a join, or nil
-	views        []*checkpoint.View            // of its first tables; nil for one that users cannot read
 
 	vertex     *vertex // its own, or that of the sink which it is a part of
 	shards     []*shard

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -13,6 +14,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/secret"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
@@ -20,7 +22,14 @@ import (
 const staticSuffix = ".static"
 
 // RunStatic runs a job that reads no stream, as one epoch with no checkpoint. A transactional sink gets all or nothing.
-func RunStatic(ctx context.Context, job Job) (err error) {
+func RunStatic(ctx context.Context, job Job) error {
+	job.Name += staticSuffix
+	return runStatic(ctx, job, connector.Marker{Query: uuid.NewString()}, nil)
+}
+
+// runStatic commits with the given marker. If unless is set, it is shown the sink's marker, and may call the run off.
+func runStatic(ctx context.Context, job Job, marker connector.Marker, unless func(*connector.Marker) bool) (err error) {
+	defer func() { err = secret.MaskError(err) }()
 	defer fault.Recover(&err, "running the query")
 	for _, w := range job.Writes {
 		if plan.IsStreaming(w.Plan) {
@@ -28,12 +37,19 @@ func RunStatic(ctx context.Context, job Job) (err error) {
 				WithHint("Start it with batch.Start, or make its source static.")
 		}
 	}
-	job.Name += staticSuffix
-	g, err := prepare(ctx, job)
-	if g != nil {
-		defer func() { err = cmp.Or(err, g.close()) }()
-	}
+	g, err := compile(ctx, job, plan.Sharing{})
 	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, g.close()) }()
+	// An overwrite takes its sinks over before any table is read, so that what others write to them from then on is noticed.
+	early := g.overwrites() || unless != nil
+	if early {
+		if last, err := g.takeOverSinks(ctx); err != nil || unless != nil && unless(last) {
+			return err
+		}
+	}
+	if err := g.loadStatics(ctx); err != nil {
 		return err
 	}
 	all := &checkpoint.Plan{Time: time.Now().UnixMicro(), Seed: rand.Uint64(), Steps: map[string]offsets.Step{}}
@@ -45,8 +61,8 @@ func RunStatic(ctx context.Context, job Job) (err error) {
 			return err
 		}
 	}
-	if !g.overwrites() {
-		if err := g.takeOverSinks(ctx); err != nil {
+	if !early {
+		if _, err := g.takeOverSinks(ctx); err != nil {
 			return err
 		}
 	}
@@ -61,23 +77,24 @@ func RunStatic(ctx context.Context, job Job) (err error) {
 		return err
 	}
 	defer e.release()
-	return g.commitSinks(ctx, connector.Marker{Pipeline: job.Name, Query: uuid.NewString(), Attempt: e.attempt}, staged)
+	marker.Pipeline, marker.Attempt = job.Name, e.attempt
+	return g.commitSinks(ctx, marker, staged)
 }
 
-// takeOverSinks opens the sinks, whatever their markers say.
-func (g *graph) takeOverSinks(ctx context.Context) error {
+// takeOverSinks opens the sinks, whatever their markers say, and returns that of the commit sink.
+func (g *graph) takeOverSinks(ctx context.Context) (last *connector.Marker, err error) {
 	if err := g.openSinks(ctx); err != nil {
-		return err
+		return nil, err
 	}
-	for _, s := range g.transactionalSinks() {
-		if _, err := s.transactional().Fence(ctx); err != nil {
-			return err
+	for _, s := range slices.Backward(g.transactionalSinks()) {
+		if last, err = s.transactional().Fence(ctx); err != nil {
+			return nil, err
 		}
 		if err := s.transactional().Discard(ctx); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return last, nil
 }
 
 // planAll returns one step over all that a source has now.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/operator"
+	"github.com/mbatch-engine/mbatch/internal/secret"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
@@ -17,10 +18,11 @@ const milli = 1000
 
 // tracker follows the largest event time of one watermarked column.
 type tracker struct {
-	column  string
-	delay   int64
-	reach   int64 // see plan.Reach
-	sources []*source
+	column   string
+	isSecret bool // the column's expression
+	delay    int64
+	reach    int64 // see plan.Reach
+	sources  []*source
 
 	mutex sync.Mutex
 	times *checkpoint.EventTimes // nil before the first row
@@ -33,7 +35,12 @@ type tracker struct {
 }
 
 // key names the tracker in the checkpoint.
-func (t *tracker) key() string { return t.sources[0].key + "." + t.column }
+func (t *tracker) key(salt string) string {
+	if t.isSecret {
+		return t.sources[0].key + "." + secret.Digest(salt, t.column)
+	}
+	return t.sources[0].key + "." + t.column
+}
 
 // observe takes event times from a partition of a source, or from no source if they have passed a keyed operator.
 func (t *tracker) observe(from *source, partition string, stats operator.TimeStats) {
@@ -83,7 +90,7 @@ func (t *tracker) setLimit(steps map[string]offsets.Step) {
 			if own, ok := partitions[r.Partition]; r.Lag > 0 && ok {
 				largest = min(largest, own)
 			} else if r.Lag > 0 {
-				t.heldBy = append(t.heldBy, r.Partition)
+				t.heldBy = append(t.heldBy, secret.Mask(r.Partition))
 			}
 		}
 	}
@@ -116,7 +123,7 @@ func (t *tracker) saved() (checkpoint.EventTimes, bool) {
 
 // beginEpoch gives the write the watermark that the epoch's plan has for it.
 func (w *write) beginEpoch(plan *checkpoint.Plan) {
-	planned, ok := plan.Watermarks[w.name]
+	planned, ok := plan.Watermarks[w.key]
 	if !ok {
 		planned = w.watermark.Next
 	}
@@ -180,14 +187,14 @@ func (g *graph) watermarkOf(s *sink, e *epoch) func() time.Time {
 	if e.state == nil {
 		return time.Now
 	}
-	writes := slices.DeleteFunc(slices.Clone(g.writes), func(w *write) bool { return w.sink != s })
+	writes := slices.DeleteFunc(slices.Clone(g.writes[:len(g.Writes)]), func(w *write) bool { return w.sink != s })
 	if len(writes) == 0 || slices.ContainsFunc(writes, func(w *write) bool { return len(w.trackers) == 0 }) {
 		return nil
 	}
 	return func() time.Time {
 		lowest := int64(math.MaxInt64)
 		for _, w := range writes {
-			if watermark := e.watermarks[w.name]; w.evicts { // what the next one releases comes in another epoch
+			if watermark := e.watermarks[w.key]; w.evicts { // what the next one releases comes in another epoch
 				lowest = min(lowest, watermark.Current)
 			} else {
 				lowest = min(lowest, watermark.Next)

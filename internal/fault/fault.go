@@ -2,9 +2,13 @@
 package fault
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/secret"
 )
 
 // Kind says what has to change for the query to go on. It decides the exit code.
@@ -57,12 +61,12 @@ func (e *Error) At(pos Pos) *Error {
 
 // WithHint sets the remedy of e and returns it.
 func (e *Error) WithHint(format string, args ...any) *Error {
-	e.Hint = fmt.Sprintf(format, args...)
+	e.Hint = secret.Mask(fmt.Sprintf(format, args...))
 	return e
 }
 
 // Message is the text of e without its class, place and remedy.
-func (e *Error) Message() string { return e.cause.Error() }
+func (e *Error) Message() string { return secret.Mask(e.cause.Error()) }
 
 func (e *Error) Unwrap() error { return e.cause }
 
@@ -122,4 +126,18 @@ func Summary(err error) string {
 		return strings.Replace(err.Error(), "\n"+e.Hint, "", 1)
 	}
 	return err.Error()
+}
+
+// NoAnswer marks the error of a server that is down. Its text stays as it is.
+func NoAnswer(err error) error { return noAnswer{err} }
+
+type noAnswer struct{ error }
+
+func (e noAnswer) Unwrap() error { return e.error }
+
+// IsDown reports whether err is an outage in which a server gave no answer at all.
+func IsDown(err error) bool {
+	_, marked := errors.AsType[noAnswer](err)
+	network, _ := errors.AsType[*net.OpError](err)
+	return KindOf(err) == KindOutage && (marked || network != nil && network.Op == "dial" || errors.Is(err, context.DeadlineExceeded))
 }

@@ -66,7 +66,7 @@ func NewAggregate(env Env, spec AggregateSpec) Keyed {
 		o.accumulators = append(o.accumulators, newAccumulator())
 		columns = append(columns, o.accumulators[i])
 		if call.Distinct {
-			o.seen[i] = state.NewTable(state.Layout{Name: spec.Layout.Columns[i], Key: spec.Layout.Key, Clock: spec.Layout.Clock}, -1)
+			o.seen[i] = state.NewTable(state.Layout{Name: spec.Layout.Columns[i], Clock: spec.Layout.Clock}, -1)
 		}
 	}
 	o.groups = state.NewTable(spec.Layout, state.KeyWidth(spec.Keys), columns...)

@@ -48,7 +48,7 @@ func NewChangingAggregate(env Env, spec AggregateSpec, takesDeletes bool) Keyed 
 	for i, call := range spec.Calls {
 		c := &changingCall{Call: call, accumulator: call.NewRetracting()}
 		if c.retractor, _ = c.accumulator.(agg.Retractor); call.Distinct || takesDeletes && c.retractor == nil {
-			c.arguments = state.NewOrdered(state.Layout{Name: spec.Layout.Columns[i], Key: spec.Layout.Key, Clock: spec.Layout.Clock})
+			c.arguments = state.NewOrdered(state.Layout{Name: spec.Layout.Columns[i], Clock: spec.Layout.Clock})
 			var args []*types.Type
 			for _, arg := range call.Args {
 				args = append(args, arg.Type)

@@ -33,7 +33,6 @@ type GroupSpec struct {
 	Keys, Rows, Initial, Output []*types.Type
 	Order                       []SortKey // of each key's rows
 	EventTime, OutputTime       int       // places in the input and in Output, or NoEventTime
-	KeyMeaning                  string    // as state.Layout.Key
 }
 
 // Group is one call of a group function. Its vectors and batches are the same ones in every call.
@@ -110,13 +109,19 @@ func NewGroupState(env Env, spec GroupSpec) Binary {
 
 // timedLayout is that of a table whose expiries are the function's timeouts or timers.
 func (s GroupSpec) timedLayout(name string) state.Layout {
-	layout := state.Layout{Name: name, Key: s.KeyMeaning, Columns: []string{"value"}, Clock: s.TimedBy}
-	if s.Timed && layout.Clock == state.EventTime {
-		layout.Key += ", in event time"
-	} else if s.Timed {
-		layout.Key += ", in processing time"
+	return state.Layout{Name: name, Columns: []string{"value"}, Clock: s.TimedBy}
+}
+
+// Traits returns what the stored timeouts and timers depend on.
+func (p GroupProgram) Traits() []string {
+	switch {
+	case !p.Timed:
+		return nil
+	case p.TimedBy == state.EventTime:
+		return []string{"timed in event time"}
+	default:
+		return []string{"timed in processing time"}
 	}
-	return layout
 }
 
 func (o *groupState) Tables() []*state.Table {

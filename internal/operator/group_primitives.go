@@ -40,7 +40,7 @@ func (t *blobTable) set(id uint32, value []byte, expiry int64) {
 
 func (p *primitives) open(spec GroupSpec) {
 	p.values = newBlobTable(state.Layout{
-		Name: "state variables", Key: spec.KeyMeaning, Columns: []string{"value"}, Clock: state.TimeToLive,
+		Name: "state variables", Columns: []string{"value"}, Clock: state.TimeToLive,
 	})
 	p.timers = newBlobTable(spec.timedLayout("timers"))
 }

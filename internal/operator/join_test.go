@@ -191,7 +191,7 @@ func (r *joinRun) restart(shards int) {
 			tables = append(tables, shard.Tables()[place])
 		}
 		for _, block := range blocks {
-			r.must(state.Restore(tables, tables[0].Layout(), block))
+			r.must(state.Restore(tables, state.Conversion{Values: state.InPlace(len(tables[0].Layout().Columns))}, block))
 		}
 	}
 	for _, shard := range r.shards {

@@ -85,10 +85,8 @@ type overCalls struct {
 func newOverCalls(calls []OverCall) overCalls {
 	o := overCalls{calls: calls, accumulators: make([]agg.Accumulator, len(calls))}
 	for i, call := range calls {
-		if call.Aggregate != nil && call.Start.Unbounded {
-			o.accumulators[i] = call.Aggregate.New()
-		} else if call.Aggregate != nil {
-			o.accumulators[i] = call.Aggregate.NewRetracting()
+		if call.Aggregate != nil {
+			o.accumulators[i] = call.Accumulator()(call.Aggregate)
 		}
 	}
 	return o

@@ -75,7 +75,7 @@ func NewRank(env Env, spec RankSpec) Keyed {
 	if spec.IsShort() {
 		return newTop(env, spec)
 	}
-	o := &rank{timed: newTimed(env, spec.EventTime), RankSpec: spec, rows: state.NewOrdered(state.Layout{Name: "rows", Key: spec.Layout.Key})}
+	o := &rank{timed: newTimed(env, spec.EventTime), RankSpec: spec, rows: state.NewOrdered(state.Layout{Name: "rows"})}
 	spec.Layout.Columns = []string{"arrivals", "last rows"}
 	o.partitions = state.NewTable(spec.Layout, state.KeyWidth(spec.Keys), &o.arrivals, &o.emitted)
 	o.changes = newChanges(env.Out, spec.output())

@@ -59,9 +59,13 @@ func (b binder) bind(node sql.Expr) (*expr.Expr, error) {
 func (b binder) bindNode(node sql.Expr) (*expr.Expr, error) {
 	switch node := node.(type) {
 	case *sql.Constant:
-		return expr.Literal(node.Type, node.Value), nil
+		return expr.Literal(node.Type, node.Value).Hidden(node.Secret), nil
 	case *sql.Literal:
-		return b.literal(node)
+		literal, err := b.literal(node)
+		if err != nil {
+			return nil, err
+		}
+		return literal.Hidden(node.Secret), nil
 	case *sql.Name:
 		return b.name(node.Parts)
 	case *sql.Call:

@@ -9,7 +9,7 @@ import (
 )
 
 // Check reports why a plan cannot run in an output mode, if it cannot. A static plan runs in any.
-func Check(n Node, mode connector.OutputMode) (err error) {
+func Check(n Node, mode connector.OutputMode) error {
 	if !IsStreaming(n) {
 		return nil
 	}
@@ -17,7 +17,10 @@ func Check(n Node, mode connector.OutputMode) (err error) {
 		return wrongMode(mode, "a query with no aggregation, which would have to keep every row").
 			WithHint("Use the output mode 'append'.")
 	}
-	root := Optimize(n) // which finds the limits of ranks
+	return checkOptimized(Optimize(n), mode) // which finds the limits of ranks
+}
+
+func checkOptimized(root Node, mode connector.OutputMode) (err error) {
 	contains(root, func(n Node) bool {
 		err = cmp.Or(checkChanges(root, n, mode), checkNode(n, mode))
 		return err != nil

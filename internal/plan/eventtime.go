@@ -36,7 +36,7 @@ func Tables(n Node) (tables []*Table) {
 
 // withTimeOptions gives each watermark the columns that its tables' options need, before pruning would drop them.
 func withTimeOptions(n Node) Node {
-	n = withInputs(n, mapped(n.Inputs(), withTimeOptions))
+	n = rewriteInputs(n, withTimeOptions)
 	watermark, ok := n.(*Watermark)
 	if !ok {
 		return n
@@ -146,7 +146,7 @@ func followsClock(n Node, e *expr.Expr) bool {
 		return !n.OfStreams() && slices.ContainsFunc(n.Inputs(), func(input Node) bool {
 			return IsStreaming(input) && IndexOf(input.Columns(), e.Column) >= 0 && followsClock(input, e)
 		})
-	case *Filter, *Watermark, *Generate, *Deduplicate, *Lookup:
+	case *Filter, *Watermark, *Generate, *Deduplicate, *Lookup, *Shared:
 		return IndexOf(n.Inputs()[0].Columns(), e.Column) >= 0 && followsClock(n.Inputs()[0], e)
 	default:
 		return false

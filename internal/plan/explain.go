@@ -123,6 +123,8 @@ func describeNode(n Node) string {
 			return namesIn(n, key.Column) + when(key.Descending, " DESC") +
 				when(key.Descending && key.NullsFirst, " NULLS FIRST") + when(!key.Descending && !key.NullsFirst, " NULLS LAST")
 		})
+	case *Shared:
+		return "View that runs once for all its readers"
 	case *Upsert:
 		return "Upsert by " + namesIn(n, n.Keys...)
 	case *Lookup:

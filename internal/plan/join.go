@@ -52,6 +52,8 @@ type Join struct {
 
 	unread     idSet // columns that the output leaves out
 	ofSubquery bool
+
+	written *expr.Expr // as for Filter
 }
 
 // Temporal says that the right rows are versions, of which a left row meets only the one that holds at its time.

@@ -38,7 +38,7 @@ type Named struct {
 
 // Table is a source with its declared columns. A query reads a table once, however many scans it has.
 type Table struct {
-	Name   string // keys the table's positions in the checkpoint; "" for one made in Go
+	Name   string // "" for one made in Go
 	Source connector.Source
 	Info   connector.SourceInfo
 	Fields []types.Field // the columns of the data, without metadata and computed columns
@@ -47,6 +47,8 @@ type Table struct {
 	// RefreshInterval, if not 0, is how often a static table is read again while a stream is joined to it.
 	RefreshInterval time.Duration
 	TimeOptions
+
+	declared map[expr.ColumnID]string // the name in the data of each stored column, however it is got from there
 }
 
 // Scan reads a table.
@@ -67,6 +69,8 @@ type Values struct {
 type Filter struct {
 	Input     Node
 	Condition *expr.Expr
+
+	written *expr.Expr // the Condition before its subqueries were answered, or nil
 }
 
 // Project computes its output from each row.

@@ -19,7 +19,7 @@ func Optimize(n Node) Node {
 
 // mergeProjects folds each projection into the projection or aggregation above it, where that repeats no work.
 func mergeProjects(n Node) Node {
-	n = withInputs(n, mapped(n.Inputs(), mergeProjects))
+	n = rewriteInputs(n, mergeProjects)
 	for is[*Project](n) || is[*Aggregate](n) {
 		lower, ok := n.Inputs()[0].(*Project)
 		if !ok || !canInline(lower, n) {

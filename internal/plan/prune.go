@@ -17,6 +17,9 @@ func prune(n Node, needed idSet) Node {
 	if join, ok := n.(*Join); ok {
 		return pruneJoin(join, needed)
 	}
+	if view, ok := n.(*Shared); ok {
+		return pruneShared(view, needed)
+	}
 	if len(n.Inputs()) == 0 {
 		return n
 	}

@@ -19,7 +19,13 @@ func pushFilters(n Node, conditions []*expr.Expr) Node {
 	if join, ok := n.(*Join); ok {
 		return pushIntoJoin(join, conditions)
 	}
+	if is[*Shared](n) {
+		return filtered(n, conditions)
+	}
 	lowered, held := divide(n, conditions)
+	if (is[*Aggregate](n) || is[*Over](n)) && IsStreaming(n) && len(lowered[0]) > 0 {
+		held = conditions // the state may have keys from before an edit added the condition
+	}
 	inputs := slices.Clone(n.Inputs())
 	for i, input := range inputs {
 		inputs[i] = pushFilters(input, lowered[i])

@@ -30,6 +30,8 @@ func withInputs(n Node, inputs []Node) Node {
 		return new(*n)
 	case *Values:
 		return new(*n)
+	case *Shared: // all its readers hold the one node
+		return n
 	case *Join:
 		return edited(n, func(n *Join) { n.Left, n.Right = inputs[0], inputs[1] })
 	case *Union:
@@ -120,4 +122,12 @@ func isRandom(e *expr.Expr) bool { return e.IsRandom() }
 // isFree reports whether e only picks a value, so that nothing is lost by repeating it.
 func isFree(e *expr.Expr) bool {
 	return e.Op == expr.OpColumn || e.Op == expr.OpLiteral || e.Calls(".") && isFree(e.Args[0])
+}
+
+// rewriteInputs returns n over what rewrite makes of its inputs. A Shared view is rewritten apart from its readers.
+func rewriteInputs(n Node, rewrite func(Node) Node) Node {
+	if is[*Shared](n) {
+		return n
+	}
+	return withInputs(n, mapped(n.Inputs(), rewrite))
 }

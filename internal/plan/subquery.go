@@ -125,7 +125,13 @@ type inliner struct {
 }
 
 func (in *inliner) node(n Node) Node {
-	return withExprs(withInputs(n, mapped(n.Inputs(), in.node)), in.expr)
+	switch n = rewriteInputs(n, in.node); n := n.(type) {
+	case *Filter:
+		n.written = n.Condition
+	case *Join:
+		n.written = n.Condition
+	}
+	return withExprs(n, in.expr)
 }
 
 func (in *inliner) expr(e *expr.Expr) *expr.Expr {

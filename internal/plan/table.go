@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/secret"
 	"github.com/mbatch-engine/mbatch/internal/sql"
 	"github.com/mbatch-engine/mbatch/internal/types"
 )
@@ -66,7 +68,8 @@ func describe(name string, source connector.Source, schema *sql.Schema) (*Table,
 	if err != nil {
 		return nil, err
 	}
-	table := &Table{Name: name, Source: source, Info: info, Fields: schema.Fields()}
+	info.Description = secret.Mask(info.Description)
+	table := &Table{Name: secret.Mask(name), Source: source, Info: info, Fields: schema.Fields()}
 	table.MaxAhead = defaultMaxAhead
 	if info.Schema != nil {
 		table.Fields, err = types.FromArrow(info.Schema.Fields())
@@ -83,6 +86,7 @@ func describe(name string, source connector.Source, schema *sql.Schema) (*Table,
 // storedColumns returns the declared columns that the source provides, cast to their declared types.
 func (a Analyzer) storedColumns(table *Table, rows provided, declared []sql.Column) (*Relation, error) {
 	var items []Named
+	table.declared = map[expr.ColumnID]string{}
 	for _, column := range declared {
 		if column.Computed != nil {
 			continue
@@ -99,7 +103,8 @@ func (a Analyzer) storedColumns(table *Table, rows provided, declared []sql.Colu
 		if err != nil {
 			return nil, fault.Locate(err, column.Pos)
 		}
-		items = append(items, named(column.Name, value.At(column.Pos)))
+		item := named(column.Name, value.At(column.Pos))
+		items, table.declared[item.ID] = append(items, item), when(column.Metadata != "", metadataPrefix)+name
 	}
 	return relationOf(project(rows.node, items)), nil
 }

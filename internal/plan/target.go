@@ -6,6 +6,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/secret"
 	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
@@ -37,6 +38,7 @@ func (t Target) Describe(fields []types.Field, mode connector.OutputMode) (conne
 		err = fault.Script("UNSUPPORTED_FEATURE.TABLE_OPERATION", "%s cannot be overwritten", info.Description).
 			WithHint("Only files and Delta tables can. Use INSERT INTO, which replaces rows by key in a table that has a PRIMARY KEY.")
 	}
+	info.Description = secret.Mask(info.Description)
 	return info, t.Locate(err)
 }
 

@@ -84,3 +84,8 @@ func (a Analyzer) computedValues(fields []types.Field, rows [][]*expr.Expr) (*Re
 	}
 	return relationOf(&Generate{Input: oneRow().Node, Rows: table, Generated: Constants(fields, nil).Node.Columns()}), nil
 }
+
+// NoRows returns a static plan with the columns of n, and no rows.
+func NoRows(n Node) Node {
+	return &Values{Output: n.Columns(), Rows: vec.NewBatch(types.Of(Fields(n.Columns())))}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/expr/agg"
 	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/secret"
 	"github.com/mbatch-engine/mbatch/internal/sql"
 	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/internal/vec"
@@ -112,7 +113,7 @@ func (s *Session) explain(ctx context.Context, explain *sql.Explain) (*plan.Rela
 	text, err := s.Explain(result)
 	var rows [][]any
 	for line := range strings.Lines(text) {
-		rows = append(rows, []any{strings.TrimSuffix(line, "\n")})
+		rows = append(rows, []any{secret.Mask(strings.TrimSuffix(line, "\n"))})
 	}
 	return listing(textFields("plan"), rows), err
 }

@@ -2,14 +2,17 @@ package session
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/engine"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/secret"
 	"github.com/mbatch-engine/mbatch/internal/sql"
 	"github.com/mbatch-engine/mbatch/internal/types"
 )
@@ -182,4 +185,17 @@ func (c *catalog) target(name string) (target plan.Target, schema *sql.Schema, m
 	}
 	sink, err := e.table.sink(c.settings)
 	return plan.Target{Name: e.name, Sink: sink, Key: e.table.primaryKey, Places: e.table.Places}, e.schema, e.table.mode, e.table.Locate(err)
+}
+
+// namedPlans returns the views, and the tables that have been read.
+func (c *catalog) namedPlans() (named []engine.NamedPlan) {
+	for _, key := range slices.Sorted(maps.Keys(c.entries)) {
+		e := c.entries[key]
+		e.mutex.Lock()
+		if relation := cmp.Or(e.view, e.source); relation != nil {
+			named = append(named, engine.NamedPlan{Name: secret.Mask(e.name), Plan: relation.Node})
+		}
+		e.mutex.Unlock()
+	}
+	return named
 }

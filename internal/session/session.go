@@ -28,6 +28,7 @@ type Settings struct {
 	Variables   map[string]string // for ${NAME} in scripts
 	Stdout      io.Writer         // for console tables
 	Log         *slog.Logger
+	Script      engine.Script
 }
 
 // Session is a catalog and its settings. It is safe for concurrent use.
@@ -65,8 +66,10 @@ func (s *Session) Settings() Settings {
 
 // Job returns a job of the given writes with the session's settings.
 func (s *Session) Job(writes ...engine.Write) engine.Job {
-	settings := s.Settings()
+	c := s.catalog(context.Background())
+	settings := c.settings
 	return engine.Job{
+		Script: settings.Script, Named: c.namedPlans(),
 		Name: settings.Name, Writes: writes, Zone: settings.Zone, StateTTL: settings.StateTTL,
 		Parallelism: settings.Parallelism, Memory: settings.Memory, SpillDir: settings.SpillDir, Log: settings.Log,
 	}

@@ -53,34 +53,6 @@ func (s *Session) Apply(ctx context.Context, statement sql.Statement) (result Re
 	return result, fault.Locate(err, statement.Position())
 }
 
-// Exec applies a script. It runs the inserts that read no stream as it comes to them, and returns the others.
-func (s *Session) Exec(ctx context.Context, script string) (streaming []Write, err error) {
-	statements, err := s.Parse(script)
-	if err != nil {
-		return nil, err
-	}
-	for _, statement := range statements {
-		if _, isQuery := statement.(*sql.Query); isQuery {
-			return nil, fault.Script("", "the rows of this query go nowhere").At(statement.Position()).
-				WithHint("Write INSERT INTO and a table before it. To see its rows, use `mbatch sql`, or Session.SQL in Go.")
-		}
-	}
-	for _, statement := range statements {
-		result, err := s.Apply(ctx, statement)
-		if err == nil && result.Write != nil {
-			if plan.IsStreaming(result.Write.Plan) {
-				streaming = append(streaming, NewWrite(s, *result.Write, nil))
-			} else {
-				err = engine.RunStatic(ctx, s.Job(*result.Write))
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return streaming, nil
-}
-
 func (c *catalog) insert(insert *sql.Insert) (*engine.Write, error) {
 	target, schema, mode, err := c.target(insert.Table)
 	if err != nil {

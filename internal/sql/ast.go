@@ -23,6 +23,8 @@ type Constant struct {
 	At
 	Type  *types.Type
 	Value any
+	// Secret, if the value comes from the environment, is what stands for it in names and plans.
+	Secret string
 }
 
 // Literal is a constant that is still text, because reading it takes more than the grammar.
@@ -32,6 +34,7 @@ type Literal struct {
 	Text string
 	// Interval is the type that `DAY TO SECOND` and the like give. Without it the Text names its own units.
 	Interval *types.Type
+	Secret   string // as that of a Constant
 }
 
 // LiteralKind is the keyword of a Literal.

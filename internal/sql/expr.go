@@ -113,7 +113,7 @@ func (p *parser) isPredicate(at At, value Expr) Expr {
 	negated := p.accept("NOT")
 	switch word := p.oneOf("NULL", "TRUE", "FALSE", "UNKNOWN", "DISTINCT"); word {
 	case "TRUE", "FALSE":
-		return negatedIf(negated, at, call(at, "<=>", value, &Constant{at, types.Boolean, word == "TRUE"}))
+		return negatedIf(negated, at, call(at, "<=>", value, &Constant{At: at, Type: types.Boolean, Value: word == "TRUE"}))
 	case "DISTINCT":
 		p.expect("FROM")
 		return negatedIf(!negated, at, call(at, "<=>", value, p.value()))
@@ -142,7 +142,7 @@ func (p *parser) like(at At, function string, value Expr, size int, negated bool
 		if utf8.RuneCountInString(escape) != 1 {
 			fail(escapeAt, "INVALID_ESC", "ESCAPE takes exactly one character")
 		}
-		match.Args = append(match.Args, &Constant{escapeAt, types.String, escape})
+		match.Args = append(match.Args, &Constant{At: escapeAt, Type: types.String, Value: escape})
 	}
 	return negatedIf(negated, at, match)
 }

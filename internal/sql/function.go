@@ -86,7 +86,7 @@ func (p *parser) moreArguments(c *Call, keywords ...string) {
 	}
 }
 
-func (p *parser) unit() Expr { return &Constant{p.at(), types.String, p.take().text} }
+func (p *parser) unit() Expr { return &Constant{At: p.at(), Type: types.String, Value: p.take().text} }
 
 // countArguments counts from the next token to the end of the call.
 func (p *parser) countArguments() int {

@@ -28,7 +28,8 @@ type token struct {
 	pos     fault.Pos
 	closing int32 // of "(": the index of its ")", or of the end
 	kind    tokenKind
-	spliced bool // it came from a variable, and so may be a secret
+	spliced bool     // it came from a variable, and so may be a secret
+	secrets []string // the references to the environment that filled it
 }
 
 func (t *token) is(text string) bool { return t.upper == text }
@@ -46,7 +47,10 @@ func lex(s *source) []token {
 	var open []int
 	for offset := skipBlank(s, 0); offset < len(s.text); {
 		t := token{pos: s.position(offset), spliced: s.spliceAt(offset) != nil}
-		offset = skipBlank(s, offset+t.read(s, offset))
+		s.secrets = nil
+		end := offset + t.read(s, offset)
+		t.secrets = append(s.secrets, s.splicedSecrets(offset, end)...)
+		offset = skipBlank(s, end)
 		if t.is("(") {
 			if open = append(open, len(tokens)); len(open) > maxNesting {
 				tooDeep(At{t.pos})

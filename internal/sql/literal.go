@@ -15,16 +15,32 @@ var literalKinds = map[string]LiteralKind{
 
 // literal returns nil if the next tokens are not one.
 func (p *parser) literal() Expr {
+	first := p.next
+	literal := p.plainLiteral()
+	var references []string
+	for _, t := range p.tokens[first:p.next] {
+		references = append(references, t.secrets...)
+	}
+	switch literal := literal.(type) {
+	case *Constant:
+		literal.Secret = strings.Join(references, "")
+	case *Literal:
+		literal.Secret = strings.Join(references, "")
+	}
+	return literal
+}
+
+func (p *parser) plainLiteral() Expr {
 	at, first := p.at(), p.peek()
 	switch {
 	case first.kind == numberToken:
 		return number(at, p.take().text)
 	case first.kind == stringToken:
-		return &Constant{at, types.String, p.text()}
+		return &Constant{At: at, Type: types.String, Value: p.text()}
 	case p.maybe("NULL"):
-		return &Constant{at, types.Null, nil}
+		return &Constant{At: at, Type: types.Null, Value: nil}
 	case p.isAny("TRUE", "FALSE"):
-		return &Constant{at, types.Boolean, p.take().is("TRUE")}
+		return &Constant{At: at, Type: types.Boolean, Value: p.take().is("TRUE")}
 	case p.is("INTERVAL") && (p.ahead(1).kind == stringToken || p.hasUnitAfterAmount(1)):
 		p.next++
 		return p.interval(at)
@@ -39,7 +55,7 @@ func (p *parser) literal() Expr {
 		if err != nil {
 			fail(at, "INVALID_TYPED_LITERAL", "a binary literal takes hexadecimal digits only")
 		}
-		return &Constant{at, types.Binary, value}
+		return &Constant{At: at, Type: types.Binary, Value: value}
 	case !p.is("CASE") && !p.startsClause():
 		panic(fault.Script("UNSUPPORTED_TYPED_LITERAL", "there are no literals of the type %s", p.describeToken(first)).
 			At(at.Pos).WithHint("Use DATE, TIMESTAMP, TIMESTAMP_NTZ, INTERVAL or X. An alias takes backquotes or none."))
@@ -59,7 +75,7 @@ func number(at At, text string) Expr {
 	if err != nil {
 		fail(at, "INVALID_NUMERIC_LITERAL_RANGE", "the number is outside the range of %s", t.SQL())
 	}
-	return &Constant{at, t, value}
+	return &Constant{At: at, Type: t, Value: value}
 }
 
 // numberValue returns no type for a decimal.

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -63,9 +64,9 @@ func (p *printer) print(parts ...any) {
 func (p *printer) expr(e Expr) {
 	switch e := e.(type) {
 	case *Constant:
-		p.print(constantText(e.Value))
+		p.print(cmp.Or(e.Secret, constantText(e.Value)))
 	case *Literal:
-		p.print(literalText(e))
+		p.print(cmp.Or(e.Secret, literalText(e)))
 	case *Name:
 		parts := e.Parts
 		if len(parts) > 1 && p.isTable(parts[0]) {

@@ -1,13 +1,16 @@
 package sql
 
 import (
+	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"sort"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/secret"
 )
 
 // source is a script with its variables filled in, which knows the places in the script as it was written.
@@ -17,6 +20,8 @@ type source struct {
 	splices   []splice
 	variables map[string]string // nil if ${...} means nothing
 	filled    int               // bytes that variables have added
+	used      map[string]bool   // the variables that were filled in
+	secrets   []string          // the references to the environment among them, since the lexer last looked
 	envMark   string            // if set, ${env:NAME} is filled with NAME between two of these
 
 	// Places are asked for in rising order, so one pass over the text finds them all.
@@ -31,7 +36,7 @@ var variablePattern = regexp.MustCompile(`^\$\{((?:env:)?[A-Za-z_][\w.-]{0,255})
 
 func newSource(written string, variables map[string]string) *source {
 	written = strings.TrimPrefix(written, "\uFEFF")
-	s := &source{written: written, text: written, variables: variables}
+	s := &source{written: written, text: written, variables: variables, used: map[string]bool{}}
 	s.checkSize()
 	if variables != nil && strings.Contains(written, "${") {
 		s.spliceVariables()
@@ -79,6 +84,8 @@ func (s *source) variableAt(offset int) (value string, length int) {
 	if name, isEnvironment := strings.CutPrefix(match[1], "env:"); isEnvironment {
 		value, found = os.LookupEnv(name)
 		remedy = "Set " + name + " in the environment."
+		secret.Add(name, value)
+		s.secrets = append(s.secrets, match[0])
 		if s.envMark != "" {
 			value = s.envMark + name + s.envMark
 		}
@@ -87,7 +94,7 @@ func (s *source) variableAt(offset int) (value string, length int) {
 		panic(fault.Script("UNRESOLVED_VARIABLE", "%s has no value", match[0]).At(s.position(offset)).
 			WithHint(`%s For the text itself, write \%s in a string.`, remedy, match[0]))
 	}
-	s.filled += len(value)
+	s.filled, s.used[match[1]] = s.filled+len(value), true
 	s.checkSize()
 	return value, len(match[0])
 }
@@ -127,4 +134,27 @@ func (s *source) position(offset int) fault.Pos {
 		}
 	}
 	return s.pos
+}
+
+// splicedSecrets returns the references to the environment, outside quotes, that text[start:end] has a part of.
+func (s *source) splicedSecrets(start, end int) (references []string) {
+	first := sort.Search(len(s.splices), func(i int) bool { return s.splices[i].end > start })
+	for _, splice := range s.splices[first:] {
+		if splice.start >= end {
+			break
+		}
+		if written := s.written[splice.from:splice.to]; strings.HasPrefix(written, "${env:") {
+			references = append(references, written)
+		}
+	}
+	return references
+}
+
+// UnusedVariables returns the names of the variables that a script never fills in. It has none for a script that cannot be read.
+func UnusedVariables(script string, variables map[string]string) (unused []string) {
+	var err error
+	defer fault.Recover(&err, "parsing SQL")
+	s := newSource(script, variables)
+	lex(s)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(variables)), func(name string) bool { return s.used[name] })
 }

@@ -18,6 +18,12 @@ func Templates(script string, variables map[string]string) (templates map[fault.
 		variables = map[string]string{}
 	}
 	s := newSource(script, variables)
+	for _, splice := range s.splices {
+		if references := s.splicedSecrets(splice.start, splice.end); references != nil {
+			return nil, fault.Script("UNSUPPORTED_FEATURE", "%s stands outside quotes, so the job would have to hold its value", references[0]).
+				At(s.position(splice.start)).WithHint("Put it in a string, with a CAST if it is no text; or, if it is no secret, give it with --set.")
+		}
+	}
 	s.envMark, templates = rand.Text()+"!", map[fault.Pos]Template{}
 	for p := (&parser{tokens: lex(s)}); p.peek().kind != endToken; {
 		if p.peek().kind != stringToken {

@@ -2,16 +2,20 @@ package state
 
 import (
 	"encoding/binary"
-	"slices"
 	"sync"
 
 	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
-// Restore applies one block, written under the stored layout, to the shards of a table, and relieves their budgets.
-// A stored column that the table no longer has is dropped, and a new one starts empty.
-func Restore(shards []*Table, stored Layout, block []byte) error {
-	places := MatchColumns(stored, shards[0].layout)
+// Restore applies one block to the shards of a table, and relieves their budgets.
+func Restore(shards []*Table, c Conversion, block []byte) error {
+	places := make([]int, len(c.Values))
+	for i, move := range c.Values {
+		places[i] = move.To
+	}
+	if c.recodes() {
+		block = c.recode(block)
+	}
 	for len(block) > 0 {
 		kind, owner := block[0], uint64(block[1])<<groupShift
 		key, rest := CutBytes(block[recordKey:])
@@ -92,15 +96,4 @@ func (t *Table) decodeValues(id uint32, kind byte, places []int, src []byte) {
 			t.columns[place].Decode(value, id)
 		}
 	}
-}
-
-// MatchColumns returns, for each stored column, its place in the current layout, or -1.
-func MatchColumns(stored, current Layout) []int {
-	unmatched, places := slices.Clone(current.Columns), make([]int, len(stored.Columns))
-	for i, column := range stored.Columns {
-		if places[i] = slices.Index(unmatched, column); places[i] >= 0 {
-			unmatched[places[i]] = ""
-		}
-	}
-	return places
 }

@@ -29,13 +29,10 @@ const (
 	TimeToLive                  // by the epoch's time, but they can wait for the next epoch
 )
 
-// Layout describes a table's entries. It is stored with them, and says whether a later query can use them.
+// Layout describes a table's entries. It is stored with them.
 type Layout struct {
 	// Name tells the table from the others of its operator.
-	Name string `json:"name"`
-	// Key says what the keys mean. Entries are only restored under the same Key.
-	Key string `json:"key"`
-	// Columns say what each value means. Values are restored by this text, not by place.
+	Name    string   `json:"name"`
 	Columns []string `json:"columns,omitempty"`
 	// Transient says that the operator empties the table in every epoch, so that it is never stored.
 	Transient bool `json:"transient,omitempty"`

@@ -55,7 +55,7 @@ func (s *shardedTable) restart(shards int) {
 		s.budgets = append(s.budgets, NewBudget(s.limit, folder, s.shards[i], s.copies[i]))
 	}
 	for _, block := range s.log {
-		s.check(Restore(s.shards, layout, block))
+		s.check(Restore(s.shards, Conversion{Values: InPlace(1)}, block))
 	}
 }
 

@@ -3,8 +3,8 @@ package statestore
 import (
 	"github.com/mbatch-engine/mbatch/internal/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/codec"
+	"github.com/mbatch-engine/mbatch/internal/deploy"
 	"github.com/mbatch-engine/mbatch/internal/expr"
-	"github.com/mbatch-engine/mbatch/internal/expr/agg"
 	"github.com/mbatch-engine/mbatch/internal/operator"
 	"github.com/mbatch-engine/mbatch/internal/sql"
 	"github.com/mbatch-engine/mbatch/internal/state"
@@ -20,8 +20,12 @@ type entries struct {
 	emit     func(*vec.Batch) error
 }
 
-func newEntries(table checkpoint.Table) (*entries, error) {
-	e, view := &entries{}, table.View
+// readable has the kinds of state whose first table can be read.
+var readable = []string{deploy.Aggregate, deploy.Sessions, deploy.Dedupe, deploy.DedupeWithin, deploy.GroupFunction, deploy.GroupPrimitives}
+
+func newEntries(commit *checkpoint.Commit, place int) (*entries, error) {
+	table := commit.Tables[place]
+	e, view := &entries{}, commit.Pipeline.State(table.Owner)
 	spec := operator.AggregateSpec{Emit: operator.EmitAll, EventTime: operator.NoEventTime, Layout: table.Layout}
 	for _, key := range view.Keys {
 		t, err := sql.ParseType(key.Type)
@@ -31,46 +35,24 @@ func newEntries(table checkpoint.Table) (*entries, error) {
 		e.fields, spec.Keys = append(e.fields, types.Field{Name: key.Name, Type: t}), append(spec.Keys, t)
 	}
 	for _, described := range view.Calls {
-		call, err := rebind(described)
+		call, err := described.Bind()
 		if err != nil {
 			return nil, err
 		}
 		e.fields, spec.Calls = append(e.fields, types.Field{Name: described.Name, Type: call.Type}), append(spec.Calls, call)
 	}
 	env := operator.Env{Clock: &expr.Clock{}, Out: e}
-	if f := view.Function; f != nil {
-		e.fields = append(e.fields, operator.GroupFields(f.Variables)...)
-		spell := func(stored []byte) []byte { return codec.JSON(stored, f.FieldNames) }
-		e.operator = operator.NewGroupReader(env, table.Layout, spec.Keys, f.Variables, spell)
-	} else if view.Session {
+	if variables := view.Kind == deploy.GroupPrimitives; variables || view.Kind == deploy.GroupFunction {
+		e.fields = append(e.fields, operator.GroupFields(variables)...)
+		spell := func(stored []byte) []byte { return codec.JSON(stored, view.FieldNames) }
+		e.operator = operator.NewGroupReader(env, table.Layout, spec.Keys, variables, spell)
+	} else if view.Kind == deploy.Sessions {
 		e.operator = operator.NewSessions(env, spec, 0)
 	} else {
-		spec.Layout.Columns, spec.Retracting = spec.Layout.Columns[:len(spec.Calls)], view.Changing // any others are the operator's own
+		spec.Layout.Columns, spec.Retracting = spec.Layout.Columns[:len(spec.Calls)], view.Has(deploy.AsChanges) // any others are the operator's own
 		e.operator = operator.NewAggregate(env, spec)
 	}
 	return e, nil
-}
-
-func rebind(described checkpoint.ViewCall) (*agg.Call, error) {
-	var args []*expr.Expr
-	for _, arg := range described.Args {
-		t, err := sql.ParseType(arg.Type)
-		if err != nil {
-			return nil, err
-		}
-		if arg.Constant == nil {
-			args = append(args, expr.Column(expr.NewColumnID(), "", t))
-			continue
-		}
-		constant := vec.New(t)
-		constant.AppendEncoded(arg.Constant)
-		args = append(args, expr.Literal(t, constant.Get(0)))
-	}
-	call, err := agg.Bind(expr.Env{}, described.Function, args)
-	if err == nil {
-		call.Distinct = described.Distinct
-	}
-	return call, err
 }
 
 func (e *entries) Push(b *vec.Batch) error { return e.emit(b) }

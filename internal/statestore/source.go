@@ -44,7 +44,8 @@ func (s source) find(ctx context.Context) (*checkpoint.Log, int, error) {
 	var places []int
 	if log.Last != nil {
 		for place, table := range log.Last.Tables {
-			if table.View != nil {
+			s := log.Last.Pipeline.State(table.Owner)
+			if s != nil && slices.Contains(readable, s.Kind) && (place == 0 || log.Last.Tables[place-1].Owner != table.Owner) {
 				names, places = append(names, table.Name()), append(places, place)
 			}
 		}
@@ -67,7 +68,7 @@ func (s source) InferSchema(ctx context.Context, _ *time.Location) (*arrow.Schem
 	if err != nil {
 		return nil, err
 	}
-	entries, err := newEntries(log.Last.Tables[place])
+	entries, err := newEntries(log.Last, place)
 	if err != nil {
 		return nil, err
 	}
@@ -112,18 +113,21 @@ func (s source) load(ctx context.Context, spec connector.ReadSpec) (*entries, er
 	if err != nil {
 		return nil, err
 	}
-	stored := log.Last.Tables[place]
-	entries, err := newEntries(stored)
+	entries, err := newEntries(log.Last, place)
 	if err != nil {
 		return nil, err
 	}
 	tables := entries.operator.Tables()[:1]
+	conversion := state.Conversion{Values: state.InPlace(len(log.Last.Tables[place].Layout.Columns))}
+	for i := len(tables[0].Layout().Columns); i < len(conversion.Values); i++ {
+		conversion.Values[i].To = -1
+	}
 	entries.budget = state.NewBudget(spec.Memory, spec.SpillDir, tables...)
 	err = log.ReadState(ctx, log.Last.StateFiles, func(table int, block []byte) error {
 		if table != place {
 			return nil
 		}
-		return state.Restore(tables, stored.Layout, block)
+		return state.Restore(tables, conversion, block)
 	})
 	if err != nil {
 		entries.budget.Close()

@@ -24,7 +24,8 @@ type collector struct{ view *View }
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	s, out := c.view.snapshot(), scrape(metrics)
+	s := c.view.snapshot()
+	out := scrape{metrics, s.Status.Name}
 	out.gauge("healthy", "1 unless there has been work and no commit for too long.", flag(s.Stall == ""))
 	out.gauge("outage", "1 while the query waits to recover from an outage.", flag(s.Status.Outage != ""))
 	out.gauge("waiting_seconds", "For how long there has been work and no commit.", s.waited().Seconds())
@@ -80,7 +81,10 @@ func (out scrape) progress(p *batch.Progress, t totals) {
 	}
 }
 
-type scrape chan<- prometheus.Metric
+type scrape struct {
+	metrics  chan<- prometheus.Metric
+	pipeline string
+}
 
 func (out scrape) gauge(name, help string, value float64, labels ...string) {
 	out.add(prometheus.GaugeValue, name, help, value, labels)
@@ -92,11 +96,11 @@ func (out scrape) counter(name, help string, value float64, labels ...string) {
 
 // add takes labels as names and values in turn.
 func (out scrape) add(kind prometheus.ValueType, name, help string, value float64, labels []string) {
-	var names, values []string
+	names, values := []string{"pipeline"}, []string{strings.ToValidUTF8(out.pipeline, "\uFFFD")}
 	for i := 0; i < len(labels); i += 2 {
 		names, values = append(names, labels[i]), append(values, strings.ToValidUTF8(labels[i+1], "\uFFFD"))
 	}
-	out <- prometheus.MustNewConstMetric(prometheus.NewDesc("mbatch_"+name, help, names, nil), kind, value, values...)
+	out.metrics <- prometheus.MustNewConstMetric(prometheus.NewDesc("mbatch_"+name, help, names, nil), kind, value, values...)
 }
 
 func flag(set bool) float64 {

@@ -15,7 +15,7 @@ const markup = `<img src=x onerror="document.title='ran'">`
 
 // sampleView has had a minute of batches, and names that are markup.
 func sampleView(status *batch.Status) *View {
-	*status = batch.Status{Bottleneck: "totals", Operators: []batch.OperatorStatus{
+	*status = batch.Status{Name: "p", Bottleneck: "totals", Operators: []batch.OperatorStatus{
 		{Kind: "source", Name: markup, Description: "kafka[orders]", Backpressure: ratecontrol.High, BackpressureRatio: 0.8, InputRowsPerSecond: 52000},
 		{Kind: "operator", Name: "totals/stateStoreSave", Inputs: []int{0}, Backpressure: ratecontrol.Low, BackpressureRatio: 0.3},
 		{Kind: "sink", Name: "totals", Inputs: []int{0, 1}, Backpressure: ratecontrol.OK, BusyRatio: 0.9},
@@ -62,9 +62,9 @@ func request(t *testing.T, method, url, host string) (int, string) {
 func TestMetrics(t *testing.T) {
 	_, body := request(t, "GET", serve(t, sampleView(new(batch.Status)))+"/metrics", "")
 	for _, line := range []string{
-		"mbatch_batches_total 60", "mbatch_late_rows_total 120", `mbatch_output_rows_total{sink="totals"} 180`, `mbatch_bad_rows_total{sink="totals"} 120`,
-		`mbatch_partition_lag_records{partition="3",source="a\"b\n` + "\uFFFD" + `",topic="orders"} 4321`,
-		`mbatch_busy_ratio{kind="sink",operator="totals"} 0.9`, "mbatch_watermark_timestamp_seconds 1.7e+09", "mbatch_healthy 1",
+		`mbatch_batches_total{pipeline="p"} 60`, `mbatch_late_rows_total{pipeline="p"} 120`, `mbatch_output_rows_total{pipeline="p",sink="totals"} 180`, `mbatch_bad_rows_total{pipeline="p",sink="totals"} 120`,
+		`mbatch_partition_lag_records{partition="3",pipeline="p",source="a\"b\n` + "\uFFFD" + `",topic="orders"} 4321`,
+		`mbatch_busy_ratio{kind="sink",operator="totals",pipeline="p"} 0.9`, `mbatch_watermark_timestamp_seconds{pipeline="p"} 1.7e+09`, `mbatch_healthy{pipeline="p"} 1`,
 	} {
 		if !strings.Contains(body, "\n"+line+"\n") {
 			t.Errorf("no %s in\n%s", line, body)

@@ -181,3 +181,6 @@ func (w *Writer) appendQuoted(dst, cell []byte) []byte {
 	}
 	return append(dst, w.quote)
 }
+
+// HasHeader reports whether a file starts with the names of its columns.
+func (s Style) HasHeader() bool { return s.header }

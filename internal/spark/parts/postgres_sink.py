@@ -79,7 +79,8 @@ class PostgresSink(Sink):
             if leftovers:
                 self.run(f"DROP TABLE IF EXISTS {leftovers}")
         self.attempt = marker["attempt"] or ""
-        return marker | {"offsets": marker["offsets"] or {}} if self.attempt else None
+        offsets = {table: position for table, position in (marker["offsets"] or {}).items() if not table.startswith("#note:")}
+        return marker | {"offsets": offsets} if self.attempt else None
 
     def evict(self) -> None:
         """End the open transactions of earlier owners. One under another role stays, but cannot commit."""

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -154,6 +155,31 @@ func (o *owner) lost(table *delta.Snapshot) error {
 	}
 	return fault.Outage("this query is fenced out of %s: %w", table.Table, connector.ErrFenced).
 		WithHint("Another pipeline named '%s' writes to the table. Run only one of them, or name them differently.", o.pipeline)
+}
+
+// Markers implements connector.MarkerReader.
+func (o *owner) Markers(ctx context.Context) (markers []connector.Marker, err error) {
+	table, err := o.log.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for id, txn := range table.Txns {
+		pipeline, isOurs := strings.CutPrefix(id, "mbatch/")
+		if !isOurs || strings.Contains(pipeline, "/") {
+			continue
+		}
+		other := newOwner(o.store, pipeline)
+		r, err := other.readRecord(ctx, table.Txn(other.recordID))
+		if err != nil || r.Marker == nil || r.Marker.Epoch != txn.Version {
+			r.Marker, err = other.findMarker(ctx, table)
+		}
+		if err == nil {
+			markers = append(markers, *r.Marker)
+		} else if pipeline == o.pipeline {
+			return nil, err
+		}
+	}
+	return markers, nil
 }
 
 // readStanding takes the marker from its record. Another program's is only in the log, and is given a record now.

@@ -30,6 +30,8 @@ type head struct {
 	Marker *connector.Marker `json:"marker,omitempty"`
 	// Stopped says that the owner has closed the sink, and so that it is not about to write more.
 	Stopped bool `json:"stopped,omitempty"`
+	// Columns has those of the last commit, if its files do not name them.
+	Columns []string `json:"columns,omitempty"`
 	batch
 }
 
@@ -55,6 +57,8 @@ type output struct {
 	log               *slog.Logger
 	success           *success   // nil unless partitions are marked
 	overwrite         *overwrite // nil for an append
+
+	columns []string // see head.Columns
 
 	owner string
 	// predecessor is the one other owner that Fence may replace: the first that it saw, until it has replaced that.
@@ -121,7 +125,7 @@ func (o *output) Fence(ctx context.Context) (*connector.Marker, error) {
 }
 
 func (o *output) Commit(ctx context.Context, marker connector.Marker, staged []byte) error {
-	next := head{Owner: o.owner, Fence: o.head.Fence, Marker: &marker}
+	next := head{Owner: o.owner, Fence: o.head.Fence, Marker: &marker, Columns: o.columns}
 	if err := json.Unmarshal(staged, &next.batch); err != nil {
 		return fmt.Errorf("cannot read the list of files staged for epoch %d: %w", marker.Epoch, err)
 	}

@@ -26,6 +26,8 @@ type Format struct {
 	CheckName func(string) error
 	// Bind returns the encoding of rows with the given fields.
 	Bind func(fields []types.Field, zone *time.Location) Encoding
+	// Positional says that a file does not name its columns.
+	Positional bool
 }
 
 // Encoding is a format for certain fields. It is safe for concurrent use.
@@ -58,7 +60,7 @@ type Container interface {
 func Parquet(set *options.Set) Format { return parquetFormat(parquet.ReadCodec(set)) }
 
 func parquetFormat(codec parquet.Codec) Format {
-	return Format{"parquet", ".parquet", parquet.Check, nil, func(fields []types.Field, _ *time.Location) Encoding {
+	return Format{Name: "parquet", Suffix: ".parquet", Check: parquet.Check, Bind: func(fields []types.Field, _ *time.Location) Encoding {
 		return parquetEncoding{parquet.NewSchema(fields), codec}
 	}}
 }

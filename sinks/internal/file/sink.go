@@ -15,6 +15,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/storage"
+	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 // Describe is connector.Sink's, for a sink with the given options.
@@ -43,6 +44,15 @@ func Open(ctx context.Context, set *options.Set, partitionBy []string, spec conn
 	}
 	o := newOutput(store, spec.Pipeline)
 	o.table, o.success, o.log = c.layout.NewTable(store, spec), c.success, cmp.Or(spec.Log, slog.New(slog.DiscardHandler))
+	if c.layout.format.Positional {
+		o.columns = types.Names(pick(c.layout.fields, c.layout.data))
+	}
+	// An overwrite of a table with no partitions leaves none of the old files.
+	if o.columns != nil && (spec.Overwrite == nil || len(c.layout.keys) > 0) {
+		if err := o.checkColumnOrder(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if spec.Overwrite != nil {
 		o.overwrite = &overwrite{output: o}
 		if o.overwrite.named, err = o.table.NamedFolders(spec.Overwrite); err != nil {

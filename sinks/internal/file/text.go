@@ -30,19 +30,21 @@ func jsonFormat(set *options.Set) Format {
 
 func csvFormat(set *options.Set) Format {
 	style := csv.ReadStyle(set, csv.Sink)
-	return textFormat(set, "csv", style, style.WithoutHeader(), func(t *types.Type) error {
+	f := textFormat(set, "csv", style, style.WithoutHeader(), func(t *types.Type) error {
 		if t.IsNested() || t.Kind == types.KindNull {
 			return errors.New("a cell holds one plain value")
 		}
 		return nil
 	})
+	f.Positional = !style.HasHeader()
+	return f
 }
 
 // textFormat starts each file with what head writes for no rows.
 func textFormat(set *options.Set, name string, head, body textStyle, check func(*types.Type) error) Format {
 	compression := set.Choice("compression", "none", "none", "uncompressed", "gzip", "zstd")
 	suffix := "." + name + map[string]string{"gzip": ".gz", "zstd": ".zst"}[compression]
-	return Format{name, suffix, check, nil, func(fields []types.Field, zone *time.Location) Encoding {
+	return Format{Name: name, Suffix: suffix, Check: check, Bind: func(fields []types.Field, zone *time.Location) Encoding {
 		e := &textEncoding{style: body, fields: fields, zone: zone, compression: compression}
 		e.head = sync.OnceValues(func() ([]byte, error) { return e.encodeHead(head) })
 		return e

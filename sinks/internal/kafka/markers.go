@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -111,6 +112,36 @@ func (m *markerLog) last(ctx context.Context, topicID string) (*connector.Marker
 	return nil, err
 }
 
+// all returns the last marker of each pipeline that writes the topic, as far as no open transaction hides it.
+func (m *markerLog) all(ctx context.Context, topicID string) (markers []connector.Marker, err error) {
+	limited, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	if _, err := m.metadata(limited, m.markerTopic, false); errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return nil, nil
+	}
+	start, end, err := m.boundsUpTo(ctx, m.admin.ListCommittedOffsets)
+	if err != nil {
+		return nil, err
+	}
+	// Compaction keeps the topic small, but for its newest segment.
+	last := map[string]*kgo.Record{}
+	err = m.scan(ctx, kgo.ReadCommitted(), start, end, func(record *kgo.Record) {
+		if strings.HasPrefix(string(record.Key), "marker/"+m.topic+"/") {
+			last[string(record.Key)] = record
+		}
+	})
+	for key, record := range last {
+		e, damage := m.decode(record)
+		if damage != nil && key == m.markerKey {
+			return nil, damage
+		}
+		if damage == nil && e.Marker != nil && (e.TopicID == "" || topicID == "" || e.TopicID == topicID) {
+			markers = append(markers, *e.Marker)
+		}
+	}
+	return markers, err
+}
+
 func (m *markerLog) record(marker connector.Marker, topicID string) (*kgo.Record, error) {
 	record := m.encode(m.markerKey, entry{Marker: &marker, TopicID: topicID})
 	if size := len(record.Key) + len(record.Value) + framing; size > defaultMaxSize {
@@ -128,9 +159,15 @@ func (m *markerLog) encode(key string, e entry) *kgo.Record {
 
 // bounds returns the partition's first offset and its high watermark.
 func (m *markerLog) bounds(ctx context.Context) (start, end int64, err error) {
+	return m.boundsUpTo(ctx, m.admin.ListEndOffsets)
+}
+
+type offsetLister func(context.Context, ...string) (kadm.ListedOffsets, error)
+
+func (m *markerLog) boundsUpTo(ctx context.Context, listEnd offsetLister) (start, end int64, err error) {
 	limited, cancel := context.WithTimeout(ctx, m.deliveryTimeout)
 	defer cancel()
-	offset := func(list func(context.Context, ...string) (kadm.ListedOffsets, error)) (int64, error) {
+	offset := func(list offsetLister) (int64, error) {
 		listed, err := list(limited, m.markerTopic)
 		found, ok := listed.Lookup(m.markerTopic, 0)
 		if err == nil && !ok {
@@ -140,7 +177,7 @@ func (m *markerLog) bounds(ctx context.Context) (start, end int64, err error) {
 	}
 	err = whileRetriable(limited, func() (err error) {
 		if start, err = offset(m.admin.ListStartOffsets); err == nil {
-			end, err = offset(m.admin.ListEndOffsets)
+			end, err = offset(listEnd)
 		}
 		return err
 	})
@@ -153,33 +190,45 @@ func (m *markerLog) bounds(ctx context.Context) (start, end int64, err error) {
 // find returns the last entry with a key among the offsets from up to to, or nil. A tombstone is an empty entry.
 // Under read_committed it waits for the transactions that are open there.
 func (m *markerLog) find(ctx context.Context, isolation kgo.IsolationLevel, key string, from, to int64) (*entry, error) {
+	var last *kgo.Record
+	err := m.scan(ctx, isolation, from, to, func(record *kgo.Record) {
+		if string(record.Key) == key {
+			last = record
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return m.decode(last)
+}
+
+func (m *markerLog) scan(ctx context.Context, isolation kgo.IsolationLevel, from, to int64, visit func(*kgo.Record)) error {
 	client, err := m.newClient(
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{m.markerTopic: {0: kgo.NewOffset().At(from)}}),
 		kgo.FetchIsolationLevel(isolation), kgo.FetchMaxWait(100*time.Millisecond), kgo.DisableFetchSessions(),
 		kgo.KeepControlRecords(), // one of them may be the last record
 	)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer client.Close()
-	var last *kgo.Record
 	for next := from; next < to; {
 		limited, cancel := context.WithTimeout(ctx, m.deliveryTimeout)
 		fetches := client.PollFetches(limited)
 		cancel()
 		if err := fetches.Err(); errors.Is(err, context.DeadlineExceeded) {
 			err = fmt.Errorf("nothing came after offset %d, where a transaction may be open", next)
-			return nil, m.explain(ctx, "read the marker topic '"+m.markerTopic+"'", err)
+			return m.explain(ctx, "read the marker topic '"+m.markerTopic+"'", err)
 		} else if err != nil {
-			return nil, m.explain(ctx, "read the marker topic '"+m.markerTopic+"'", err)
+			return m.explain(ctx, "read the marker topic '"+m.markerTopic+"'", err)
 		}
 		for record := range fetches.RecordsAll() {
-			if next = record.Offset + 1; record.Offset < to && !record.Attrs.IsControl() && string(record.Key) == key {
-				last = record
+			if next = record.Offset + 1; record.Offset < to && !record.Attrs.IsControl() {
+				visit(record)
 			}
 		}
 	}
-	return m.decode(last)
+	return nil
 }
 
 func (m *markerLog) decode(record *kgo.Record) (*entry, error) {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/kafka/connection"
 )
 
 // output is what both kinds of delivery share.
@@ -23,8 +25,13 @@ func newOutput(cluster *cluster, l *layout, spec connector.WriteSpec) *output {
 }
 
 func (o *output) connect(ctx context.Context, spec connector.WriteSpec) (err error) {
-	if o.topic, err = o.describeTopic(ctx, true); err != nil {
+	if o.topic, err = o.describeTopic(ctx, !spec.Inspect); spec.Inspect && fault.KindOf(err) == fault.KindScript {
+		spec.Log.Warn("the topic does not exist, so a run needs a broker that creates topics", "topic", o.topic.name)
+	} else if err != nil {
 		return err
+	}
+	if spec.Inspect { // binding registers a schema
+		return nil
 	}
 	limited, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
@@ -79,3 +86,9 @@ func (t *transaction) Prepare(ctx context.Context) ([]byte, error) {
 }
 
 func (t *transaction) Abort() { t.abort() }
+
+// Locate implements connector.Locator.
+func (o *output) Locate(ctx context.Context) (connector.Location, error) {
+	id, err := connection.ClusterID(ctx, o.client)
+	return connector.Location{Cluster: id, Topics: []string{o.topic.name}}, err
+}

@@ -193,3 +193,8 @@ func (o *transactionalOutput) Close() error {
 	o.close()
 	return nil
 }
+
+// Markers implements connector.MarkerReader.
+func (o *transactionalOutput) Markers(ctx context.Context) ([]connector.Marker, error) {
+	return o.markers.all(ctx, o.topic.id)
+}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/offsets"
 )
 
 // The markers of all tables of one schema are rows of one table there. docs/postgres.md has its format.
@@ -110,7 +113,45 @@ func (m *markerRow) claim(ctx context.Context) (*connector.Marker, error) {
 	if m.owned, m.attempt = true, marker.Attempt; marker.Epoch < 0 {
 		return nil, nil
 	}
-	return marker, nil
+	return unpack(marker), nil
+}
+
+// definitionNote starts the key that has a marker's Definition among its offsets, so that the table needs no column for it.
+const definitionNote = offsets.NotePrefix + "definition:"
+
+func pack(marker connector.Marker) map[string]offsets.Position {
+	if marker.Definition == "" {
+		return marker.Offsets
+	}
+	packed := map[string]offsets.Position{definitionNote + marker.Definition: {}}
+	maps.Copy(packed, marker.Offsets)
+	return packed
+}
+
+func unpack(marker *connector.Marker) *connector.Marker {
+	for key := range marker.Offsets {
+		if definition, ok := strings.CutPrefix(key, definitionNote); ok {
+			marker.Definition = definition
+			delete(marker.Offsets, key)
+		}
+	}
+	return marker
+}
+
+// Markers implements connector.MarkerReader. Those of a table that was dropped speak for nothing.
+func (o *output) Markers(ctx context.Context) ([]connector.Marker, error) {
+	var exist bool
+	const both = "SELECT to_regclass($1) IS NOT NULL AND to_regclass($2) IS NOT NULL"
+	if err := o.pool.QueryRow(ctx, both, o.marker.markers, o.name.Sanitize()).Scan(&exist); err != nil || !exist {
+		return nil, o.explain(ctx, err)
+	}
+	rows, _ := o.pool.Query(ctx, "SELECT pipeline, query, epoch, attempt, offsets FROM "+o.marker.markers+ // the rows carry its error
+		" WHERE table_name = $1 AND epoch IS NOT NULL", o.marker.table)
+	markers, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (m connector.Marker, err error) {
+		err = row.Scan(&m.Pipeline, &m.Query, &m.Epoch, &m.Attempt, &m.Offsets)
+		return *unpack(&m), err
+	})
+	return markers, o.explain(ctx, err)
 }
 
 // enter queues what a transaction does first. It takes the lock before it looks at the owner, so either it sees
@@ -145,7 +186,7 @@ func (m *markerRow) scanOwner(row pgx.Row) error {
 func (m *markerRow) replace(ctx context.Context, conn *pgxpool.Conn, marker connector.Marker) error {
 	result, err := conn.Exec(ctx, "UPDATE "+m.markers+" SET query = $5, epoch = $6, attempt = $7, offsets = $8, committed_at = clock_timestamp()"+
 		" WHERE owner = $3 AND coalesce(attempt, '') = $4 AND "+thisMarker,
-		m.table, m.pipeline, m.owner, m.attempt, marker.Query, marker.Epoch, marker.Attempt, marker.Offsets)
+		m.table, m.pipeline, m.owner, m.attempt, marker.Query, marker.Epoch, marker.Attempt, pack(marker))
 	if err == nil && result.RowsAffected() == 0 {
 		return errMarkerMoved
 	}

@@ -33,7 +33,7 @@ func New(set *options.Set) *Source {
 
 // Describe implements connector.Source.
 func (s *Source) Describe() (connector.SourceInfo, error) {
-	return connector.SourceInfo{Description: "delta[" + s.path + "]", Kind: "delta", Static: true}, s.err
+	return connector.SourceInfo{Description: "delta[" + s.path + "]", Kind: "delta", Folder: s.path, Static: true}, s.err
 }
 
 func (s *Source) load(ctx context.Context) (store storage.Store, table *delta.Snapshot, columns []types.Field, err error) {

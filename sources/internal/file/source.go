@@ -118,6 +118,7 @@ func (s *source) Describe() (connector.SourceInfo, error) {
 		Rescued:     rescued,
 		Description: "file[" + s.path + "]",
 		Kind:        "file",
+		Folder:      s.path,
 		Format:      s.formatName,
 		Static:      s.static,
 		Metadata:    types.ArrowSchema(metadataFields).Fields(),

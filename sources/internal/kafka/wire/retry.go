@@ -101,6 +101,9 @@ func alerted(err error) bool {
 }
 
 func (c *Client) outage(doing string, err error) error {
+	if Unreachable(err) && !refused(err) {
+		err = fault.NoAnswer(err)
+	}
 	return fault.Outage("cannot %s: %w", doing, err).WithHint("%s", c.remedy(err))
 }
 

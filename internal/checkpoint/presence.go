@@ -1,0 +1,37 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/storage"
+)
+
+// CheckPresent fails if the checkpoint has been deleted since it was read. It may run beside the other methods.
+func (l *Log) CheckPresent(ctx context.Context) error {
+	if _, _, err := l.store.Get(ctx, queryFile); errors.Is(err, fs.ErrNotExist) {
+		return fault.Outage("the checkpoint %s was deleted while the query ran", l.Path()).
+			WithHint("Nothing more is written. Put it back from a copy; a query with no state can also go on from its sinks' markers.")
+	}
+	return nil
+}
+
+// AwaitDeletion returns the error of CheckPresent once there is one, or nil when ctx ends.
+func (l *Log) AwaitDeletion(ctx context.Context) (err error) {
+	interval := 250 * time.Millisecond
+	if storage.IsS3(l.Path()) {
+		interval = 10 * time.Second
+	}
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(interval):
+			err = l.CheckPresent(ctx)
+		}
+	}
+	return err
+}

@@ -1,0 +1,84 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/zeebo/xxh3"
+)
+
+// Recoder appends the new form of a stored value to dst.
+type Recoder func(dst, stored []byte) []byte
+
+// Conversion says how the records of a stored table become those of a table with other keys or values.
+type Conversion struct {
+	// Key, unless it is nil, appends a new key. The first bytes of that, so many, decide its key group.
+	Key func(dst, stored []byte) (key []byte, owner int)
+	// Values has an item for each stored column. A column to which none leads starts empty.
+	Values []Move
+}
+
+// Move is where the values of a stored column go: to the column at a place, or with -1 nowhere.
+type Move struct {
+	To     int
+	Recode Recoder // or nil
+}
+
+// InPlace returns the moves that keep so many columns where they are.
+func InPlace(columns int) []Move {
+	moves := make([]Move, columns)
+	for place := range moves {
+		moves[place].To = place
+	}
+	return moves
+}
+
+func (c Conversion) recodes() bool {
+	return c.Key != nil || slices.ContainsFunc(c.Values, func(m Move) bool { return m.Recode != nil })
+}
+
+func (c Conversion) recode(block []byte) (out []byte) {
+	var scratch []byte
+	for len(block) > 0 {
+		kind, group := block[0], block[1]
+		key, rest := CutBytes(block[recordKey:])
+		if c.Key != nil {
+			var owner int
+			scratch, owner = c.Key(scratch[:0], key)
+			key, group = scratch, byte(xxh3.Hash(scratch[:owner])>>groupShift)
+		}
+		if out = AppendBytes(append(out, kind, group), key); kind == recordExpiring {
+			out, rest = append(out, rest[:8]...), rest[8:]
+		}
+		for i := 0; i < len(c.Values) && kind != recordDeleted; i++ {
+			var value []byte
+			if value, rest = CutBytes(rest); c.Values[i].Recode != nil && len(value) > 0 {
+				scratch = c.Values[i].Recode(scratch[:0], value)
+				value = scratch
+			}
+			out = AppendBytes(out, value)
+		}
+		block = rest
+	}
+	return out
+}
+
+// Rewrite replaces each item of an owner by what recode makes of it. Items that become equal add up.
+func (o *Ordered) Rewrite(owner Owner, recode Recoder) {
+	var items [][]byte
+	var counts []int64
+	o.Scan(owner, func(item []byte, count int64) bool {
+		items, counts = append(items, slices.Clone(item)), append(counts, count)
+		return true
+	})
+	for i, item := range items {
+		o.Add(owner, item, -counts[i])
+	}
+	for i, item := range items {
+		o.Add(owner, recode(nil, item), counts[i])
+	}
+}
+
+// IsIdentity reports whether each stored value stays as it is, and where it is.
+func (c Conversion) IsIdentity() bool {
+	return !c.recodes() && slices.EqualFunc(c.Values, InPlace(len(c.Values)), func(a, b Move) bool { return a.To == b.To })
+}
