@@ -30,20 +30,20 @@ linters:
         # Commands are built on the library, and a program that has no command line links none of their parts.
         library:
           list-mode: lax
-          files: ["${config-path}/batch/**", "${config-path}/groupstate/**", "${config-path}/dataframe/**", "${config-path}/internal/session/**", "!$test"]
+          files: ["${config-path}/batch/**", "${config-path}/groupstate/**", "${config-path}/dataframe/**", "${config-path}/internal/frontend/session/**", "!$test"]
           deny:
             - pkg: github.com/mbatch-engine/mbatch/cli
-            - pkg: github.com/mbatch-engine/mbatch/internal/broker
-            - pkg: github.com/mbatch-engine/mbatch/internal/compare
-            - pkg: github.com/mbatch-engine/mbatch/internal/spark
-            - pkg: github.com/mbatch-engine/mbatch/internal/ui
+            - pkg: github.com/mbatch-engine/mbatch/internal/tool/broker
+            - pkg: github.com/mbatch-engine/mbatch/internal/tool/compare
+            - pkg: github.com/mbatch-engine/mbatch/internal/tool/spark
+            - pkg: github.com/mbatch-engine/mbatch/internal/tool/ui
             - pkg: github.com/spf13
         # The engine runs plans, and knows connectors only by their interfaces.
         engine:
           list-mode: lax
-          files: ["${config-path}/internal/engine/**", "${config-path}/internal/checkpoint/**", "!$test"]
+          files: ["${config-path}/internal/runtime/engine/**", "${config-path}/internal/state/checkpoint/**", "!$test"]
           deny:
-            - pkg: github.com/mbatch-engine/mbatch/internal/sql
+            - pkg: github.com/mbatch-engine/mbatch/internal/frontend/sql
             - pkg: github.com/mbatch-engine/mbatch/sinks
             - pkg: github.com/mbatch-engine/mbatch/sources
         # A plan says what to compute, and not how.
@@ -51,8 +51,8 @@ linters:
           list-mode: lax
           files: ["${config-path}/internal/plan/**", "!$test"]
           deny:
-            - pkg: github.com/mbatch-engine/mbatch/internal/checkpoint
-            - pkg: github.com/mbatch-engine/mbatch/internal/operator
+            - pkg: github.com/mbatch-engine/mbatch/internal/state/checkpoint
+            - pkg: github.com/mbatch-engine/mbatch/internal/runtime/operator
             - pkg: github.com/mbatch-engine/mbatch/internal/state
             - pkg: github.com/mbatch-engine/mbatch/internal/storage
             - pkg: github.com/mbatch-engine/mbatch/sinks
@@ -60,10 +60,10 @@ linters:
         # Operators know no connector, plan, goroutine or file.
         operators:
           list-mode: lax
-          files: ["${config-path}/internal/operator/**", "${config-path}/internal/expr/**", "${config-path}/internal/function/**", "!$test"]
+          files: ["${config-path}/internal/runtime/operator/**", "${config-path}/internal/function/expr/**", "${config-path}/internal/function/**", "!$test"]
           deny:
             - pkg: github.com/mbatch-engine/mbatch/connector
-            - pkg: github.com/mbatch-engine/mbatch/internal/checkpoint
+            - pkg: github.com/mbatch-engine/mbatch/internal/state/checkpoint
             - pkg: github.com/mbatch-engine/mbatch/internal/plan
             - pkg: github.com/mbatch-engine/mbatch/internal/storage
             - pkg: github.com/mbatch-engine/mbatch/offsets
@@ -78,9 +78,9 @@ linters:
           files: ["${config-path}/internal/state/**", "!$test"]
           deny:
             - pkg: github.com/mbatch-engine/mbatch/connector
-            - pkg: github.com/mbatch-engine/mbatch/internal/expr
+            - pkg: github.com/mbatch-engine/mbatch/internal/function/expr
             - pkg: github.com/mbatch-engine/mbatch/internal/plan
-            - pkg: github.com/mbatch-engine/mbatch/internal/sql
+            - pkg: github.com/mbatch-engine/mbatch/internal/frontend/sql
         # Connectors know Arrow, formats, storage and offsets, and never plans.
         connectors:
           list-mode: lax
@@ -88,12 +88,12 @@ linters:
           deny:
             - pkg: github.com/mbatch-engine/mbatch/batch
             - pkg: github.com/mbatch-engine/mbatch/dataframe
-            - pkg: github.com/mbatch-engine/mbatch/internal/checkpoint
-            - pkg: github.com/mbatch-engine/mbatch/internal/engine
-            - pkg: github.com/mbatch-engine/mbatch/internal/expr
-            - pkg: github.com/mbatch-engine/mbatch/internal/operator
+            - pkg: github.com/mbatch-engine/mbatch/internal/state/checkpoint
+            - pkg: github.com/mbatch-engine/mbatch/internal/runtime/engine
+            - pkg: github.com/mbatch-engine/mbatch/internal/function/expr
+            - pkg: github.com/mbatch-engine/mbatch/internal/runtime/operator
             - pkg: github.com/mbatch-engine/mbatch/internal/plan
-            - pkg: github.com/mbatch-engine/mbatch/internal/session
+            - pkg: github.com/mbatch-engine/mbatch/internal/frontend/session
             - pkg: github.com/mbatch-engine/mbatch/internal/state
         # These are pure arithmetic.
         arithmetic:

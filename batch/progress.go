@@ -4,8 +4,8 @@ import (
 	"maps"
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/engine"
-	"github.com/mbatch-engine/mbatch/internal/secret"
+	"github.com/mbatch-engine/mbatch/internal/fault/secret"
+	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 

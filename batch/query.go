@@ -18,8 +18,8 @@ import (
 	"sync/atomic"
 
 	"github.com/mbatch-engine/mbatch/dataframe"
-	"github.com/mbatch-engine/mbatch/internal/engine"
-	"github.com/mbatch-engine/mbatch/internal/session"
+	"github.com/mbatch-engine/mbatch/internal/frontend/session"
+	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
 	"github.com/mbatch-engine/mbatch/ratecontrol"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/mbatch-engine/mbatch/batch"
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/dataframe"
-	"github.com/mbatch-engine/mbatch/internal/broker"
+	"github.com/mbatch-engine/mbatch/internal/tool/broker"
 	"github.com/mbatch-engine/mbatch/sinks"
 	"github.com/mbatch-engine/mbatch/sources"
 )

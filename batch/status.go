@@ -3,7 +3,7 @@ package batch
 import (
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
 	"github.com/mbatch-engine/mbatch/ratecontrol"
 )
 

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/engine"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
 )
 
 // Trigger says when batches start. The zero Trigger is Every(time.Minute) for a query that writes files or a Delta table,

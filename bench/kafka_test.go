@@ -16,7 +16,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/batch"
 	"github.com/mbatch-engine/mbatch/dataframe"
-	"github.com/mbatch-engine/mbatch/internal/broker"
+	"github.com/mbatch-engine/mbatch/internal/tool/broker"
 )
 
 func check(b *testing.B, err error) {

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/mbatch-engine/mbatch/internal/broker"
+	"github.com/mbatch-engine/mbatch/internal/tool/broker"
 )
 
 func (a *app) brokerCommand() *cobra.Command {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/mbatch-engine/mbatch/dataframe"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/secret"
-	"github.com/mbatch-engine/mbatch/internal/session"
-	"github.com/mbatch-engine/mbatch/internal/ui"
+	"github.com/mbatch-engine/mbatch/internal/fault/secret"
+	"github.com/mbatch-engine/mbatch/internal/frontend/session"
+	"github.com/mbatch-engine/mbatch/internal/tool/ui"
 )
 
 // Main runs the command that the process's arguments name, in the given session, and exits.

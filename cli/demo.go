@@ -13,10 +13,10 @@ import (
 
 	"github.com/mbatch-engine/mbatch/batch"
 	"github.com/mbatch-engine/mbatch/dataframe"
-	"github.com/mbatch-engine/mbatch/internal/broker"
-	"github.com/mbatch-engine/mbatch/internal/demo"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/session"
+	"github.com/mbatch-engine/mbatch/internal/frontend/session"
+	"github.com/mbatch-engine/mbatch/internal/tool/broker"
+	"github.com/mbatch-engine/mbatch/internal/tool/demo"
 )
 
 func (a *app) demoCommand() *cobra.Command {

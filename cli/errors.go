@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/secret"
 	"github.com/mbatch-engine/mbatch/internal/format/table"
-	"github.com/mbatch-engine/mbatch/internal/secret"
 )
 
 var exitCodes = map[fault.Kind]int{fault.KindOther: 1, fault.KindScript: 2, fault.KindData: 3, fault.KindOutage: 4}

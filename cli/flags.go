@@ -8,8 +8,8 @@ import (
 
 	"github.com/mbatch-engine/mbatch/batch"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/session"
 	"github.com/mbatch-engine/mbatch/ratecontrol"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/infer"
+	"github.com/mbatch-engine/mbatch/internal/tool/infer"
 )
 
 func (a *app) inferCommand() *cobra.Command {

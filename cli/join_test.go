@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mbatch-engine/mbatch/internal/casefile"
+	"github.com/mbatch-engine/mbatch/internal/testkit/casefile"
 )
 
 const withJoinTables = `WITH a (k, v) AS (VALUES (1, 10), (2, 20), (2, 25), (2, NULL), (3, 30), (NULL, 40)),

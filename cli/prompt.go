@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 )
 
 var exitWord = regexp.MustCompile(`(?i)^\s*(exit|quit|\\q)\s*;?\s*$`)

@@ -15,11 +15,11 @@ import (
 
 	"github.com/mbatch-engine/mbatch/batch"
 	"github.com/mbatch-engine/mbatch/dataframe"
-	"github.com/mbatch-engine/mbatch/internal/checkpoint"
-	"github.com/mbatch-engine/mbatch/internal/engine"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/session"
-	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/frontend/session"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 )
 
 func (a *app) runCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 )
 
 // script is SQL text, and what to call it in messages.

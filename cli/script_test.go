@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/mbatch-engine/mbatch/dataframe"
-	"github.com/mbatch-engine/mbatch/internal/scripttest"
+	"github.com/mbatch-engine/mbatch/internal/testkit/scripttest"
 )
 
 func TestMain(m *testing.M) {

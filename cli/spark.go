@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mbatch-engine/mbatch/batch"
-	"github.com/mbatch-engine/mbatch/internal/engine"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/spark"
+	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/tool/spark"
 )
 
 // engineFlags choose what runs a script.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/mbatch-engine/mbatch/internal/spark/sparktest"
+	"github.com/mbatch-engine/mbatch/internal/tool/spark/sparktest"
 )
 
 // sample skips all but about one test in so many, unless the full set is asked for.

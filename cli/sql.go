@@ -11,17 +11,17 @@ import (
 
 	"github.com/mbatch-engine/mbatch/batch"
 	"github.com/mbatch-engine/mbatch/dataframe"
-	"github.com/mbatch-engine/mbatch/internal/engine"
+	"github.com/mbatch-engine/mbatch/internal/connectors/relay"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/format/csv"
 	"github.com/mbatch-engine/mbatch/internal/format/json"
 	"github.com/mbatch-engine/mbatch/internal/format/table"
+	"github.com/mbatch-engine/mbatch/internal/frontend/session"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/relay"
-	"github.com/mbatch-engine/mbatch/internal/session"
-	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
 )
 
 // shell runs statements and prints their rows.

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/pflag"
 
-	"github.com/mbatch-engine/mbatch/internal/ui"
+	"github.com/mbatch-engine/mbatch/internal/tool/ui"
 )
 
 // uiFlags are those of a command that can show its query over HTTP.

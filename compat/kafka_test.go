@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/mbatch-engine/mbatch/internal/scripttest"
+	"github.com/mbatch-engine/mbatch/internal/testkit/scripttest"
 )
 
 // cluster is what a broker holds in partition 0 of its topics, for a read_committed consumer.

@@ -11,7 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/mbatch-engine/mbatch/internal/pg/pgtest"
-	"github.com/mbatch-engine/mbatch/internal/scripttest"
+	"github.com/mbatch-engine/mbatch/internal/testkit/scripttest"
 )
 
 func TestStoredInPostgres(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/batch"
-	"github.com/mbatch-engine/mbatch/internal/ui"
+	"github.com/mbatch-engine/mbatch/internal/tool/ui"
 )
 
 var (

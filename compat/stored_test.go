@@ -18,7 +18,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/mbatch-engine/mbatch/internal/scripttest"
+	"github.com/mbatch-engine/mbatch/internal/testkit/scripttest"
 )
 
 var record = flag.String("record", "", "store, under this `NAME` in testdata/stored, each session that is not there yet; needs -tags crashpoints")

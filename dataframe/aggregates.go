@@ -3,7 +3,7 @@ package dataframe
 import (
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 )
 
 // Count counts the values that are not NULL or, for "*", the rows.

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/lookup"
+	"github.com/mbatch-engine/mbatch/internal/function/udf"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/udf"
+	"github.com/mbatch-engine/mbatch/internal/runtime/lookup"
 )
 
 // MapAsync is Map for a function that waits, as on a network: many calls run at once, each with a timeout, and one that

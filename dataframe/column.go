@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mbatch-engine/mbatch/internal/data/gotype"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/gotype"
-	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 )
 
 // Column is an expression over the rows of a DataFrame. It is immutable, and carries its first error.

@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/frontend/session"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/session"
-	"github.com/mbatch-engine/mbatch/internal/sql"
 )
 
 // DataFrame is a query. It is immutable and carries its first error, so transforms chain;

@@ -3,10 +3,10 @@ package dataframe
 import (
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
+	"github.com/mbatch-engine/mbatch/internal/function/udf"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/sql"
-	"github.com/mbatch-engine/mbatch/internal/udf"
 )
 
 // RegisterFunction gives a Go function a name for SQL and for Call. It is Spark's udf.register. The function returns

@@ -2,8 +2,8 @@ package dataframe
 
 import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/sql"
 )
 
 // JoinKind says which rows a join emits.

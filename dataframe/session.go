@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/gotype"
+	"github.com/mbatch-engine/mbatch/internal/data/gotype"
+	"github.com/mbatch-engine/mbatch/internal/frontend/session"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/session"
-	"github.com/mbatch-engine/mbatch/internal/sql"
 	"github.com/mbatch-engine/mbatch/sources"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/engine"
+	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/session"
+	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
 )
 
 // Write is a DataFrame and the sink that its rows go to. batch.Start runs one that reads a stream, and Run any other.

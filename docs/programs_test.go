@@ -11,7 +11,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	. "github.com/mbatch-engine/mbatch/dataframe"
 	"github.com/mbatch-engine/mbatch/groupstate"
-	"github.com/mbatch-engine/mbatch/internal/broker"
+	"github.com/mbatch-engine/mbatch/internal/tool/broker"
 	"github.com/mbatch-engine/mbatch/offsets"
 	"github.com/mbatch-engine/mbatch/sinks"
 	"github.com/mbatch-engine/mbatch/sources"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/cli"
 	"github.com/mbatch-engine/mbatch/dataframe"
-	"github.com/mbatch-engine/mbatch/internal/scripttest"
+	"github.com/mbatch-engine/mbatch/internal/testkit/scripttest"
 )
 
 func TestMain(m *testing.M) {

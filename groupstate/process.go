@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/operator"
+	"github.com/mbatch-engine/mbatch/internal/function/udf"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/udf"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 )
 
 // Process is Spark's transformWithState and Flink's KeyedProcessFunction. Each key has any number of timers, and of

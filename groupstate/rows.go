@@ -6,13 +6,13 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/mbatch-engine/mbatch/internal/data/gotype"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/gotype"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/function/udf"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/sql"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/udf"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 func isRecord[T any]() bool { return reflect.TypeFor[T]() == reflect.TypeFor[arrow.Record]() }

@@ -3,11 +3,11 @@ package groupstate
 import (
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/codec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/operator"
+	"github.com/mbatch-engine/mbatch/internal/function/udf"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/udf"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
+	"github.com/mbatch-engine/mbatch/internal/state/codec"
 )
 
 // FlatMap is Spark's flatMapGroupsWithState. In each batch the function is called for every key that has rows,

@@ -4,9 +4,9 @@ import (
 	"iter"
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/codec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/operator"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
+	"github.com/mbatch-engine/mbatch/internal/state/codec"
 )
 
 // NoTTL is the time to live of state that stays until it is removed.

@@ -20,7 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/mbatch-engine/mbatch/batch"
-	"github.com/mbatch-engine/mbatch/internal/spark/sparktest"
+	"github.com/mbatch-engine/mbatch/internal/tool/spark/sparktest"
 )
 
 // project is a folder with the binary and a script, pipeline.sql.

@@ -15,8 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/mbatch-engine/mbatch/internal/spark/sparktest"
 	"github.com/mbatch-engine/mbatch/internal/storage/storagetest"
+	"github.com/mbatch-engine/mbatch/internal/tool/spark/sparktest"
 )
 
 // engines runs a project's pipeline to its end on either engine.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector/sinktest"
 	"github.com/mbatch-engine/mbatch/dataframe"
-	"github.com/mbatch-engine/mbatch/internal/broker"
+	"github.com/mbatch-engine/mbatch/internal/tool/broker"
 	"github.com/mbatch-engine/mbatch/sinks"
 )
 

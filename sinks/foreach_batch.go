@@ -6,9 +6,9 @@ import (
 	"iter"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/gotype"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/gotype"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 

@@ -8,11 +8,11 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors/relay"
+	"github.com/mbatch-engine/mbatch/internal/data/gotype"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/gotype"
-	"github.com/mbatch-engine/mbatch/internal/relay"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // Memory keeps a query's rows as Go values, for a test to look at. Each field of the struct T takes the column of

@@ -17,8 +17,8 @@ import (
 	"github.com/mbatch-engine/mbatch/batch"
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/connector/sinktest"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/ratecontrol"
 	"github.com/mbatch-engine/mbatch/sinks"
 )

@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/gotype"
-	"github.com/mbatch-engine/mbatch/internal/lookup"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/udf"
+	"github.com/mbatch-engine/mbatch/internal/data/gotype"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/function/udf"
+	"github.com/mbatch-engine/mbatch/internal/runtime/lookup"
 )
 
 // Lookup returns a table that a query can ask by key, and that find answers: with no rows for a miss.

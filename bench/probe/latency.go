@@ -13,7 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/mbatch-engine/mbatch/internal/latency"
+	"github.com/mbatch-engine/mbatch/internal/tool/latency"
 )
 
 // standIn takes the engine's place, so that the caller can keep one warm JVM for several measurements. On the caller's

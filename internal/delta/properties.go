@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/datetime"
+	"github.com/mbatch-engine/mbatch/internal/data/datetime"
 	"github.com/mbatch-engine/mbatch/internal/options"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format/parquet"
-	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 // Type is a type as a table's schema has it. Unlike a types.Type, it knows where NULL is allowed.

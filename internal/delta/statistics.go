@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 )
 
 // Leaf is a column, or a field of a struct, that is neither an array nor a map nor inside one.

@@ -8,7 +8,7 @@ import (
 	"net"
 	"strings"
 
-	"github.com/mbatch-engine/mbatch/internal/secret"
+	"github.com/mbatch-engine/mbatch/internal/fault/secret"
 )
 
 // Kind says what has to change for the query to go on. It decides the exit code.

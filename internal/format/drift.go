@@ -2,8 +2,8 @@ package format
 
 import (
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/gauge"
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/gauge"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 )
 
 // Tallier is a RecordDecoder that counts the fields which its records have and the table does not declare.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/text"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/data/text"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 )
 
 // guessedTypes are tried from the narrowest. What fits none is a STRING.

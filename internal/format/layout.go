@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 )
 
 // TextFormat is a format whose files are text. It sees them as UTF-8, with no compression or byte-order mark.

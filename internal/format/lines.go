@@ -3,7 +3,7 @@ package format
 import (
 	"io"
 
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 )
 
 // flushSize is how much a line encoder gathers before it writes.

@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/mbatch-engine/mbatch/internal/decimal"
-	"github.com/mbatch-engine/mbatch/internal/text"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/data/decimal"
+	"github.com/mbatch-engine/mbatch/internal/data/text"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 )
 
 const separatorHint = "Set 'decimalSeparator' to ',' or '.' to say which mark starts the fraction; " +

@@ -4,10 +4,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/datetime"
+	"github.com/mbatch-engine/mbatch/internal/data/datetime"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // Times is how the text formats write dates and timestamps.

@@ -8,10 +8,10 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/mbatch-engine/mbatch/internal/datetime"
+	"github.com/mbatch-engine/mbatch/internal/data/datetime"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // ByteOrderMark is U+FEFF in UTF-8.

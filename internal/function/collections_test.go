@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 func (t *testTable) lambda(params int, body func(p []*expr.Expr) *expr.Expr) *expr.Expr {

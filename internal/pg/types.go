@@ -1,6 +1,6 @@
 package pg
 
-import "github.com/mbatch-engine/mbatch/internal/types"
+import "github.com/mbatch-engine/mbatch/internal/data/types"
 
 var createdAs = map[types.Kind]string{
 	types.KindNull: "text", types.KindBoolean: "boolean", types.KindTinyInt: "smallint", types.KindSmallInt: "smallint",

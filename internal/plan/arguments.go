@@ -3,7 +3,7 @@ package plan
 import (
 	"slices"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // WithArgumentsAhead returns n with its calls' filters and arguments as columns of its input, so that a row for which

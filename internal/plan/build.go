@@ -3,8 +3,8 @@ package plan
 import (
 	"slices"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 type idSet map[expr.ColumnID]bool

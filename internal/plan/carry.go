@@ -3,9 +3,9 @@ package plan
 import (
 	"slices"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
-	"github.com/mbatch-engine/mbatch/internal/expr/agg"
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/function/agg"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // Carried is a plan with one more column at its end: the largest value of a field in the source rows behind each row.

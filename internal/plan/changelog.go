@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // retractor is a node that may take rows back in every output mode, even if its inputs only add them.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // TimeOptions is what a table says of its event time, beyond the watermark's delay.

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/casefile"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/testkit/casefile"
 )
 
 // applyStep runs a line such as `select a; b + 1`.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 )
 
 const (

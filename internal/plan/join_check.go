@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // RefreshInterval returns how often the static tables of n are to be read again, or 0 for never.

@@ -3,9 +3,9 @@ package plan
 import (
 	"slices"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // decorrelated is a subquery as the right side of a join. Only its expressions read the query around it.

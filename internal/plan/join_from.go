@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/sql"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // Join joins two relations by the kind and the ON or USING of a clause, whose own sides it does not look at.

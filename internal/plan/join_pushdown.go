@@ -3,7 +3,7 @@ package plan
 import (
 	"slices"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // pushIntoJoin is pushFilters for a join. Since filters decide the watermark, it moves and infers what Spark does.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
-	"github.com/mbatch-engine/mbatch/internal/expr/agg"
-	"github.com/mbatch-engine/mbatch/internal/text"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/data/text"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
+	"github.com/mbatch-engine/mbatch/internal/function/agg"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // Term is what a value means: the expression behind it, over the tables' own columns. It has no alias, no table's

@@ -3,9 +3,9 @@ package plan
 import (
 	"slices"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
-	"github.com/mbatch-engine/mbatch/internal/sql"
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // A volatile call, such as that of a user's function, runs once for each row, even where syntax repeats it.

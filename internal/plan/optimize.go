@@ -3,7 +3,7 @@ package plan
 import (
 	"slices"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // Optimize returns a plan with the same columns and rows as n that filters early and reads only what it needs.

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/expr"
-	"github.com/mbatch-engine/mbatch/internal/expr/agg"
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/function/agg"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // Over adds to each row functions of its partition. They read only columns of the input.

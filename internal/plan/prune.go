@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // prune returns a copy of n that has the needed columns, and computes few others.

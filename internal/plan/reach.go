@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/datetime"
-	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/data/datetime"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // Reach returns how many microseconds past a row's event time the watermark has to go, for all that the row gives

@@ -3,7 +3,7 @@ package plan
 import (
 	"slices"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // SameRows reports whether two plans are sure to give the same rows, as the two uses of a view may.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/expr"
-	"github.com/mbatch-engine/mbatch/internal/expr/agg"
+	"github.com/mbatch-engine/mbatch/internal/function/agg"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // Shared is a view that runs once for all the writes that read it. No rule moves anything into it or out of it.

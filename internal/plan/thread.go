@@ -3,7 +3,7 @@ package plan
 import (
 	"slices"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // thread returns n with the column that origin adds somewhere below it, handed up through the stateless steps between.

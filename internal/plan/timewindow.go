@@ -4,11 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mbatch-engine/mbatch/internal/datetime"
-	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/data/datetime"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/sql"
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // maxWindowsPerRow allows a day that slides by the second.

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // Missing is the id of a key that is not in the table.

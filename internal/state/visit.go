@@ -1,6 +1,6 @@
 package state
 
-import "github.com/mbatch-engine/mbatch/internal/vec"
+import "github.com/mbatch-engine/mbatch/internal/data/vec"
 
 // Visitor is given entries a chunk at a time. It may change or delete those, but add none to their table, nor visit it.
 // When it returns, the ids of its table end, and so do those that it got from other tables.

@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/mbatch-engine/mbatch/internal/crashpoint"
+	"github.com/mbatch-engine/mbatch/internal/fault/crashpoint"
 )
 
 // Disk is the system calls under a local Store. Tests put one in its place that fails and loses unsynced writes.

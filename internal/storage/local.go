@@ -15,8 +15,8 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/mbatch-engine/mbatch/internal/crashpoint"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/crashpoint"
 )
 
 // The hidden files with which Swap works in a folder.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/crashpoint"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/crashpoint"
 )
 
 // Home is the hidden folder of a table in which mbatch keeps its own files.

@@ -14,8 +14,8 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/mbatch-engine/mbatch/internal/crashpoint"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/crashpoint"
 )
 
 // requestsAtOnce is how many small requests one call has under way.

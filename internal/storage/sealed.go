@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"hash/crc32"
 
-	"github.com/mbatch-engine/mbatch/internal/crashpoint"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/crashpoint"
 )
 
 // ErrDamaged is in the chain of the error for a file that fails its checksum.

@@ -9,9 +9,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // Plan reads the records of one writer's schema into a table's columns. It is safe for concurrent use.

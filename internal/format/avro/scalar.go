@@ -8,11 +8,11 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
-	"github.com/mbatch-engine/mbatch/internal/datetime"
-	"github.com/mbatch-engine/mbatch/internal/decimal"
+	"github.com/mbatch-engine/mbatch/internal/data/datetime"
+	"github.com/mbatch-engine/mbatch/internal/data/decimal"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // scalar returns the reader of a plain value as t, or nil if there is none.

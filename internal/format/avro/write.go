@@ -8,11 +8,11 @@ import (
 	"math"
 	"regexp"
 
-	"github.com/mbatch-engine/mbatch/internal/decimal"
+	"github.com/mbatch-engine/mbatch/internal/data/decimal"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // blockSize is the size of the records at which a block ends.

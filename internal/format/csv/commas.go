@@ -3,8 +3,8 @@ package csv
 import (
 	"slices"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 // findCommas judges each column of a semicolon file, which is how spreadsheets save where a comma starts the fraction.

@@ -3,8 +3,8 @@ package csv
 import (
 	"time"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 type inferredColumn struct {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 // sampleRows is how many of a file's rows decide its layout. The header must be among them.

@@ -3,9 +3,9 @@ package csv
 import (
 	"slices"
 
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/format/json"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // undeclaredCell is a cell that the header names and the table does not declare.

@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 const totalHint = "It seems to be a total row. Set 'totalRows' to 'skip' to leave such rows out, or to 'keep' if it is data."

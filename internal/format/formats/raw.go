@@ -4,10 +4,10 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // raw puts each record, as it is, in the table's one column.

@@ -1,8 +1,8 @@
 package json
 
 import (
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // Value is a JSON value that is not null. Its text lasts until the next value is read.

@@ -5,8 +5,8 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/mbatch-engine/mbatch/internal/data/text"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/text"
 )
 
 // copyValue appends the value at i as Spark's functions give it back: with no spaces, with the fewest escapes,

@@ -1,8 +1,8 @@
 package json
 
 import (
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 )
 
 // The functions here are short cuts for the values that most data is made of. For any other value, a bad one included,

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // rescuer is the decoder for a query that reads the rescued data. It decodes every column, so that what is rescued

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/sql"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // decodeDrifting decodes as a source does, and returns the first of the chosen columns and the counts.

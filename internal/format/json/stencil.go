@@ -3,8 +3,8 @@ package json
 import (
 	"slices"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 // stencil is the text that the records of one producer share: all but their scalar values. Records that fit it need no

@@ -7,12 +7,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/decimal"
+	"github.com/mbatch-engine/mbatch/internal/data/decimal"
+	"github.com/mbatch-engine/mbatch/internal/data/text"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/text"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // Style is the options for writing JSON.

@@ -9,8 +9,8 @@ import (
 
 	library "github.com/parquet-go/parquet-go"
 
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 )
 
 var bidFields = fieldsOf(

@@ -8,7 +8,7 @@ import (
 
 	meta "github.com/parquet-go/parquet-go/format"
 
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 )
 
 var errLevels = errors.New("its values do not add up to the rows of the row group")

@@ -3,9 +3,9 @@ package parquet
 import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // Encoder builds one row group after another in memory, in the same buffers. It serves one goroutine.

@@ -8,7 +8,7 @@ import (
 	"github.com/parquet-go/bitpack"
 	meta "github.com/parquet-go/parquet-go/format"
 
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 )
 
 // Unlike the library's, these decoders know how many values a page has. A damaged count cannot make them allocate.

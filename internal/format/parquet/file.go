@@ -9,8 +9,8 @@ import (
 
 	meta "github.com/parquet-go/parquet-go/format"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 const maxFooterSize = 256 << 20

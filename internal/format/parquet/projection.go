@@ -3,7 +3,7 @@ package parquet
 import (
 	"fmt"
 
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 )
 
 // Projection says how to read certain fields from one file. It is safe for concurrent use.

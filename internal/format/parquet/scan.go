@@ -5,9 +5,9 @@ import (
 	"errors"
 	"io"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // Each reads the row groups from up to to into rows, a batch of the projection's types, and calls use for each chunk.

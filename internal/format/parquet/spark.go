@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 )
 
 // sparkSchemaKey names the footer's copy of the schema in Spark's JSON, which alone tells an interval from a number.

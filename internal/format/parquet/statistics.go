@@ -10,7 +10,7 @@ import (
 
 	meta "github.com/parquet-go/parquet-go/format"
 
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 )
 
 // maxBoundSize is the length to which the bounds of byte arrays are cut.

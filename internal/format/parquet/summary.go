@@ -7,7 +7,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 	meta "github.com/parquet-go/parquet-go/format"
 
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 )
 
 // Summary is what a whole file holds in a column, or a field of a struct, that is in no array or map.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/mbatch-engine/mbatch/internal/decimal"
-	"github.com/mbatch-engine/mbatch/internal/expr"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/data/decimal"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 func init() {

@@ -3,7 +3,7 @@ package math
 import (
 	"math"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 // Go's functions are less exact than the JVM's in places that users notice, such as log10(1000) and pow(1.1, 10).

@@ -6,10 +6,10 @@ import (
 	"encoding/hex"
 	"math/rand/v2"
 
-	"github.com/mbatch-engine/mbatch/internal/expr"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
 func init() {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 )
 
 // Reserved returns the name of a column that Spark would take for a record's whole key or value, or "".

@@ -3,10 +3,10 @@ package delta
 import (
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/datetime"
+	"github.com/mbatch-engine/mbatch/internal/data/datetime"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/delta"
 	"github.com/mbatch-engine/mbatch/internal/storage"
-	"github.com/mbatch-engine/mbatch/internal/types"
 	"github.com/mbatch-engine/mbatch/sinks/internal/file"
 )
 

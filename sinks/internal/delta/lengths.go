@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"unicode/utf8"
 
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/delta"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // fitLengths returns v with its CHAR and VARCHAR values as Spark stores them: a CHAR is filled up with spaces,

@@ -4,9 +4,9 @@ import (
 	"io"
 	"time"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/format/avro"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 func avroFormat(set *options.Set) Format {

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format/parquet"
 	"github.com/mbatch-engine/mbatch/internal/storage"
-	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 // Compactor is the pipeline's name under which a compaction runs. So a second one in a table stops the first.

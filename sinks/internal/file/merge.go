@@ -3,8 +3,8 @@ package file
 import (
 	"slices"
 
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format/parquet"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // Compacted is what a compaction has done.

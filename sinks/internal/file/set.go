@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/format/parquet"
 	"github.com/mbatch-engine/mbatch/internal/storage"
-	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 const (

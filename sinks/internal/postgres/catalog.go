@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/pg"
-	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 // table is what the database's catalog says of the sink's table.

@@ -6,11 +6,11 @@ import (
 	"math"
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/datetime"
-	"github.com/mbatch-engine/mbatch/internal/decimal"
-	"github.com/mbatch-engine/mbatch/internal/text"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/data/datetime"
+	"github.com/mbatch-engine/mbatch/internal/data/decimal"
+	"github.com/mbatch-engine/mbatch/internal/data/text"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 )
 
 // The signs of a numeric.

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/pg"
-	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 // The temporary tables in which an epoch's rows wait, unless they go straight to the sink's.

@@ -4,9 +4,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/gauge"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/gauge"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 )
 
 // output is where one worker decodes.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/gauge"
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/gauge"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 )
 
 var asJSON = []string{"format=json"}

@@ -15,8 +15,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 // TestSavedFiles runs the cases in testdata, whose first lines say how they are written.

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/types"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 )
 
 type counter struct{ atomic.Int64 }

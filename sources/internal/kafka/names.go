@@ -6,10 +6,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/kafka/columns"
-	"github.com/mbatch-engine/mbatch/internal/types"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/vec"
 	"github.com/mbatch-engine/mbatch/sources/internal/kafka/records"
 	"github.com/mbatch-engine/mbatch/sources/internal/kafka/wire"
 )

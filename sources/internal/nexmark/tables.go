@@ -1,8 +1,8 @@
 package nexmark
 
 import (
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 )
 
 // table is the events whose place in their cycle is one of the share from first on.

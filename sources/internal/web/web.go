@@ -18,14 +18,14 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/gotype"
+	"github.com/mbatch-engine/mbatch/internal/data/text"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/format/json"
-	"github.com/mbatch-engine/mbatch/internal/gotype"
-	"github.com/mbatch-engine/mbatch/internal/lookup"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/text"
-	"github.com/mbatch-engine/mbatch/internal/types"
-	"github.com/mbatch-engine/mbatch/internal/vec"
+	"github.com/mbatch-engine/mbatch/internal/runtime/lookup"
 )
 
 var placeholder = regexp.MustCompile(`\{([^{}]+)\}`)

@@ -1,0 +1,79 @@
+package text
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/data/datetime"
+	"github.com/mbatch-engine/mbatch/internal/data/decimal"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
+)
+
+// Append writes row i of v as CAST(x AS STRING) does in the given zone. A NULL, at any depth, is "null".
+func Append(dst []byte, v *vec.Vector, i int, zone *time.Location) []byte {
+	if v.IsNull(i) {
+		return append(dst, "null"...)
+	}
+	switch v.Type.Kind {
+	case types.KindBoolean:
+		return strconv.AppendBool(dst, vec.Values[bool](v)[i])
+	case types.KindTinyInt:
+		return strconv.AppendInt(dst, int64(vec.Values[int8](v)[i]), 10)
+	case types.KindSmallInt:
+		return strconv.AppendInt(dst, int64(vec.Values[int16](v)[i]), 10)
+	case types.KindInt:
+		return strconv.AppendInt(dst, int64(vec.Values[int32](v)[i]), 10)
+	case types.KindBigInt:
+		return strconv.AppendInt(dst, vec.Values[int64](v)[i], 10)
+	case types.KindFloat:
+		return AppendFloat(dst, float64(vec.Values[float32](v)[i]), 32)
+	case types.KindDouble:
+		return AppendFloat(dst, vec.Values[float64](v)[i], 64)
+	case types.KindDecimal:
+		return decimal.Append(dst, vec.Values[decimal.Num](v)[i], v.Type.Scale)
+	case types.KindString, types.KindBinary:
+		return append(dst, v.Bytes(i)...)
+	case types.KindDate:
+		return datetime.AppendDate(dst, vec.Values[int32](v)[i])
+	case types.KindTimestamp:
+		return datetime.AppendLocal(dst, datetime.ToLocal(vec.Values[int64](v)[i], zone))
+	case types.KindTimestampNTZ:
+		return datetime.AppendLocal(dst, vec.Values[int64](v)[i])
+	case types.KindYearMonth:
+		return datetime.AppendInterval(dst, int64(vec.Values[int32](v)[i]), v.Type)
+	case types.KindDayTime:
+		return datetime.AppendInterval(dst, vec.Values[int64](v)[i], v.Type)
+	case types.KindStruct:
+		dst = append(dst, '{')
+		for f, field := range v.Children {
+			dst = Append(appendComma(dst, f > 0), field, i, zone)
+		}
+		return append(dst, '}')
+	default:
+		return appendElements(dst, v, i, zone)
+	}
+}
+
+func appendElements(dst []byte, v *vec.Vector, i int, zone *time.Location) []byte {
+	brackets := "[]"
+	if v.Type.Kind == types.KindMap {
+		brackets = "{}"
+	}
+	dst = append(dst, brackets[0])
+	from, to := v.Bounds(i)
+	for k := from; k < to; k++ {
+		dst = Append(appendComma(dst, k > from), v.Children[0], k, zone)
+		if v.Type.Kind == types.KindMap {
+			dst = Append(append(dst, " -> "...), v.Children[1], k, zone)
+		}
+	}
+	return append(dst, brackets[1])
+}
+
+func appendComma(dst []byte, needed bool) []byte {
+	if needed {
+		return append(dst, ", "...)
+	}
+	return dst
+}

@@ -1,0 +1,47 @@
+package session
+
+import (
+	"context"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+)
+
+// Grouped is the inside of a dataframe.GroupedData.
+type Grouped struct {
+	frame Frame
+	kind  sql.GroupingKind
+	keys  []sql.Expr
+}
+
+// Group returns f's rows in groups.
+func (f Frame) Group(kind sql.GroupingKind, keys []sql.Expr) Grouped { return Grouped{f, kind, keys} }
+
+// Parts returns what the groups are made of.
+func (g Grouped) Parts() (Frame, sql.GroupingKind, []sql.Expr) { return g.frame, g.kind, g.keys }
+
+// Query returns the frame of one statement that has rows.
+func (s *Session) Query(text string) Frame {
+	return s.NewFrame(func(plan.Analyzer) (*plan.Relation, error) {
+		statements, err := s.Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		if len(statements) != 1 || !hasRows(statements[0]) {
+			return nil, fault.Script("", "Session.SQL takes one query").
+				WithHint("Use Session.Exec for CREATE, INSERT, SET and DROP, and for several statements.")
+		}
+		result, err := s.Apply(context.Background(), statements[0])
+		return result.Rows, err
+	})
+}
+
+func hasRows(statement sql.Statement) bool {
+	switch statement.(type) {
+	case *sql.Query, *sql.Show, *sql.Describe, *sql.Explain:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,119 @@
+package session
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
+	"github.com/mbatch-engine/mbatch/internal/fault/secret"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/function/agg"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+)
+
+// listing returns a relation of boxed rows.
+func listing(fields []types.Field, rows [][]any) *plan.Relation {
+	b := vec.NewBatch(types.Of(fields))
+	for _, row := range rows {
+		for i, value := range row {
+			b.Columns[i].AppendBoxed(value)
+		}
+	}
+	b.Len = len(rows)
+	return plan.Constants(fields, b)
+}
+
+func textFields(names ...string) []types.Field {
+	fields := make([]types.Field, len(names))
+	for i, name := range names {
+		fields[i] = types.Field{Name: name, Type: types.String}
+	}
+	return fields
+}
+
+func (c *catalog) show(show *sql.Show) *plan.Relation {
+	// As in Spark, * is any text and | parts alternatives.
+	pattern := strings.NewReplacer(`\*`, ".*", `\|`, "|").Replace(regexp.QuoteMeta(strings.ToValidUTF8(show.Pattern, "")))
+	matcher := regexp.MustCompile("(?i)^(?:" + pattern + ")$")
+	tables, functions := c.Names()
+	names, fields := tables, append(textFields("namespace", "tableName"), types.Field{Name: "isTemporary", Type: types.Boolean})
+	if show.Functions {
+		names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(functions, expr.Names(), agg.Names()))))
+		fields = textFields("function")
+	}
+	var rows [][]any
+	for _, name := range names {
+		switch {
+		case show.Pattern != "" && !matcher.MatchString(name):
+		case show.Functions:
+			rows = append(rows, []any{name})
+		default:
+			rows = append(rows, []any{"", name, true})
+		}
+	}
+	return listing(fields, rows)
+}
+
+func (c *catalog) describe(describe *sql.Describe) (*plan.Relation, error) {
+	var declared []sql.Column
+	if table, ok := describe.Query.Body.(*sql.Table); ok {
+		if e := c.entries[strings.ToLower(table.Name)]; e != nil && e.schema != nil {
+			declared = e.schema.Columns
+		}
+	}
+	// A table that spells out every type is described as declared, which also serves a sink.
+	if len(declared) == 0 || slices.ContainsFunc(declared, func(column sql.Column) bool { return !column.IsData() }) {
+		relation, err := c.analyzer().Query(describe.Query)
+		if err != nil {
+			return nil, err
+		}
+		var resolved []sql.Column
+		for _, column := range relation.Node.Columns() {
+			resolved = append(resolved, sql.Column{Name: column.Name, Type: column.Type})
+			if i := slices.IndexFunc(declared, func(d sql.Column) bool { return d.Name == column.Name }); i >= 0 {
+				resolved[len(resolved)-1].Comment = declared[i].Comment
+			}
+		}
+		declared = resolved
+	}
+	var rows [][]any
+	for _, column := range declared {
+		row := []any{column.Name, column.Type.String(), nil}
+		if column.Comment != "" {
+			row[2] = column.Comment
+		}
+		rows = append(rows, row)
+	}
+	return listing(textFields("col_name", "data_type", "comment"), rows), nil
+}
+
+// Explain describes what a statement left to be run.
+func (s *Session) Explain(r Result) (string, error) {
+	switch {
+	case r.Write != nil:
+		return engine.Explain(s.Job(*r.Write))
+	case r.Rows != nil:
+		mode := plan.SuitableMode(r.Rows.Node)
+		return plan.Explain(plan.Optimize(r.Rows.Node), mode, s.Settings().StateTTL), plan.Check(r.Rows.Node, mode)
+	default:
+		return "", nil
+	}
+}
+
+func (s *Session) explain(ctx context.Context, explain *sql.Explain) (*plan.Relation, error) {
+	result, err := s.Apply(ctx, explain.Statement)
+	if err != nil {
+		return nil, err
+	}
+	text, err := s.Explain(result)
+	var rows [][]any
+	for line := range strings.Lines(text) {
+		rows = append(rows, []any{secret.Mask(strings.TrimSuffix(line, "\n"))})
+	}
+	return listing(textFields("plan"), rows), err
+}

@@ -1,0 +1,201 @@
+package session
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/secret"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+)
+
+// entry is a name in the catalog: a view, a sink made in Go, or a declared table. Whether a declared table is a
+// source or a sink shows when it is used, and so do mistakes in its options.
+type entry struct {
+	name   string
+	view   *plan.Relation
+	sink   connector.Sink
+	mode   connector.OutputMode // of sink
+	schema *sql.Schema
+	table  *declaration
+	// What a view was made from, unless that was done in Go.
+	statement *sql.CreateView
+	scope     *catalog
+
+	// A query reads a table once however often it names it, so the table's relation is made once.
+	mutex  sync.Mutex
+	source *plan.Relation
+	zone   *time.Location // in which source was bound
+}
+
+func (s *Session) add(e *entry, replace, ifNotExists bool) error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	key := strings.ToLower(e.name)
+	if s.entries[key] == nil || replace {
+		s.entries[key] = e
+	} else if !ifNotExists {
+		return fault.Script("TABLE_OR_VIEW_ALREADY_EXISTS", "there is already a table or view named %s", e.name).
+			WithHint("Choose another name, or write CREATE OR REPLACE.")
+	}
+	return nil
+}
+
+// AddView names a relation, in place of any table or view of that name.
+func (s *Session) AddView(name string, relation *plan.Relation) {
+	_ = s.add(&entry{name: name, view: relation}, true, false) // replacing cannot fail
+}
+
+// AddSink names a sink for INSERT INTO, in place of any table or view of that name. Its schema may be nil.
+func (s *Session) AddSink(name string, sink connector.Sink, schema *sql.Schema, mode connector.OutputMode) {
+	_ = s.add(&entry{name: name, sink: sink, schema: schema, mode: mode}, true, false) // replacing cannot fail
+}
+
+// fileFormats are those that name files in place, as in Spark's SELECT * FROM parquet.`out`.
+var fileFormats = []string{"parquet", "json", "csv", "avro"}
+
+func filesNamed(name string) *entry {
+	format, path, _ := strings.Cut(name, ".")
+	switch format = strings.ToLower(format); {
+	case path != "" && (format == "statestore" || format == "delta"):
+		return &entry{name: name, table: &declaration{connector: format, options: map[string]string{"path": path}}}
+	case path != "" && slices.Contains(fileFormats, format):
+		options := map[string]string{"path": path, "format": format, "static": "true"}
+		return &entry{name: name, table: &declaration{connector: "file", options: options}}
+	default:
+		return nil
+	}
+}
+
+func (c *catalog) lookUp(name string) (*entry, error) {
+	if e := c.entries[strings.ToLower(name)]; e != nil {
+		return e, nil
+	}
+	names, _ := c.Names()
+	return nil, fault.Script("TABLE_OR_VIEW_NOT_FOUND", "there is no table or view named %s", name).
+		WithHint("%s", cmp.Or(fault.DidYouMean(name, names), "Declare it with CREATE TABLE first."))
+}
+
+func (e *entry) relation(c *catalog) (*plan.Relation, error) {
+	if e.view != nil {
+		return e.view, nil
+	}
+	if e.table == nil {
+		return nil, fault.Script("", "%s is a sink, and cannot be read", e.name)
+	}
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	if e.source != nil && e.zone == c.settings.Zone {
+		return e.source, nil
+	}
+	source, err := e.table.source()
+	if err != nil {
+		return nil, e.table.Locate(err)
+	}
+	relation, err := c.declare(e.name, source, e.schema)
+	if err == nil {
+		err = c.applyOptions(plan.Tables(relation.Node)[0], e.table)
+	}
+	if err != nil {
+		return nil, e.table.Locate(err)
+	}
+	e.source, e.zone = relation, c.settings.Zone
+	return relation, nil
+}
+
+// declare returns the relation of a source. A static one that has no columns is asked for them.
+func (c *catalog) declare(name string, source connector.Source, schema *sql.Schema) (*plan.Relation, error) {
+	info, err := source.Describe()
+	if err != nil {
+		return nil, err
+	}
+	inferrer, canInfer := source.(connector.SchemaInferrer)
+	completed := *cmp.Or(schema, &sql.Schema{})
+	if canInfer && !info.Static && info.Schema == nil && len(completed.Columns) == 0 {
+		return nil, fault.Script("UNABLE_TO_INFER_SCHEMA", "%s is a stream, whose columns are not inferred", info.Description).
+			WithHint("List its columns, or add 'static' = 'true' to read it once.")
+	}
+	if canInfer && info.Static && info.Schema == nil && completed.Fields() == nil {
+		inferred, err := inferrer.InferSchema(c.ctx, c.settings.Zone)
+		if err != nil {
+			return nil, err
+		}
+		fields, err := types.FromArrow(inferred.Fields())
+		if err != nil {
+			return nil, err
+		}
+		var columns []sql.Column
+		for _, field := range fields {
+			columns = append(columns, sql.Column{Name: field.Name, Type: field.Type})
+		}
+		completed.Columns = append(columns, completed.Columns...)
+	}
+	if at := types.IndexOf(completed.Fields(), info.Rescued); info.Rescued != "" && at < 0 {
+		completed.Columns = append(slices.Clip(completed.Columns), sql.Column{Name: info.Rescued, Type: types.String})
+	} else if info.Rescued != "" && completed.Fields()[at].Type.Kind != types.KindString {
+		return nil, fault.Script("", "the column `%s` keeps rescued data, and so must be a STRING", info.Rescued)
+	}
+	return c.analyzer().Declare(name, source, &completed)
+}
+
+// applyOptions gives a new table the options that are the engine's, not its connector's.
+func (c *catalog) applyOptions(table *plan.Table, d *declaration) (err error) {
+	table.IdleTimeout, table.AdvanceWhenIdle = d.idleTimeout, d.advanceWhenIdle
+	if table.RefreshInterval = d.refreshInterval; d.refreshInterval > 0 && !table.Info.Static {
+		return fault.Script("", "'refreshInterval' is for a static table, and %s is a stream", table.Info.Description).
+			At(d.Options["refreshinterval"]).WithHint("Add 'static' = 'true'.")
+	}
+	if d.maxAhead >= 0 {
+		table.MaxAhead = d.maxAhead
+	}
+	if table.DeadLetter, err = c.deadLetterOf(d); err != nil {
+		return err
+	}
+	table.LateRows, err = c.sideTarget(d.lateRows, d.Options["laterows"])
+	return err
+}
+
+// sideTarget returns the sink that an option names, or nil if it names none.
+func (c *catalog) sideTarget(name string, option fault.Pos) (*plan.Target, error) {
+	if name == "" {
+		return nil, nil
+	}
+	target, _, _, err := c.target(name)
+	return &target, fault.Locate(err, option)
+}
+
+// target returns the sink of the given name, its declared columns if it has any, and its output mode.
+func (c *catalog) target(name string) (target plan.Target, schema *sql.Schema, mode connector.OutputMode, err error) {
+	e, err := c.lookUp(name)
+	switch {
+	case err != nil:
+		return target, nil, "", err
+	case e.view != nil:
+		return target, nil, "", fault.Script("EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE", "%s is a view, and cannot be written to", e.name)
+	case e.sink != nil:
+		return plan.Target{Name: e.name, Sink: e.sink, Key: primaryKey(e.schema)}, e.schema, e.mode, nil
+	}
+	sink, err := e.table.sink(c.settings)
+	return plan.Target{Name: e.name, Sink: sink, Key: e.table.primaryKey, Places: e.table.Places}, e.schema, e.table.mode, e.table.Locate(err)
+}
+
+// namedPlans returns the views, and the tables that have been read.
+func (c *catalog) namedPlans() (named []engine.NamedPlan) {
+	for _, key := range slices.Sorted(maps.Keys(c.entries)) {
+		e := c.entries[key]
+		e.mutex.Lock()
+		if relation := cmp.Or(e.view, e.source); relation != nil {
+			named = append(named, engine.NamedPlan{Name: secret.Mask(e.name), Plan: relation.Node})
+		}
+		e.mutex.Unlock()
+	}
+	return named
+}

@@ -1,0 +1,147 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/state/deploy"
+)
+
+// Pipeline is how a script runs, if that is known before it does.
+type Pipeline struct {
+	// Restarts says that the script has a trigger or a checkpoint, and so is started again and again even with no stream.
+	Restarts  bool
+	Streaming *engine.Streaming // or nil
+}
+
+// Exec applies a script. It runs the inserts that read no stream as it comes to them, and returns the others.
+func (s *Session) Exec(ctx context.Context, script string, p Pipeline) (streaming []Write, err error) {
+	statements, err := s.parsePipeline(script)
+	if err != nil {
+		return nil, err
+	}
+	var once *engine.Once
+	for _, statement := range statements {
+		result, err := s.Apply(ctx, statement)
+		if err != nil {
+			return nil, err
+		}
+		if result.Write == nil {
+			continue
+		}
+		if plan.IsStreaming(result.Write.Plan) {
+			streaming = append(streaming, NewWrite(s, *result.Write, nil))
+			continue
+		}
+		if once == nil {
+			if once, err = s.beforeStaticInserts(ctx, statements[slices.Index(statements, statement):], streaming, p); err != nil {
+				return nil, err
+			}
+		}
+		if once.Strict || p.Restarts {
+			err = once.Run(ctx, s.Job(*result.Write))
+		} else {
+			err = engine.RunStatic(ctx, s.Job(*result.Write))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return streaming, nil
+}
+
+// beforeStaticInserts looks ahead, so that a start that will be refused writes nothing.
+func (s *Session) beforeStaticInserts(ctx context.Context, rest []sql.Statement, streaming []Write, p Pipeline) (*engine.Once, error) {
+	var earlier []engine.Write
+	for _, w := range streaming {
+		earlier = append(earlier, w.write)
+	}
+	r := s.rehearse(ctx, rest, earlier)
+	once := &engine.Once{Strict: len(r.streaming) > 0}
+	if !once.Strict {
+		return once, nil
+	}
+	if r.err != nil { // perhaps only for want of what the static inserts write
+		p.Streaming = nil
+	}
+	name, _, err := r.plan(ctx, p)
+	if errors.Is(err, deploy.ErrRefused) {
+		return nil, err
+	}
+	s.Configure(func(settings *Settings) { settings.Name = name })
+	return once, nil
+}
+
+// PlanDeploy returns what running a script would do with each source, sink and state, and the error with which it would refuse.
+func (s *Session) PlanDeploy(ctx context.Context, script string, p Pipeline) ([]deploy.Line, error) {
+	statements, err := s.parsePipeline(script)
+	if err != nil {
+		return nil, err
+	}
+	r := s.rehearse(ctx, statements, nil)
+	if r.err != nil {
+		return nil, r.err
+	}
+	_, lines, err := r.plan(ctx, p)
+	return lines, err
+}
+
+func (s *Session) parsePipeline(script string) ([]sql.Statement, error) {
+	statements, err := s.Parse(script)
+	for _, statement := range statements {
+		if _, isQuery := statement.(*sql.Query); isQuery {
+			return nil, fault.Script("", "the rows of this query go nowhere").At(statement.Position()).
+				WithHint("Write INSERT INTO and a table before it. To see its rows, use `mbatch sql`, or Session.SQL in Go.")
+		}
+	}
+	return statements, err
+}
+
+// rehearsal is the inserts of a script that was applied to a copy of its session, and not run.
+type rehearsal struct {
+	*Session
+	streaming []engine.Write
+	static    []engine.Job
+	err       error // of the first statement that failed
+}
+
+func (s *Session) rehearse(ctx context.Context, statements []sql.Statement, streaming []engine.Write) rehearsal {
+	c := s.catalog(ctx)
+	r := rehearsal{streaming: streaming, Session: &Session{
+		settings: c.settings, entries: c.entries, functions: c.functions, tableFunctions: c.tableFunctions, groupFunctions: c.groupFunctions,
+	}}
+	for _, statement := range statements {
+		switch result, err := r.Apply(ctx, statement); {
+		case err != nil:
+			r.err = cmp.Or(r.err, err)
+		case result.Write == nil:
+		case plan.IsStreaming(result.Write.Plan):
+			r.streaming = append(r.streaming, *result.Write)
+		default:
+			r.static = append(r.static, r.Job(*result.Write))
+		}
+	}
+	return r
+}
+
+// plan also returns the pipeline's name, which is that in its checkpoint if it has one.
+func (r rehearsal) plan(ctx context.Context, p Pipeline) (name string, lines []deploy.Line, err error) {
+	if name = r.Settings().Name; len(r.streaming) > 0 && p.Streaming != nil {
+		name, lines, err = engine.PlanDeploy(ctx, r.Job(r.streaming...), *p.Streaming)
+	}
+	once := &engine.Once{Strict: len(r.streaming) > 0}
+	for _, job := range r.static {
+		job.Name = name
+		line, refusal := once.Plan(ctx, job)
+		if lines = append(lines, line); !errors.Is(err, deploy.ErrRefused) {
+			err = cmp.Or(refusal, err)
+		}
+	}
+	return name, lines, err
+}

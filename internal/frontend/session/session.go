@@ -1,0 +1,159 @@
+// Package session is what dataframe.Session and the command line share: the catalog, and what statements do to it.
+package session
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+)
+
+// Settings is how a session's queries run.
+type Settings struct {
+	Name        string // of the pipeline
+	Zone        *time.Location
+	Parallelism int
+	Memory      int64
+	SpillDir    string
+	StateTTL    time.Duration
+	Variables   map[string]string // for ${NAME} in scripts
+	Stdout      io.Writer         // for console tables
+	Log         *slog.Logger
+	Script      engine.Script
+}
+
+// Session is a catalog and its settings. It is safe for concurrent use.
+type Session struct {
+	mutex          sync.Mutex
+	settings       Settings
+	entries        map[string]*entry // by lower-case name, as are the functions
+	functions      map[string]plan.Function
+	tableFunctions map[string]plan.Function
+	groupFunctions map[string]*plan.GroupFunction
+}
+
+// New returns a session with nothing in it.
+func New() *Session {
+	return &Session{
+		settings: Settings{Name: "pipeline", Zone: time.UTC, Stdout: os.Stdout, Log: slog.Default()},
+		entries:  map[string]*entry{}, functions: map[string]plan.Function{}, tableFunctions: map[string]plan.Function{},
+		groupFunctions: map[string]*plan.GroupFunction{},
+	}
+}
+
+// Configure changes the settings, for the statements and queries that follow.
+func (s *Session) Configure(change func(*Settings)) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	change(&s.settings)
+}
+
+// Settings returns the settings.
+func (s *Session) Settings() Settings {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.settings
+}
+
+// Job returns a job of the given writes with the session's settings.
+func (s *Session) Job(writes ...engine.Write) engine.Job {
+	c := s.catalog(context.Background())
+	settings := c.settings
+	return engine.Job{
+		Script: settings.Script, Named: c.namedPlans(),
+		Name: settings.Name, Writes: writes, Zone: settings.Zone, StateTTL: settings.StateTTL,
+		Parallelism: settings.Parallelism, Memory: settings.Memory, SpillDir: settings.SpillDir, Log: settings.Log,
+	}
+}
+
+// AddFunction registers a scalar function, in place of any of that name.
+func (s *Session) AddFunction(name string, function plan.Function) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.functions[strings.ToLower(name)] = function
+}
+
+// AddTableFunction registers a table function, in place of any of that name.
+func (s *Session) AddTableFunction(name string, function plan.Function) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.tableFunctions[strings.ToLower(name)] = function
+}
+
+// AddGroupFunction registers a group-state function, in place of any of its name.
+func (s *Session) AddGroupFunction(function *plan.GroupFunction) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.groupFunctions[strings.ToLower(function.Name)] = function
+}
+
+// IsRegistered reports whether a function of any kind has been registered under a name.
+func (s *Session) IsRegistered(name string) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	name = strings.ToLower(name)
+	return s.functions[name] != nil || s.tableFunctions[name] != nil || s.groupFunctions[name] != nil
+}
+
+// catalog is a copy of a session's names. It is a plan.Catalog.
+type catalog struct {
+	ctx            context.Context // under which tables infer their columns
+	settings       Settings
+	entries        map[string]*entry
+	functions      map[string]plan.Function
+	tableFunctions map[string]plan.Function
+	groupFunctions map[string]*plan.GroupFunction
+	stretches      map[*entry]*plan.Relation // nil, but see readingOnce
+}
+
+func (s *Session) catalog(ctx context.Context) *catalog {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return &catalog{ctx, s.settings, maps.Clone(s.entries), maps.Clone(s.functions), maps.Clone(s.tableFunctions), maps.Clone(s.groupFunctions), nil}
+}
+
+func (c *catalog) analyzer() plan.Analyzer {
+	return plan.Analyzer{Env: expr.Env{Zone: c.settings.Zone}, Catalog: c}
+}
+
+func (c *catalog) Function(name string) plan.Function { return c.functions[strings.ToLower(name)] }
+
+func (c *catalog) TableFunction(name string) plan.Function {
+	return c.tableFunctions[strings.ToLower(name)]
+}
+
+func (c *catalog) GroupFunction(name string) *plan.GroupFunction {
+	return c.groupFunctions[strings.ToLower(name)]
+}
+
+func (c *catalog) Names() (relations, functions []string) {
+	for _, key := range slices.Sorted(maps.Keys(c.entries)) {
+		relations = append(relations, c.entries[key].name)
+	}
+	return relations, slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.tableFunctions)),
+		slices.Sorted(maps.Keys(c.groupFunctions)))
+}
+
+func (c *catalog) Relation(name string) (*plan.Relation, error) {
+	e := c.entries[strings.ToLower(name)]
+	if e == nil {
+		e = filesNamed(name)
+	}
+	if e == nil {
+		return nil, nil
+	}
+	relation, err := e.relation(c)
+	if err != nil {
+		return nil, err
+	}
+	return c.asStatic(e, relation)
+}

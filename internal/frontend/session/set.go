@@ -1,0 +1,49 @@
+package session
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/data/datetime"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/options"
+)
+
+// sparkTuning has the beginnings of Spark's settings that change how it runs a query, and never the answer.
+var sparkTuning = []string{
+	"spark.default.parallelism", "spark.driver.", "spark.executor.", "spark.memory.", "spark.serializer", "spark.shuffle.", "spark.ui.",
+	"spark.sql.adaptive.", "spark.sql.autobroadcastjointhreshold", "spark.sql.broadcasttimeout", "spark.sql.codegen.",
+	"spark.sql.files.maxpartitionbytes", "spark.sql.shuffle.", "spark.sql.streaming.statestore.", "spark.sql.streaming.minbatchestoretain",
+}
+
+// OnlyTunesSpark reports whether a setting changes how Spark runs a query, and never the answer.
+func OnlyTunesSpark(key string) bool {
+	return slices.ContainsFunc(sparkTuning, func(start string) bool { return strings.HasPrefix(strings.ToLower(key), start) })
+}
+
+// sparkRules has Spark's settings that change answers, each with the one value that mbatch follows.
+var sparkRules = map[string]string{"spark.sql.ansi.enabled": "true", "spark.sql.casesensitive": "false"}
+
+func (s *Session) set(statement *sql.Set) error {
+	key, lower := statement.Key, strings.ToLower(statement.Key)
+	switch followed, isRule := sparkRules[lower]; {
+	case isRule && strings.EqualFold(statement.Value, followed):
+		return nil
+	case isRule:
+		return fault.Script("", "%s is always %s", key, followed).WithHint("Remove this statement.")
+	case foreignSettings[lower] != "":
+		return fault.Script("", "the session has no option '%s'", key).WithHint("%s", foreignSettings[lower])
+	case OnlyTunesSpark(key):
+		s.Settings().Log.Warn("ignoring a setting that only tunes Spark", "setting", key)
+		return nil
+	case lower == "spark.sql.session.timezone":
+		key = "timeZone"
+	}
+	set := options.New("the session", map[string]string{key: statement.Value})
+	s.Configure(func(settings *Settings) {
+		settings.Zone = options.Parse(set, "timeZone", settings.Zone, datetime.LoadZone)
+		settings.StateTTL = set.Duration("stateTtl", settings.StateTTL)
+	})
+	return set.Err()
+}

@@ -1,0 +1,125 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+)
+
+// Result is what a statement leaves to be run: rows to show, rows to write, or neither.
+type Result struct {
+	Rows  *plan.Relation
+	Write *engine.Write
+}
+
+// Parse reads a script with the session's variables.
+func (s *Session) Parse(script string) ([]sql.Statement, error) {
+	return sql.Parse(script, s.Settings().Variables)
+}
+
+// Apply changes the catalog as a statement says, or analyses it. It runs no query.
+func (s *Session) Apply(ctx context.Context, statement sql.Statement) (result Result, err error) {
+	defer fault.Recover(&err, "analysing a statement")
+	c := s.catalog(ctx)
+	switch statement := statement.(type) {
+	case *sql.Query:
+		result.Rows, err = c.analyzer().Query(statement)
+	case *sql.Insert:
+		result.Write, err = c.insert(statement)
+	case *sql.CreateTable:
+		err = s.createTable(statement)
+	case *sql.CreateView:
+		err = s.createView(c, statement)
+	case *sql.Drop:
+		err = s.drop(c, statement)
+	case *sql.Set:
+		err = s.set(statement)
+	case *sql.Show:
+		result.Rows = c.show(statement)
+	case *sql.Describe:
+		result.Rows, err = c.describe(statement)
+	case *sql.Explain:
+		result.Rows, err = s.explain(ctx, statement)
+	default:
+		err = fmt.Errorf("a %T cannot be run", statement)
+	}
+	return result, fault.Locate(err, statement.Position())
+}
+
+func (c *catalog) insert(insert *sql.Insert) (*engine.Write, error) {
+	target, schema, mode, err := c.target(insert.Table)
+	if err != nil {
+		return nil, err
+	}
+	if target.DeadLetter, err = c.deadLetterOf(c.entries[strings.ToLower(insert.Table)].table); err != nil {
+		return nil, err
+	}
+	if insert.Overwrite {
+		c = c.readingOnce()
+	}
+	rows, err := c.analyzer().Insert(insert, schema)
+	if err != nil {
+		return nil, err
+	}
+	if insert.Overwrite {
+		if target.Overwrite, err = c.overwrite(insert, schema); err != nil {
+			return nil, err
+		}
+	}
+	write := &engine.Write{Plan: rows.Node, Target: target, Mode: mode, Pos: insert.Pos}
+	return write, write.CheckOverwrite()
+}
+
+func (c *catalog) overwrite(insert *sql.Insert, schema *sql.Schema) (*connector.Overwrite, error) {
+	fields, row, err := c.analyzer().PartitionValues(insert, schema)
+	overwrite := &connector.Overwrite{}
+	for _, item := range insert.Partition {
+		overwrite.Columns = append(overwrite.Columns, item.Column)
+	}
+	if len(fields) > 0 {
+		overwrite.Values = row.Record(types.ArrowSchema(fields))
+	}
+	return overwrite, err
+}
+
+func (s *Session) createTable(table *sql.CreateTable) error {
+	declared, err := declare(table)
+	if err != nil {
+		return err
+	}
+	return s.add(&entry{name: table.Name, schema: table.Schema, table: declared}, table.OrReplace, table.IfNotExists)
+}
+
+func (s *Session) createView(c *catalog, view *sql.CreateView) error {
+	relation, err := c.view(view)
+	if err != nil {
+		return err
+	}
+	return s.add(&entry{name: view.Name, view: relation, statement: view, scope: c}, view.OrReplace, view.IfNotExists)
+}
+
+func (c *catalog) view(view *sql.CreateView) (*plan.Relation, error) {
+	relation, err := c.analyzer().Query(view.Query)
+	if err == nil && view.Columns != nil {
+		return relation.Renamed(view.Columns)
+	}
+	return relation, err
+}
+
+// drop forgets a name. It never touches the data behind it.
+func (s *Session) drop(c *catalog, drop *sql.Drop) error {
+	if _, err := c.lookUp(drop.Name); err != nil && !drop.IfExists {
+		return err
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	delete(s.entries, strings.ToLower(drop.Name))
+	return nil
+}

@@ -1,0 +1,301 @@
+package sql
+
+import (
+	"slices"
+	"unicode/utf8"
+
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+)
+
+// The precedence of the binary operators, from the loosest.
+const (
+	comparisonLevel = iota + 1
+	bitOrLevel
+	bitXorLevel
+	bitAndLevel
+	shiftLevel
+	sumLevel
+	productLevel
+)
+
+type operator struct {
+	level    int
+	function string
+}
+
+var operators = map[string]operator{
+	"=": {comparisonLevel, "="}, "==": {comparisonLevel, "="}, "<=>": {comparisonLevel, "<=>"},
+	"!=": {comparisonLevel, "!="}, "<>": {comparisonLevel, "!="},
+	"<": {comparisonLevel, "<"}, "<=": {comparisonLevel, "<="}, "!>": {comparisonLevel, "<="},
+	">": {comparisonLevel, ">"}, ">=": {comparisonLevel, ">="}, "!<": {comparisonLevel, ">="},
+	"|": {bitOrLevel, "|"}, "^": {bitXorLevel, "^"}, "&": {bitAndLevel, "&"},
+	"<<": {shiftLevel, "<<"}, ">>": {shiftLevel, ">>"}, ">>>": {shiftLevel, ">>>"},
+	"+": {sumLevel, "+"}, "-": {sumLevel, "-"}, "||": {sumLevel, "concat"},
+	"*": {productLevel, "*"}, "/": {productLevel, "/"}, "%": {productLevel, "%"}, "DIV": {productLevel, "div"},
+}
+
+var prefixOperators = map[string]string{"-": "negative", "+": "positive", "~": "~"}
+
+func call(at At, name string, args ...Expr) *Call { return &Call{At: at, Name: name, Args: args} }
+
+func (p *parser) expr() Expr {
+	defer p.nest()()
+	return p.chain("OR", "or", func() Expr { return p.chain("AND", "and", p.negation) })
+}
+
+func (p *parser) chain(keyword, function string, operand func() Expr) Expr {
+	first := operand()
+	if !p.is(keyword) {
+		return first
+	}
+	at, operands := p.at(), []Expr{first}
+	for p.maybe(keyword) {
+		operands = append(operands, operand())
+	}
+	return balanced(at, function, operands)
+}
+
+// balanced joins operands by an associative function into a shallow tree that keeps their order.
+func balanced(at At, function string, operands []Expr) Expr {
+	if len(operands) == 1 {
+		return operands[0]
+	}
+	half := (len(operands) + 1) / 2
+	return call(at, function, balanced(at, function, operands[:half]), balanced(at, function, operands[half:]))
+}
+
+func (p *parser) negation() Expr {
+	if at := p.at(); p.maybe("NOT") || p.maybe("!") {
+		defer p.nest()()
+		return call(at, "not", p.negation())
+	}
+	return p.predicate()
+}
+
+func negatedIf(negated bool, at At, e Expr) Expr {
+	if negated {
+		return call(at, "not", e)
+	}
+	return e
+}
+
+var negatablePredicates = []string{"BETWEEN", "IN", "LIKE", "ILIKE", "RLIKE", "REGEXP"}
+
+func (p *parser) predicate() Expr {
+	start, value := p.size(), p.value()
+	at, size := p.at(), p.size()-start
+	if p.maybe("IS") {
+		return p.isPredicate(at, value)
+	}
+	negated := p.is("NOT") && slices.Contains(negatablePredicates, p.ahead(1).upper) && p.maybe("NOT")
+	switch {
+	case p.maybe("BETWEEN"):
+		low := p.value()
+		p.expect("AND")
+		value = call(at, "between", value, low, p.value())
+	case p.maybe("IN"):
+		if p.opensQuery(p.next) {
+			value = &Subquery{At: at, In: value, Query: p.parenthesizedQuery()}
+		} else {
+			value = call(at, "in", append([]Expr{value}, parenthesized(p, p.expr)...)...)
+		}
+	case p.maybe("LIKE"):
+		return p.like(at, "like", value, size, negated)
+	case p.maybe("ILIKE"):
+		return p.like(at, "ilike", value, size, negated)
+	case p.maybe("RLIKE") || p.maybe("REGEXP"):
+		value = call(at, "rlike", value, p.value())
+	}
+	return negatedIf(negated, at, value)
+}
+
+func (p *parser) isPredicate(at At, value Expr) Expr {
+	negated := p.accept("NOT")
+	switch word := p.oneOf("NULL", "TRUE", "FALSE", "UNKNOWN", "DISTINCT"); word {
+	case "TRUE", "FALSE":
+		return negatedIf(negated, at, call(at, "<=>", value, &Constant{At: at, Type: types.Boolean, Value: word == "TRUE"}))
+	case "DISTINCT":
+		p.expect("FROM")
+		return negatedIf(!negated, at, call(at, "<=>", value, p.value()))
+	default:
+		if negated {
+			return call(at, "isnotnull", value)
+		}
+		return call(at, "isnull", value)
+	}
+}
+
+func (p *parser) like(at At, function string, value Expr, size int, negated bool) Expr {
+	if p.isAny("ANY", "SOME", "ALL") && p.ahead(1).is("(") {
+		junction := "or"
+		if p.take().is("ALL") {
+			junction = "and"
+		}
+		return balanced(at, junction, parenthesized(p, func() Expr {
+			p.repeat(size)
+			return negatedIf(negated, at, call(at, function, value, p.expr()))
+		}))
+	}
+	match := call(at, function, value, p.value())
+	if p.maybe("ESCAPE") {
+		escapeAt, escape := p.at(), p.text()
+		if utf8.RuneCountInString(escape) != 1 {
+			fail(escapeAt, "INVALID_ESC", "ESCAPE takes exactly one character")
+		}
+		match.Args = append(match.Args, &Constant{At: escapeAt, Type: types.String, Value: escape})
+	}
+	return negatedIf(negated, at, match)
+}
+
+// value reads an expression that has no AND, OR, NOT or predicate at its top.
+func (p *parser) value() Expr { return p.binary(comparisonLevel) }
+
+func (p *parser) binary(level int) Expr {
+	defer p.nest()()
+	left := p.unary()
+	for op := operators[p.peek().upper]; op.level >= level; op = operators[p.peek().upper] {
+		at := At{p.take().pos}
+		left = call(at, op.function, left, p.binary(op.level+1))
+		p.grow()
+	}
+	return left
+}
+
+func (p *parser) unary() Expr {
+	at := p.at()
+	function, isPrefix := prefixOperators[p.peek().upper]
+	switch {
+	case p.is("-") && p.ahead(1).kind == numberToken:
+		// The sign is part of the literal, so that the least value of a type has that type.
+		p.next++
+		return p.postfix(number(at, "-"+p.take().text))
+	case isPrefix:
+		p.next++
+		defer p.nest()()
+		return call(at, function, p.unary())
+	default:
+		return p.postfix(p.primary())
+	}
+}
+
+func (p *parser) postfix(value Expr) Expr {
+	for {
+		switch at := p.at(); {
+		case p.maybe("["):
+			value = call(at, "[]", value, p.expr())
+			p.expect("]")
+		case p.maybe("."):
+			value = &Field{At: at, Value: value, Name: p.name("a field name")}
+		case p.maybe("::"):
+			value = &Cast{At: at, Value: value, Type: p.dataType()}
+		case p.is("COLLATE") && p.ahead(1).isName() && !slices.Contains(clauseWords, p.ahead(1).upper):
+			unsupported(at, "COLLATE")
+		default:
+			return value
+		}
+		p.grow()
+	}
+}
+
+func (p *parser) primary() Expr {
+	if literal := p.literal(); literal != nil {
+		return literal
+	}
+	switch at := p.at(); {
+	case p.is("("):
+		return p.parenthesizedExpr()
+	case p.maybe("*"):
+		return p.star(at, nil)
+	case !p.peek().isName() || p.startsClause():
+		p.unexpected("an expression")
+	case p.ahead(1).is("->"):
+		return p.lambda(at, []string{p.take().text})
+	case p.is("CASE") && !p.endsExpr(1):
+		return p.caseExpr()
+	case p.is("EXISTS") && p.opensQuery(p.next+1):
+		p.next++
+		return &Subquery{At: at, Exists: true, Query: p.parenthesizedQuery()}
+	case p.ahead(1).is("("):
+		return p.function()
+	}
+	name := &Name{At: p.at(), Parts: p.dottedName("an expression")}
+	if p.maybe(".", "*") {
+		return p.star(name.At, name.Parts)
+	}
+	return name
+}
+
+// endsExpr reports whether the token n ahead cannot begin an operand, which makes a keyword before it a name.
+func (p *parser) endsExpr(n int) bool {
+	t := p.ahead(n)
+	return t.kind == endToken || t.is("FROM") || t.is("AS") ||
+		t.kind == symbolToken && !t.is("(") && prefixOperators[t.upper] == ""
+}
+
+// startsClause catches a clause where an operand is missing, as in `SELECT a, FROM t`.
+func (p *parser) startsClause() bool {
+	return p.isAny("FROM", "WHERE", "HAVING", "SELECT", "THEN", "WHEN") && !p.endsExpr(1) ||
+		p.isAny("GROUP", "ORDER") && p.ahead(1).is("BY")
+}
+
+func (p *parser) parenthesizedExpr() Expr {
+	at := p.at()
+	if p.token(int(p.peek().closing) + 1).is("->") {
+		return p.lambda(at, parenthesized(p, func() string { return p.name("a parameter name") }))
+	}
+	if p.opensQuery(p.next) {
+		return &Subquery{At: at, Query: p.parenthesizedQuery()}
+	}
+	items := parenthesized(p, p.structItem)
+	if _, named := items[0].(*Alias); len(items) == 1 && !named {
+		return items[0]
+	}
+	return call(at, "struct", items...)
+}
+
+func (p *parser) structItem() Expr {
+	value := p.expr()
+	if at := p.at(); p.maybe("AS") {
+		return &Alias{At: at, Value: value, Names: []string{p.name("a field name")}}
+	}
+	return value
+}
+
+func (p *parser) lambda(at At, params []string) Expr {
+	p.expect("->")
+	return &Lambda{At: at, Params: params, Body: p.expr()}
+}
+
+func (p *parser) star(at At, qualifier []string) Expr {
+	star := &Star{At: at, Qualifier: qualifier}
+	if p.is("EXCEPT", "(") && !p.opensQuery(p.next+1) {
+		p.next++
+		star.Except = parenthesized(p, func() *Name { return &Name{At: p.at(), Parts: p.dottedName("a column name")} })
+	}
+	return star
+}
+
+func (p *parser) caseExpr() Expr {
+	result := call(At{p.take().pos}, "case")
+	var subject Expr
+	start := p.size()
+	if !p.is("WHEN") {
+		subject = p.expr()
+	}
+	size := p.size() - start
+	p.expect("WHEN")
+	for more := true; more; more = p.accept("WHEN") {
+		at, condition := p.at(), p.expr()
+		if subject != nil {
+			p.repeat(size)
+			condition = call(at, "=", subject, condition)
+		}
+		p.expect("THEN")
+		result.Args = append(result.Args, condition, p.expr())
+	}
+	if p.accept("ELSE") {
+		result.Args = append(result.Args, p.expr())
+	}
+	p.expect("END")
+	return result
+}

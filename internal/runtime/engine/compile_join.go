@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"math"
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
+	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/internal/state/deploy"
+)
+
+func (c *compiler) join(n *plan.Join, out builder) error {
+	switch parts := n.Parts(c.write.mode); {
+	case n.OfStreams():
+		return c.streamJoin(n, parts, out)
+	case n.Kind == plan.FullJoin:
+		return c.staticFullJoin(n, parts, out)
+	default:
+		built := n.Built()
+		spec := staticJoinSpec(n, parts, 1-built, c.addStatic(parts, built))
+		return c.staticJoin(parts.Inputs[1-built], spec, out)
+	}
+}
+
+// joinSpec describes what n emits, of rows that start with the given columns.
+func joinSpec(n *plan.Join, residual *expr.Expr, columns [2][]plan.Column) operator.JoinSpec {
+	spec := operator.JoinSpec{Pairs: n.Kind.Pairs(), Residual: residual}
+	for side, own := range columns {
+		spec.Sides[side] = operator.JoinSide{Columns: plan.IDs(own), Types: typesOf(refs(own)), Unmatched: n.Kind.KeepsUnmatched(side)}
+	}
+	spec.Sides[operator.Left].Matched = n.Kind == plan.SemiJoin || n.Kind == plan.MarkJoin
+	for _, column := range n.Columns() {
+		source := operator.JoinColumn{Side: operator.Mark}
+		for side, own := range columns {
+			if place := plan.IndexOf(own, column.ID); place >= 0 {
+				source = operator.JoinColumn{Side: side, Place: place}
+			}
+		}
+		spec.Output = append(spec.Output, source)
+	}
+	return spec
+}
+
+func (c *compiler) streamJoin(n *plan.Join, parts plan.JoinParts, out builder) error {
+	spec := operator.StreamJoinSpec{
+		Keys: typesOf(refs(parts.Keys[operator.Left])), Low: math.MinInt64, High: math.MaxInt64,
+		Deletes: n.GetsDeletes(c.write.mode),
+	}
+	if t := parts.Time; t != nil {
+		spec.Low, spec.High, spec.Lag = t.Low, t.High, t.Lag()
+		c.write.evicts = c.write.evicts || t.Evicts != [2]bool{}
+	}
+	stored := storedColumns(n, parts)
+	spec.JoinSpec = joinSpec(n, parts.Residual, stored)
+	var feeds [2]feed
+	for side := range feeds {
+		feeds[side], spec.Stored[side] = c.joinFeed(n, parts, side, stored[side])
+	}
+	spec.Stored[operator.Left].Layout.Name, spec.Stored[operator.Right].Layout.Name = "left rows", "right rows"
+	s := &stage{operatorName: deploy.Join, output: out, state: c.describeJoin(n, parts, spec, stored)}
+	s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewStreamJoin(env, spec) }
+	if n.Temporal != nil {
+		s.operatorName = deploy.TemporalJoin
+		s.newOperator = func(env operator.Env) operator.Keyed { return operator.NewTemporalJoin(env, spec) }
+	}
+	if parts.Residual != nil {
+		if err := c.siftPairs(s, stored); err != nil {
+			return err
+		}
+	}
+	return c.keyed(s, n, feeds[:]...)
+}
+
+// joinFeed returns what a side sends to the join, which starts with its stored columns, and how that is kept.
+func (c *compiler) joinFeed(n *plan.Join, parts plan.JoinParts, side int, stored []plan.Column) (feed, operator.StoredSide) {
+	f := feed{node: parts.Inputs[side], carried: unchanged(stored), keys: refs(parts.Keys[side])}
+	carry := func(column plan.Column, e *expr.Expr) int {
+		if place := slices.IndexFunc(f.carried, func(item plan.Named) bool { return item.ID == column.ID }); place >= 0 {
+			return place
+		}
+		f.carried = append(f.carried, plan.Named{Column: column, Expr: e})
+		return len(f.carried) - 1
+	}
+	carryTest := func(e *expr.Expr) int {
+		if e == nil {
+			return operator.Absent
+		}
+		return carry(plan.Column{ID: expr.NewColumnID(), Type: e.Type}, e)
+	}
+	s := operator.StoredSide{
+		Eligible: carryTest(parts.Eligible[side]), HasKeys: carryTest(parts.HasKeys[side]),
+		EventTime: operator.NoEventTime, Time: operator.Absent, Order: operator.ByArrival,
+	}
+	columns := f.node.Columns()
+	if t := parts.Time; t != nil {
+		s.Order, s.Time, s.Evicts, s.Hold = operator.ByTime, carry(t.Of[side], t.Of[side].Ref()), t.Evicts[side], t.Hold[side]
+		columns = append([]plan.Column{t.Of[side]}, columns...)
+	} else if n.GetsDeletes(c.write.mode) || side == operator.Right && !n.Kind.Pairs() {
+		s.Order = operator.ByValue
+	}
+	isVersions := n.Temporal != nil && side == operator.Right
+	if !s.Evicts && !isVersions {
+		s.TTL, s.Layout.Clock = c.StateTTL.Microseconds(), state.TimeToLive
+	}
+	// Spark drops late rows even where it evicts nothing. In the modes in which it has no joins, there is no reason to.
+	dropsLate := c.write.mode == connector.Append || parts.Time != nil && parts.Time.Evicts != [2]bool{}
+	if place := slices.IndexFunc(columns, func(c plan.Column) bool { return c.EventTime }); place >= 0 && dropsLate && !isVersions {
+		s.EventTime = carry(columns[place], columns[place].Ref())
+	}
+	return f, s
+}
+
+// storedColumns returns those that the output and the residual read.
+func storedColumns(n *plan.Join, parts plan.JoinParts) (stored [2][]plan.Column) {
+	read := plan.IDs(n.Columns())
+	if parts.Residual != nil {
+		read = append(read, parts.Residual.Columns()...)
+	}
+	for side, input := range parts.Inputs {
+		stored[side] = pickColumns(input.Columns(), read)
+	}
+	return stored
+}
+
+func (c *compiler) describeJoin(n *plan.Join, parts plan.JoinParts, spec operator.StreamJoinSpec, stored [2][]plan.Column) *deploy.State {
+	described := &deploy.State{Traits: []string{string(n.Kind) + " join"}}
+	for i, left := range parts.Keys[operator.Left] {
+		key := c.field(func(l *plan.Lineage) plan.Term {
+			return plan.Equality(l.Column(parts.Inputs[0], left.ID), l.Column(parts.Inputs[1], parts.Keys[1][i].ID))
+		})
+		key.Type = left.Type.SQL()
+		described.Keys = append(described.Keys, key)
+	}
+	for i, input := range parts.Inputs {
+		side := c.side(input, stored[i], nil)
+		for place, column := range stored[i] {
+			side.Rows[place].Decides = parts.Residual != nil && slices.Contains(parts.Residual.Columns(), column.ID)
+		}
+		if parts.Time != nil {
+			side.Order = []deploy.Field{c.column(input, parts.Time.Of[i])}
+		} else {
+			described.Traits = append(described.Traits, deploy.JoinOrder(i, string(spec.Stored[i].Order)))
+		}
+		described.Sides = append(described.Sides, side)
+	}
+	if n.Kind != plan.InnerJoin && c.retracts(n) { // what it must take back depends on all of its condition
+		described.Guards = c.conditions(n, func(step plan.Node) bool { return step == n })
+	}
+	return described
+}

@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
+)
+
+// staticSide is a side of a join that is read whole before an epoch, and that all tasks probe in place.
+type staticSide struct {
+	query       plan.Node // the side's columns, then its keys, and then perhaps whether a row is eligible
+	width, keys int
+	refresh     time.Duration
+
+	table  *operator.JoinTable
+	loaded time.Time
+	rows   *vec.Batch // if set, is given the table's rows
+}
+
+func (c *compiler) addStatic(parts plan.JoinParts, side int) *staticSide {
+	input := parts.Inputs[side]
+	items, more := unchanged(input.Columns()), refs(parts.Keys[side])
+	if parts.Eligible[side] != nil {
+		more = append(more, parts.Eligible[side])
+	}
+	s := &staticSide{width: len(items), keys: len(parts.Keys[side]), refresh: plan.RefreshInterval(input)}
+	for _, e := range more {
+		items = append(items, plan.Named{Column: plan.Column{ID: expr.NewColumnID(), Type: e.Type}, Expr: e})
+	}
+	s.query, c.statics = &plan.Project{Input: input, Items: items}, append(c.statics, s)
+	return s
+}
+
+func (s *staticSide) isDue() bool {
+	return s.table == nil || s.refresh > 0 && time.Since(s.loaded) >= s.refresh
+}
+
+// loadStatics reads the static sides that have not been read, or are due to be read again. No epoch may be running.
+func (g *graph) loadStatics(ctx context.Context) error {
+	for _, s := range g.statics {
+		if !s.isDue() {
+			continue
+		}
+		all, err := Collect(ctx, g.Job, s.query)
+		if err != nil {
+			return err
+		}
+		var eligible *vec.Vector
+		if len(all.Columns) > s.width+s.keys {
+			eligible = all.Columns[s.width+s.keys]
+		}
+		rows := &vec.Batch{Columns: slices.Clone(all.Columns[:s.width]), Len: all.Len}
+		if s.table, s.loaded = operator.NewJoinTable(rows, all.Columns[s.width:][:s.keys], eligible), time.Now(); s.rows != nil {
+			*s.rows = *s.table.Rows()
+		}
+	}
+	return nil
+}
+
+func staticJoinSpec(n *plan.Join, parts plan.JoinParts, probe int, built *staticSide) operator.StaticJoinSpec {
+	return operator.StaticJoinSpec{
+		JoinSpec: joinSpec(n, parts.Residual, [2][]plan.Column{parts.Inputs[0].Columns(), parts.Inputs[1].Columns()}),
+		Probe:    probe, Keys: refs(parts.Keys[probe]), Eligible: parts.Eligible[probe], Single: n.Kind == plan.SingleJoin,
+		Table: func() *operator.JoinTable { return built.table },
+	}
+}
+
+func (c *compiler) staticJoin(input plan.Node, spec operator.StaticJoinSpec, out builder) error {
+	return c.stateless(input, fanningOut(out), func(env operator.Env) operator.Output { return operator.NewStaticJoin(env, spec) })
+}
+
+// staticFullJoin reads each side once, and lets it probe the other: the left for pairs too, the right only to be padded.
+func (c *compiler) staticFullJoin(n *plan.Join, parts plan.JoinParts, out builder) error {
+	tables := [2]*staticSide{c.addStatic(parts, operator.Left), c.addStatic(parts, operator.Right)}
+	for side, own := range tables {
+		own.rows = &vec.Batch{}
+		spec := staticJoinSpec(n, parts, side, tables[1-side])
+		spec.Pairs = side == operator.Left
+		if err := c.staticJoin(&plan.Values{Output: parts.Inputs[side].Columns(), Rows: own.rows}, spec, out); err != nil {
+			return err
+		}
+	}
+	return nil
+}

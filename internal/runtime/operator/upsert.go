@@ -1,0 +1,133 @@
+package operator
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
+	"github.com/mbatch-engine/mbatch/internal/state"
+)
+
+// UpsertSpec describes a table that changes make. The input is its Columns, and then whether the row is a delete.
+type UpsertSpec struct {
+	Keys, Columns []*types.Type
+	// Counted says that rows of one key add up, and that a delete removes one of them.
+	Counted bool
+	// AtOnce emits each change as it comes, and not an epoch's net changes at its end.
+	AtOnce bool
+	// Numbered counts the rows in the last of the Columns, which is a BIGINT.
+	Numbered bool
+	// Origins, if set, has those of the Columns. The input then ends with the column debezium.Unavailable.
+	Origins []Origin
+	Layout  state.Layout
+}
+
+type upsert struct {
+	untimed
+	UpsertSpec
+	table   *state.Table
+	counts  state.Cells[upsertCounts]
+	current state.Blobs
+	emitted state.Blobs // in an epoch in which the row changes, what it was
+	changes changes
+	encoded []byte
+
+	arrived int64
+	pending map[uint32]bool // the entries with a row in changes.inserts, if AtOnce
+	unavailable
+}
+
+type upsertCounts struct{ current, emitted int64 }
+
+// NewUpsert returns an operator that keeps the last row of each key, and emits each epoch's net changes.
+// A delete of a key that has no row does nothing.
+func NewUpsert(env Env, spec UpsertSpec) Keyed {
+	o := &upsert{untimed: untimed{newBase(env)}, UpsertSpec: spec, changes: newChanges(env.Out, spec.Columns), pending: map[uint32]bool{}}
+	spec.Layout.Columns = []string{"counts", "row", "last row"}
+	o.table = state.NewTable(spec.Layout, state.KeyWidth(spec.Keys), &o.counts, &o.current, &o.emitted)
+	return o
+}
+
+func (o *upsert) Tables() []*state.Table { return []*state.Table{o.table} }
+
+func (o *upsert) Process(b *vec.Batch, keys *state.Keys) error {
+	ids, _ := o.table.Intern(keys)
+	rows, deleted := vec.Batch{Columns: slices.Clip(b.Columns[:len(o.Columns)])}, vec.Values[bool](b.Columns[len(o.Columns)])
+	for row, id := range ids {
+		if o.arrived++; o.Numbered {
+			vec.Values[int64](rows.Columns[len(o.Columns)-1])[row] = o.arrived
+		}
+		o.table.Touch(id)
+		count := &o.counts.At[id].current
+		held := *count > 0
+		if !o.Counted {
+			*count = 0
+		}
+		if len(o.unknown) > 0 && (deleted[row] || b.Columns[len(o.Columns)+1].IsNull(row)) {
+			delete(o.unknown, string(o.table.Key(id)))
+		}
+		if deleted[row] {
+			*count = max(*count-1, 0)
+		} else {
+			if *count++; o.counts.At[id].emitted > 0 && len(o.emitted.Get(id)) == 0 {
+				o.emitted.Set(id, o.current.Get(id))
+			}
+			if o.Origins == nil || b.Columns[len(o.Columns)+1].IsNull(row) {
+				o.encoded = rows.Encode(o.encoded[:0], row)
+			} else {
+				o.encodeWithEarlier(b, row, id, held)
+			}
+			o.current.Set(id, o.encoded)
+		}
+		if o.AtOnce {
+			if o.pending[id] { // a flush puts deletes first, and this one has to follow its insert
+				if err := o.flushPending(); err != nil {
+					return err
+				}
+			}
+			o.gather(id)
+			o.pending[id] = true
+		}
+	}
+	return o.flushPending()
+}
+
+func (o *upsert) flushPending() error {
+	clear(o.pending)
+	return o.changes.flush()
+}
+
+// gather adds what has become of an entry to the changes.
+func (o *upsert) gather(id uint32) {
+	counts, now, before := o.counts.At[id], o.current.Get(id), o.emitted.Get(id)
+	if len(before) == 0 {
+		before = now
+	}
+	kept := int64(0)
+	if bytes.Equal(before, now) {
+		kept = min(counts.current, counts.emitted)
+	}
+	for range counts.emitted - kept {
+		o.changes.deletes.AppendEncoded(before)
+	}
+	for range counts.current - kept {
+		o.changes.inserts.AppendEncoded(now)
+	}
+	o.emitted.Clear(id)
+	o.counts.At[id].emitted = counts.current
+}
+
+func (o *upsert) Flush() error {
+	for _, err := range o.unknown {
+		return err
+	}
+	return o.table.VisitTouched(func(ids []uint32) error {
+		for _, id := range ids {
+			if o.gather(id); o.counts.At[id].current == 0 {
+				o.table.Delete(id)
+			}
+		}
+		return o.changes.flush()
+	})
+}

@@ -1,0 +1,123 @@
+package compare
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/frontend/session"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/tool/latency"
+	"github.com/mbatch-engine/mbatch/sinks"
+	"github.com/mbatch-engine/mbatch/sources"
+)
+
+// keptOptions are those of a Kafka table that still apply when it reads generated JSON from a scratch topic.
+var keptOptions = []string{"connector", "outputMode", "idleTimeout", "advanceWhenIdle", "maxEventTimeAhead"}
+
+// pipeline is a script's streaming query, moved to scratch topics.
+type pipeline struct {
+	inputs     [][]types.Field // the columns of each topic that is read
+	writes     []engine.Write
+	summarizes bool
+}
+
+// pipeline analyses the script and runs none of it. No write of the result goes to a table that the script declares.
+func (j Job) pipeline(ctx context.Context, s *session.Session) (*pipeline, error) {
+	statements, err := s.Parse(j.Script)
+	if err != nil {
+		return nil, err
+	}
+	p := &pipeline{}
+	for _, statement := range statements {
+		if table, ok := statement.(*sql.CreateTable); ok {
+			j.detach(table)
+		}
+		result, err := s.Apply(ctx, statement)
+		if err != nil {
+			return nil, err
+		}
+		if result.Write != nil && plan.IsStreaming(result.Write.Plan) {
+			p.writes = append(p.writes, *result.Write)
+		}
+	}
+	if len(p.writes) == 0 {
+		return nil, fault.Script("", "%s has no INSERT INTO statement that reads a stream", j.ScriptName)
+	}
+	var streams []*plan.Table
+	for i := range p.writes {
+		w := &p.writes[i]
+		for _, table := range plan.Tables(w.Plan) {
+			table.DeadLetter, table.LateRows = nil, nil
+			if table.Info.Static || slices.Contains(streams, table) {
+				continue
+			}
+			if table.Info.Kind != "kafka" {
+				return nil, fault.Script("", "the stream %s is not a Kafka table, so the load cannot be sent to it", table.Name).At(w.Pos)
+			}
+			table.Source = sources.Kafka{Topics: []string{topicAt(j.Topics.In, len(streams))}, Options: j.Kafka}
+			streams, p.inputs = append(streams, table), append(p.inputs, table.Fields)
+			table.Fields = append(slices.Clip(table.Fields), types.Field{Name: latency.Field, Type: types.BigInt})
+		}
+		if err := j.redirect(p, w, topicAt(j.Topics.Out, i)); err != nil {
+			return nil, fault.Locate(err, w.Pos)
+		}
+	}
+	return p, nil
+}
+
+// topicAt stands in a name while there are no topics yet.
+func topicAt(topics []string, i int) string {
+	if i < len(topics) {
+		return topics[i]
+	}
+	return fmt.Sprint("scratch-", i)
+}
+
+// detach takes from a Kafka table all that ties it to its own cluster and format, unless it is static.
+func (j Job) detach(table *sql.CreateTable) {
+	has := func(key, value string) bool {
+		return slices.ContainsFunc(table.Options, func(o sql.Option) bool {
+			return strings.EqualFold(o.Key, key) && strings.EqualFold(o.Value, value)
+		})
+	}
+	if !has("connector", "kafka") || has("static", "true") {
+		return
+	}
+	table.Options = slices.DeleteFunc(table.Options, func(o sql.Option) bool {
+		return !slices.ContainsFunc(keptOptions, func(key string) bool { return strings.EqualFold(key, o.Key) })
+	})
+	given := maps.Clone(j.Kafka)
+	given["subscribe"], given["topic"] = "scratch", "scratch"
+	for key, value := range given {
+		table.Options = append(table.Options, sql.Option{At: table.At, Key: key, Value: value})
+	}
+}
+
+// redirect sends a write's rows to a scratch topic, each with the time at which its record was scheduled.
+func (j Job) redirect(p *pipeline, w *engine.Write, topic string) error {
+	if w.Mode == connector.Complete {
+		return fault.Script("", "complete mode writes old rows again, so they have no latency").WithHint("Compare the query in update mode.")
+	}
+	sink := sinks.Kafka{Topic: topic, PrimaryKey: w.Target.Key, Options: maps.Clone(j.Kafka)}
+	if j.Topics.Spare != "" {
+		sink.Options["markerTopic"] = j.Topics.Spare
+	}
+	if w.Mode == connector.Changelog && len(sink.PrimaryKey) == 0 {
+		sink.PrimaryKey = types.Names(plan.Fields(w.Plan.Columns()))
+	}
+	carried := plan.Carry(w.Plan, latency.Field)
+	if carried.Node == nil {
+		return fault.Script("", "the rows of this query cannot be traced to their records, as those of a group-state function cannot")
+	}
+	w.Plan, w.Target = carried.Node, plan.Target{Name: w.Target.Name, Sink: sink}
+	p.summarizes = p.summarizes || carried.Summarizes
+	return nil
+}

@@ -1,0 +1,310 @@
+package spark
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+)
+
+// printer writes a query as Spark's SQL. It is passed by value, and so holds what is in scope at one place in the query.
+type printer struct {
+	*translator
+	ctes       *cte
+	inSubquery bool
+	// qualifiers renames tables, by lower-case name, where the job has had to merge them. "" drops the qualifier.
+	qualifiers map[string]string
+}
+
+// cte is a query named by WITH, in a list from the innermost.
+type cte struct {
+	sql.CTE
+	outer *cte
+	owner *step // in whose SQL its name is known
+	used  bool
+	// A step that was lifted out of the query reads it as a view.
+	lifted *step
+	view   string
+}
+
+// frame returns the Python for the rows of a query.
+func (t *translator) frame(query *sql.Query, ctes *cte) chain {
+	return chain{"spark.sql(" + t.pySQL(compact(printer{translator: t, ctes: ctes}.query(query))) + ")"}
+}
+
+// within returns a part of the query as a query of its own, with the CTEs that are in scope.
+func (p printer) within(body sql.Relation) *sql.Query {
+	query := &sql.Query{Body: body}
+	for named := p.ctes; named != nil; named = named.outer {
+		query = &sql.Query{With: []sql.CTE{named.CTE}, Body: query}
+	}
+	return query
+}
+
+// columnsOf analyses a part of the query. That fails if the part reads the query around it.
+func (p printer) columnsOf(body sql.Relation) ([]plan.Column, error) {
+	analysed, err := p.analyse(p.within(body))
+	if err != nil {
+		return nil, err
+	}
+	return analysed.Node.Columns(), nil
+}
+
+// compact puts a short query on one line.
+func compact(query string) string {
+	if len(query) < lineWidth/2 && !strings.Contains(query, "\n ") {
+		return strings.ReplaceAll(query, "\n", " ")
+	}
+	return query
+}
+
+func parenthesized(query string) string {
+	if query = compact(query); !strings.Contains(query, "\n") {
+		return "(" + query + ")"
+	}
+	return "(\n" + indent(query) + "\n)"
+}
+
+func (p printer) query(q *sql.Query) string {
+	outer := p.ctes
+	for _, named := range q.With {
+		p.ctes = &cte{CTE: named, outer: p.ctes, owner: p.current}
+	}
+	text := p.orderedBody(q)
+	if q.Limit != nil {
+		text += "\nLIMIT " + p.expr(q.Limit)
+	}
+	if q.Offset != nil {
+		text += "\nOFFSET " + p.expr(q.Offset)
+	}
+	// One that is not used is left out, or Spark would count its streams among the query's.
+	var with []string
+	for named := p.ctes; named != outer; named = named.outer {
+		if p.ctes = named.outer; named.used {
+			with = slices.Insert(with, 0, p.name(named.Name)+p.columnList(named.Columns)+" AS "+parenthesized(p.query(named.Query)))
+		}
+	}
+	return when(with != nil, "WITH "+strings.Join(with, ", ")+"\n") + text
+}
+
+func (p printer) columnList(names []string) string {
+	return when(names != nil, "("+p.names(names, ", ")+")")
+}
+
+func (p printer) orderedBody(q *sql.Query) string {
+	if s, ok := q.Body.(*sql.Select); ok && s.DistinctOn == nil {
+		return p.selectClause(s, q.OrderBy)
+	}
+	if inner, ok := q.Body.(*sql.Query); ok && inner.With == nil && q.OrderBy == nil && q.Limit == nil && q.Offset == nil {
+		return p.query(inner)
+	}
+	return p.term(q.Body) + p.orderBy(q.OrderBy)
+}
+
+func (p printer) orderBy(items []sql.SortItem) string {
+	return when(items != nil, "\nORDER BY "+p.sortItems(items))
+}
+
+// term spells a relation where a query stands.
+func (p printer) term(r sql.Relation) string {
+	switch r := r.(type) {
+	case *sql.Select:
+		if r.DistinctOn != nil {
+			return "SELECT * FROM " + p.name(p.distinctOn(r))
+		}
+		return p.selectClause(r, nil)
+	case *sql.Query:
+		return parenthesized(p.query(r))
+	case *sql.SetOperation:
+		return strings.Join(mapped(r.Inputs, func(input sql.Relation) string {
+			if _, nested := input.(*sql.SetOperation); nested {
+				return parenthesized(p.term(input))
+			}
+			return p.term(input)
+		}), "\n"+r.Operator+when(r.All, " ALL")+"\n")
+	case *sql.Values:
+		return "VALUES " + strings.Join(mapped(r.Rows, func(row []sql.Expr) string { return "(" + p.exprs(row) + ")" }), ", ")
+	default:
+		return p.selectClause(&sql.Select{Items: []sql.Expr{&sql.Star{}}, From: r}, nil)
+	}
+}
+
+func (p printer) selectClause(s *sql.Select, order []sql.SortItem) string {
+	var from source
+	if s.From != nil {
+		p.qualifiers = without(p.qualifiers, tablesOf(s.From))
+		from = p.from(s.From)
+	}
+	items := mapped(s.Items, func(item sql.Expr) string { return p.selectItem(s, item) })
+	text := "SELECT " + when(s.Distinct, "DISTINCT ")
+	if list := strings.Join(items, ", "); len(list) <= lineWidth {
+		text += list
+	} else {
+		text = strings.TrimSpace(text) + "\n" + indent(strings.Join(items, ",\n"))
+	}
+	if s.Where != nil {
+		from.conditions = append(from.conditions, s.Where)
+	}
+	text += when(s.From != nil, "\nFROM "+from.text) + p.where(from.conditions)
+	if s.GroupBy != nil {
+		text += "\nGROUP BY " + when(s.GroupBy.All, "ALL") + p.groupings(s.GroupBy.Elements, false)
+	}
+	if s.Having != nil {
+		text += "\nHAVING " + p.expr(s.Having)
+	}
+	var windows []string
+	for name, over := range s.Windows {
+		windows = append(windows, p.name(name)+" AS "+p.over(over))
+	}
+	slices.Sort(windows)
+	return text + when(windows != nil, "\nWINDOW "+strings.Join(windows, ", ")) + p.orderBy(order)
+}
+
+func (p printer) where(conditions []sql.Expr) string {
+	if len(conditions) == 1 {
+		return "\nWHERE " + p.expr(conditions[0])
+	}
+	return when(conditions != nil, "\nWHERE "+strings.Join(mapped(conditions, func(e sql.Expr) string { return p.operand(e, andLevel) }), " AND "))
+}
+
+var groupingNames = map[sql.GroupingKind]string{sql.Rollup: "ROLLUP", sql.Cube: "CUBE", sql.GroupingSets: "GROUPING SETS"}
+
+func (p printer) groupings(elements []sql.Grouping, inside bool) string {
+	return strings.Join(mapped(elements, func(g sql.Grouping) string {
+		switch keys := p.exprs(g.Keys); {
+		case g.Kind != sql.Plain:
+			return when(keys != "", keys+" ") + groupingNames[g.Kind] + " (" + p.groupings(g.Parts, true) + ")"
+		case len(g.Keys) == 1:
+			return keys
+		case inside:
+			return "(" + keys + ")"
+		default:
+			return "GROUPING SETS ((" + keys + "))"
+		}
+	}), ", ")
+}
+
+// source is a FROM clause.
+type source struct {
+	text       string
+	conditions []sql.Expr // that belong in its WHERE
+	generates  bool       // it ends in a LATERAL VIEW, which no join may follow
+}
+
+var joinNames = map[sql.JoinKind]string{
+	sql.InnerJoin: "JOIN", sql.LeftJoin: "LEFT JOIN", sql.RightJoin: "RIGHT JOIN", sql.FullJoin: "FULL JOIN",
+	sql.SemiJoin: "LEFT SEMI JOIN", sql.AntiJoin: "LEFT ANTI JOIN",
+}
+
+// from spells a FROM clause. It may add to p's qualifiers.
+func (p *printer) from(r sql.Relation) source {
+	join, ok := r.(*sql.Join)
+	if !ok {
+		return source{text: p.table(r)}
+	}
+	left := p.from(join.Left)
+	if function, alias := generatorOf(join.Right); function != nil {
+		return p.lateralView(left, join, function, alias)
+	}
+	text := p.joinable(join.Left, left) + "\n" + when(join.Natural, "NATURAL ") + joinNames[join.Kind] + " "
+	if _, nested := join.Right.(*sql.Join); nested {
+		right := p.from(join.Right)
+		text += when(!right.generates, "(") + p.joinable(join.Right, right) + when(!right.generates, ")")
+	} else {
+		inner := *p
+		inner.inSubquery = p.inSubquery || join.Lateral
+		text += when(join.Lateral, "LATERAL ") + inner.table(join.Right)
+	}
+	if join.On != nil {
+		text += " ON " + p.expr(join.On)
+	}
+	return source{text: text + when(join.Using != nil, " USING "+p.columnList(join.Using))}
+}
+
+// table spells a relation that is not a join, where a table stands.
+func (p printer) table(r sql.Relation) string {
+	alias, aliased := r.(*sql.Aliased)
+	if !aliased {
+		alias = &sql.Aliased{Input: r}
+	}
+	text, name, columns := "", alias.Name, alias.Columns
+	switch input := alias.Input.(type) {
+	case *sql.Table:
+		text = p.tableName(input)
+		if qualifier := input.Name[strings.LastIndexByte(input.Name, '.')+1:]; name == "" && !strings.EqualFold(text, p.name(qualifier)) {
+			name = qualifier
+		}
+	case *sql.TableFunction:
+		if function, _ := generatorOf(input); function == nil {
+			text = p.expr(input.Call)
+		} else {
+			text, columns = p.generator(nil, function, alias, nil)
+		}
+	case *sql.Query:
+		text = parenthesized(p.query(input))
+	default:
+		text = parenthesized(p.term(input))
+	}
+	if name == "" && columns != nil {
+		name = p.unique("generated")
+	}
+	return text + when(name != "", " AS "+p.name(name)+p.columnList(columns))
+}
+
+// tableName returns what Spark calls a table, a view or a CTE.
+func (p printer) tableName(table *sql.Table) string {
+	if table.AsOf != nil {
+		p.refuse(table.Pos, "Spark has no temporal or lookup join (FOR SYSTEM_TIME AS OF)").
+			WithHint("A plain join with a static table runs on both engines.")
+		return p.name(table.Name)
+	}
+	name, streaming := table.Name, false
+	if named := p.ctes.find(table.Name); named != nil {
+		if name = p.cteName(named); p.inSubquery {
+			analysed, err := p.analyse(p.within(table))
+			streaming = err == nil && plan.IsStreaming(analysed.Node)
+		}
+	} else if r := p.named(table); r != nil {
+		name, streaming = r.view, r.streaming
+	}
+	if streaming && p.inSubquery {
+		p.refuse(table.Pos, "Spark cannot read the stream %s in a subquery", table.Name).
+			WithHint("Write it as a join: LEFT SEMI JOIN stands for EXISTS and IN.")
+	}
+	return p.name(name)
+}
+
+func (c *cte) find(name string) *cte {
+	for c != nil && !strings.EqualFold(c.Name, name) {
+		c = c.outer
+	}
+	return c
+}
+
+func (p printer) cteName(named *cte) string {
+	if named.owner == p.current {
+		named.used = true
+		return named.Name
+	}
+	if named.lifted == nil {
+		named.view = p.unique(named.Name)
+		named.lifted = p.newStep(func() string {
+			return pyComment(named.Pos, "WITH", named.Name) + pyView(named.view, p.frame(named.Query, named.outer).renamed(named.Columns))
+		})
+	}
+	p.current.needs = append(p.current.needs, named.lifted)
+	return named.view
+}
+
+func (p printer) requalified(parts []string) []string {
+	qualifier, merged := p.qualifiers[strings.ToLower(parts[0])]
+	switch {
+	case !merged || len(parts) == 1:
+		return parts
+	case qualifier == "":
+		return parts[1:]
+	default:
+		return append([]string{qualifier}, parts[1:]...)
+	}
+}
