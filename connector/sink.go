@@ -65,8 +65,10 @@ type WriteSpec struct {
 	Zone *time.Location
 	// Workers bounds the Writers of a Transaction that run at once.
 	Workers int
-	// Memory is how many bytes the sink may hold in buffers.
+	// Memory is the most bytes that the sink should hold in buffers.
 	Memory int64
+	// Reservation counts those that it does hold against the process's budget. The engine closes it. It may be nil.
+	Reservation *Reservation
 	Log    *slog.Logger
 	// Overwrite, unless it is nil, says that the query has one epoch, whose rows replace all that their partitions held
 	// at Fence. A table with no partition columns is one partition, which is replaced even if there are no rows.

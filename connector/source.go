@@ -78,8 +78,10 @@ type ReadSpec struct {
 	Zone *time.Location
 	// Workers bounds the worker numbers given to Split.Decode.
 	Workers int
-	// Memory is how many bytes the reader may hold in buffers.
+	// Memory is the most bytes that the reader should hold in buffers.
 	Memory int64
+	// Reservation counts those that it does hold against the process's budget. The engine closes it. It may be nil.
+	Reservation *Reservation
 	// SpillDir is the folder for scratch files, for a reader that has to hold more than that.
 	SpillDir string
 	// DeadLetter says that the table has a dead-letter sink: bad records go to Collector.Reject, whatever the mode.
