@@ -84,7 +84,7 @@ linters:
         # Connectors know Arrow, formats, storage and offsets, and never plans.
         connectors:
           list-mode: lax
-          files: ["${config-path}/connector/**", "${config-path}/sources/**", "${config-path}/sinks/**", "${config-path}/internal/delta/**", "${config-path}/internal/format/**", "${config-path}/internal/kafka/**", "${config-path}/internal/pg/**", "${config-path}/internal/storage/**", "!$test"]
+          files: ["${config-path}/connector/**", "${config-path}/sources/**", "${config-path}/sinks/**", "${config-path}/internal/connectors/**", "${config-path}/internal/format/**", "${config-path}/internal/storage/**", "!$test"]
           deny:
             - pkg: github.com/mbatch-engine/mbatch/batch
             - pkg: github.com/mbatch-engine/mbatch/dataframe

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/mbatch-engine/mbatch/batch"
-	"github.com/mbatch-engine/mbatch/internal/pg/pgtest"
+	"github.com/mbatch-engine/mbatch/internal/connectors/postgres/pgtest"
 )
 
 // BenchmarkPostgresSink streams rows into a table, and then loads the same rows into an equal table with one binary COPY

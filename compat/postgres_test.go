@@ -10,7 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/mbatch-engine/mbatch/internal/pg/pgtest"
+	"github.com/mbatch-engine/mbatch/internal/connectors/postgres/pgtest"
 	"github.com/mbatch-engine/mbatch/internal/testkit/scripttest"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mbatch-engine/mbatch/internal/pg/pgtest"
+	"github.com/mbatch-engine/mbatch/internal/connectors/postgres/pgtest"
 )
 
 const notesTables = `

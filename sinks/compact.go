@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"time"
 
-	deltalog "github.com/mbatch-engine/mbatch/internal/delta"
+	"github.com/mbatch-engine/mbatch/internal/connectors/delta/deltalog"
+	deltasink "github.com/mbatch-engine/mbatch/internal/connectors/delta/sink"
+	filesink "github.com/mbatch-engine/mbatch/internal/connectors/file/sink"
 	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/storage"
-	"github.com/mbatch-engine/mbatch/sinks/internal/delta"
-	"github.com/mbatch-engine/mbatch/sinks/internal/file"
 )
 
 // Compaction merges the small files of a file sink's folder or of a Delta table, as `mbatch compact` does.
@@ -47,19 +47,19 @@ func (c Compaction) Run(ctx context.Context) (Compacted, error) {
 		given["targetFileSize"] = strconv.FormatInt(c.TargetFileSize, 10)
 	}
 	set := options.New("the compaction", given)
-	root, targetSize := file.ReadPlace(set)
+	root, targetSize := filesink.ReadPlace(set)
 	store, err := storage.Open(ctx, root)
 	if err = cmp.Or(set.Err(), err); err != nil {
 		return Compacted{}, err
 	}
 	entries, err := store.List(ctx, "")
-	var done file.Compacted
+	var done filesink.Compacted
 	switch {
 	case err != nil:
 	case slices.ContainsFunc(entries, func(entry storage.Entry) bool { return entry.Name == deltalog.Folder }):
-		done, err = delta.Compact(ctx, store, targetSize)
+		done, err = deltasink.Compact(ctx, store, targetSize)
 	default:
-		done, err = file.Compaction{TargetSize: targetSize, Idle: cmp.Or(c.Idle, time.Hour), All: c.All}.Run(ctx, store)
+		done, err = filesink.Compaction{TargetSize: targetSize, Idle: cmp.Or(c.Idle, time.Hour), All: c.All}.Run(ctx, store)
 	}
 	return Compacted(done), err
 }

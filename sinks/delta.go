@@ -6,8 +6,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	deltasink "github.com/mbatch-engine/mbatch/internal/connectors/delta/sink"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/sinks/internal/delta"
 )
 
 // Delta appends rows to a Delta Lake table, each row exactly once and each batch in one commit.
@@ -23,12 +23,12 @@ type Delta struct {
 
 // Describe implements connector.Sink.
 func (d Delta) Describe(schema *arrow.Schema, mode connector.OutputMode) (connector.SinkInfo, error) {
-	return delta.Describe(d.options(), d.PartitionBy, schema, mode)
+	return deltasink.Describe(d.options(), d.PartitionBy, schema, mode)
 }
 
 // Open implements connector.Sink.
 func (d Delta) Open(ctx context.Context, spec connector.WriteSpec) (connector.Output, error) {
-	return delta.Open(ctx, d.options(), d.PartitionBy, spec)
+	return deltasink.Open(ctx, d.options(), d.PartitionBy, spec)
 }
 
 func (d Delta) options() *options.Set {

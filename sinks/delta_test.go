@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/delta"
+	"github.com/mbatch-engine/mbatch/internal/connectors/delta/deltalog"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 	"github.com/mbatch-engine/mbatch/internal/storage/storagetest"
 	"github.com/mbatch-engine/mbatch/sources"
@@ -25,8 +25,8 @@ var restless = Delta{Path: "/t", PartitionBy: []string{"k"}, Options: map[string
 	"delta.deletedFileRetentionDuration": "0s", "delta.logRetentionDuration": "0s",
 }}
 
-func snapshotOf(ctx context.Context, root string) *delta.Snapshot {
-	return must(delta.NewLog(must(storage.Open(ctx, root))).Current(ctx))
+func snapshotOf(ctx context.Context, root string) *deltalog.Snapshot {
+	return must(deltalog.NewLog(must(storage.Open(ctx, root))).Current(ctx))
 }
 
 func idsInDelta(ctx context.Context, root string) []string {
@@ -41,7 +41,7 @@ func strays(ctx context.Context, root string) []string {
 	table := snapshotOf(ctx, root)
 	record := fmt.Sprint("_mbatch/p/commits/", table.Txn("mbatch/p/record"))
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(filesIn(ctx, root, ""))), func(name string) bool {
-		return table.Known()(name) || name == record || strings.HasPrefix(name, delta.Folder) || strings.HasPrefix(path.Base(name), ".swap")
+		return table.Known()(name) || name == record || strings.HasPrefix(name, deltalog.Folder) || strings.HasPrefix(path.Base(name), ".swap")
 	})
 }
 

@@ -6,8 +6,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	filesink "github.com/mbatch-engine/mbatch/internal/connectors/file/sink"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/sinks/internal/file"
 )
 
 // Files appends rows to files in a folder, each row exactly once. A file appears only when it is whole and committed.
@@ -24,12 +24,12 @@ type Files struct {
 
 // Describe implements connector.Sink.
 func (f Files) Describe(schema *arrow.Schema, mode connector.OutputMode) (connector.SinkInfo, error) {
-	return file.Describe(f.options(), f.PartitionBy, schema, mode)
+	return filesink.Describe(f.options(), f.PartitionBy, schema, mode)
 }
 
 // Open implements connector.Sink.
 func (f Files) Open(ctx context.Context, spec connector.WriteSpec) (connector.Output, error) {
-	return file.Open(ctx, f.options(), f.PartitionBy, spec)
+	return filesink.Open(ctx, f.options(), f.PartitionBy, spec)
 }
 
 func (f Files) options() *options.Set {

@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	kafkasink "github.com/mbatch-engine/mbatch/internal/connectors/kafka/sink"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/sinks/internal/kafka"
 )
 
 // Kafka writes a record for each row to a topic, in transactions: a read_committed consumer sees each exactly once.
@@ -30,12 +30,12 @@ type Kafka struct {
 
 // Describe implements connector.Sink.
 func (k Kafka) Describe(schema *arrow.Schema, mode connector.OutputMode) (connector.SinkInfo, error) {
-	return kafka.Describe(k.options(), k.PrimaryKey, schema, mode)
+	return kafkasink.Describe(k.options(), k.PrimaryKey, schema, mode)
 }
 
 // Open implements connector.Sink.
 func (k Kafka) Open(ctx context.Context, spec connector.WriteSpec) (connector.Output, error) {
-	return kafka.Open(ctx, k.options(), k.PrimaryKey, spec)
+	return kafkasink.Open(ctx, k.options(), k.PrimaryKey, spec)
 }
 
 func (k Kafka) options() *options.Set {

@@ -6,8 +6,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	postgressink "github.com/mbatch-engine/mbatch/internal/connectors/postgres/sink"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/sinks/internal/postgres"
 )
 
 // Postgres writes to a PostgreSQL table, each batch's rows and offsets in one transaction. It creates a missing table.
@@ -24,12 +24,12 @@ type Postgres struct {
 
 // Describe implements connector.Sink.
 func (p Postgres) Describe(schema *arrow.Schema, mode connector.OutputMode) (connector.SinkInfo, error) {
-	return postgres.Describe(p.options(), p.PrimaryKey, schema, mode)
+	return postgressink.Describe(p.options(), p.PrimaryKey, schema, mode)
 }
 
 // Open implements connector.Sink.
 func (p Postgres) Open(ctx context.Context, spec connector.WriteSpec) (connector.Output, error) {
-	return postgres.Open(ctx, p.options(), p.PrimaryKey, spec)
+	return postgressink.Open(ctx, p.options(), p.PrimaryKey, spec)
 }
 
 func (p Postgres) options() *options.Set {

@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	deltasource "github.com/mbatch-engine/mbatch/internal/connectors/delta/source"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/sources/internal/delta"
 )
 
 // Delta reads one version of a Delta Lake table, as a static table.
@@ -32,6 +32,6 @@ func (d Delta) InferSchema(ctx context.Context, _ *time.Location) (*arrow.Schema
 	return d.source().Schema(ctx)
 }
 
-func (d Delta) source() *delta.Source {
-	return delta.New(options.Merge("the delta source", map[string]string{"path": d.Path}, d.Options))
+func (d Delta) source() *deltasource.Source {
+	return deltasource.New(options.Merge("the delta source", map[string]string{"path": d.Path}, d.Options))
 }

@@ -5,8 +5,8 @@ import (
 	"strconv"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors/generate/nexmark"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/sources/internal/nexmark"
 )
 
 // Nexmark generates one table of the Nexmark benchmark's auction site. Its rows depend on its settings alone,

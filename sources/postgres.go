@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	postgressource "github.com/mbatch-engine/mbatch/internal/connectors/postgres/source"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/sources/internal/postgres"
 )
 
 // Postgres is a PostgreSQL table, which a query can read once or ask by key.
@@ -45,5 +45,5 @@ func (p Postgres) OpenLookup(ctx context.Context, spec connector.LookupSpec) (co
 }
 
 func (p Postgres) source() connector.LookupSource {
-	return postgres.New(options.Merge("the postgres table", map[string]string{"url": p.URL, "table": p.Table}, p.Options))
+	return postgressource.New(options.Merge("the postgres table", map[string]string{"url": p.URL, "table": p.Table}, p.Options))
 }

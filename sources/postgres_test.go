@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/mbatch-engine/mbatch/dataframe"
-	"github.com/mbatch-engine/mbatch/internal/pg/pgtest"
+	"github.com/mbatch-engine/mbatch/internal/connectors/postgres/pgtest"
 )
 
 const oddKeys = `

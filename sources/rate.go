@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors/generate/rate"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/sources/internal/rate"
 )
 
 // Rate generates rows at a steady pace, with the columns timestamp TIMESTAMP and value BIGINT, counted from 0.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/mbatch-engine/mbatch/connector/sinktest"
-	"github.com/mbatch-engine/mbatch/internal/pg/pgtest"
+	"github.com/mbatch-engine/mbatch/internal/connectors/postgres/pgtest"
 )
 
 func connect(t *testing.T) (*pgtest.Schema, *sql.DB) {

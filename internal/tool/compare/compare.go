@@ -15,9 +15,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/connection"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
-	"github.com/mbatch-engine/mbatch/internal/kafka/connection"
 	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
 	"github.com/mbatch-engine/mbatch/internal/tool/broker"

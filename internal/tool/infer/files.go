@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors/delta/deltalog"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
-	"github.com/mbatch-engine/mbatch/internal/delta"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 	"github.com/mbatch-engine/mbatch/sources"
@@ -101,7 +101,7 @@ func guessFormat(ctx context.Context, root string) (string, error) {
 		return "", err
 	}
 	top, _ := store.List(ctx, "") // a file or a glob has none
-	if slices.ContainsFunc(top, func(e storage.Entry) bool { return e.Name == delta.Folder }) {
+	if slices.ContainsFunc(top, func(e storage.Entry) bool { return e.Name == deltalog.Folder }) {
 		return "delta", nil
 	}
 	for folders := []string{""}; len(top) > 0 && len(folders) > 0; {

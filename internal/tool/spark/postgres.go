@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors/postgres/pg"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
-	"github.com/mbatch-engine/mbatch/internal/pg"
 	"github.com/mbatch-engine/mbatch/internal/plan"
 )
 

@@ -1,0 +1,147 @@
+package sink
+
+import (
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors/delta/deltalog"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
+)
+
+// requirement says where in a value the table allows no NULL, or text of only some length. It is nil if it allows anything.
+type requirement struct {
+	path     string
+	notNull  bool
+	length   *deltalog.Length
+	children []*requirement
+}
+
+func require(r requirement) *requirement {
+	if !r.notNull && r.length == nil && !slices.ContainsFunc(r.children, func(child *requirement) bool { return child != nil }) {
+		return nil
+	}
+	return &r
+}
+
+// mayFail is false for a vector that needs no look at its rows.
+func (r *requirement) mayFail(v *vec.Vector) bool {
+	if r == nil {
+		return false
+	}
+	for i, child := range r.children {
+		if child.mayFail(v.Children[i]) {
+			return true
+		}
+	}
+	return r.notNull && v.HasNulls() || r.length != nil
+}
+
+// violation says why the table cannot hold a row, or returns "".
+func (r *requirement) violation(v *vec.Vector, row int) string {
+	if r == nil || !r.notNull && v.IsNull(row) {
+		return ""
+	}
+	if v.IsNull(row) {
+		return fmt.Sprintf("column `%s` is NULL, which the table does not allow", r.path)
+	}
+	if r.length != nil {
+		if length := utf8.RuneCount(v.Bytes(row)); length > r.length.Most {
+			return fmt.Sprintf("column `%s` has %d characters, and the table allows %d", r.path, length, r.length.Most)
+		}
+	}
+	from, to := row, row+1
+	if v.Type.Kind == types.KindArray || v.Type.Kind == types.KindMap {
+		from, to = v.Bounds(row)
+	}
+	for i, child := range r.children {
+		for item := from; item < to; item++ {
+			if reason := child.violation(v.Children[i], item); reason != "" {
+				return reason
+			}
+		}
+	}
+	return ""
+}
+
+// checkedWriter keeps out the rows that the table cannot hold.
+type checkedWriter struct {
+	connector.Writer
+	*fit
+	columns []*types.Type
+	reasons map[int]string // by row
+}
+
+func (w *checkedWriter) Write(rows arrow.Record, deletes bool) error {
+	b := vec.FromRecord(rows, w.columns)
+	clear(w.reasons)
+	for i, required := range w.required {
+		if fitted, changed := required.fitLengths(b.Columns[i]); changed {
+			b.Columns[i] = fitted
+			rows = b.Record(rows.Schema())
+		}
+		for row, mayFail := 0, required.mayFail(b.Columns[i]); mayFail && row < b.Len; row++ {
+			if reason := required.violation(b.Columns[i], row); reason != "" {
+				w.reasons[row] = reason
+			}
+		}
+	}
+	for _, name := range w.metadata.PartitionColumns {
+		i := types.IndexOf(w.fields, name)
+		w.checkPartitionValues(name, b.Columns[i], w.required[i] != nil && w.required[i].notNull)
+	}
+	if len(w.reasons) == 0 {
+		return w.Writer.Write(rows, deletes)
+	}
+	var refused connector.Refused
+	var taken []int32
+	for row := range b.Len {
+		if reason, ok := w.reasons[row]; ok {
+			refused = append(refused, connector.RefusedRow{Row: row, Reason: reason})
+		} else {
+			taken = append(taken, int32(row))
+		}
+	}
+	rest := vec.NewBatch(w.columns)
+	rest.AppendRows(b, taken)
+	if err := w.Writer.Write(rest.Record(rows.Schema()), deletes); err != nil {
+		return err
+	}
+	return refused
+}
+
+// checkPartitionValues refuses those that have no spelling in the log. One of them could make the table unreadable.
+func (w *checkedWriter) checkPartitionValues(name string, v *vec.Vector, notNull bool) {
+	refuse := func(row int, what string) {
+		if !v.IsNull(row) {
+			w.reasons[row] = fmt.Sprintf("the partition column `%s` %s", name, what)
+		}
+	}
+	const outOfRange = "is outside the years 1 to 9999"
+	switch v.Type.Kind {
+	case types.KindString:
+		for row := range v.Len {
+			if text := v.Bytes(row); !utf8.Valid(text) {
+				refuse(row, "is not UTF-8 text")
+			} else if notNull && len(text) == 0 {
+				refuse(row, "is empty, which Delta takes for NULL, and the table does not allow that")
+			}
+		}
+	case types.KindDate:
+		for row, days := range vec.Values[int32](v) {
+			if !isPlainDate(int64(days)) {
+				refuse(row, outOfRange)
+			}
+		}
+	case types.KindTimestamp, types.KindTimestampNTZ:
+		for row, micros := range vec.Values[int64](v) {
+			if !isPlainTime(micros) {
+				refuse(row, outOfRange)
+			}
+		}
+	}
+}

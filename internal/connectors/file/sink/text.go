@@ -1,0 +1,135 @@
+package sink
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/format/csv"
+	"github.com/mbatch-engine/mbatch/internal/format/json"
+	"github.com/mbatch-engine/mbatch/internal/options"
+)
+
+// textStyle is the options of a format that has a line for each row.
+type textStyle interface {
+	NewFileEncoder(out io.Writer, fields []types.Field, zone *time.Location) format.FileEncoder
+}
+
+func jsonFormat(set *options.Set) Format {
+	style := json.ReadStyle(set, json.Sink)
+	return textFormat(set, "json", style, style, func(*types.Type) error { return nil })
+}
+
+func csvFormat(set *options.Set) Format {
+	style := csv.ReadStyle(set, csv.Sink)
+	f := textFormat(set, "csv", style, style.WithoutHeader(), func(t *types.Type) error {
+		if t.IsNested() || t.Kind == types.KindNull {
+			return errors.New("a cell holds one plain value")
+		}
+		return nil
+	})
+	f.Positional = !style.HasHeader()
+	return f
+}
+
+// textFormat starts each file with what head writes for no rows.
+func textFormat(set *options.Set, name string, head, body textStyle, check func(*types.Type) error) Format {
+	compression := set.Choice("compression", "none", "none", "uncompressed", "gzip", "zstd")
+	suffix := "." + name + map[string]string{"gzip": ".gz", "zstd": ".zst"}[compression]
+	return Format{Name: name, Suffix: suffix, Check: check, Bind: func(fields []types.Field, zone *time.Location) Encoding {
+		e := &textEncoding{style: body, fields: fields, zone: zone, compression: compression}
+		e.head = sync.OnceValues(func() ([]byte, error) { return e.encodeHead(head) })
+		return e
+	}}
+}
+
+// textEncoding compresses each segment by itself: a gzip or zstd file is any number of such pieces.
+type textEncoding struct {
+	style       textStyle
+	fields      []types.Field
+	zone        *time.Location
+	compression string
+	head        func() ([]byte, error)
+}
+
+func (e *textEncoding) encodeHead(style textStyle) ([]byte, error) {
+	var head bytes.Buffer
+	if err := style.NewFileEncoder(&head, e.fields, e.zone).Close(); err != nil || head.Len() == 0 {
+		return nil, err
+	}
+	s := e.newSegment()
+	if _, err := s.compressor.Write(head.Bytes()); err != nil {
+		return nil, err
+	}
+	_, err := s.Seal()
+	return s.buffer.Bytes(), err
+}
+
+func (e *textEncoding) NewSegment() Segment { return e.newSegment() }
+
+func (e *textEncoding) newSegment() *textSegment {
+	s := &textSegment{compressor: &passThrough{}}
+	switch e.compression {
+	case "gzip":
+		s.compressor = gzip.NewWriter(nil)
+	case "zstd":
+		s.compressor, _ = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20)) // valid options
+	}
+	s.Reset()
+	s.lines = e.style.NewFileEncoder(s.compressor, e.fields, e.zone)
+	return s
+}
+
+func (e *textEncoding) NewContainer(out io.Writer) (Container, error) {
+	head, err := e.head()
+	if err == nil {
+		_, err = out.Write(head)
+	}
+	return textContainer{out}, err
+}
+
+type compressor interface {
+	io.WriteCloser
+	Reset(io.Writer)
+}
+
+type passThrough struct{ io.Writer }
+
+func (p *passThrough) Reset(out io.Writer) { p.Writer = out }
+func (*passThrough) Close() error          { return nil }
+
+type textSegment struct {
+	lines      format.FileEncoder // holds back nothing, and so serves every segment
+	compressor compressor
+	buffer     bytes.Buffer
+}
+
+func (s *textSegment) Write(b *vec.Batch) error { return s.lines.Write(b) }
+func (s *textSegment) Size() int                { return s.buffer.Len() }
+
+func (s *textSegment) Seal() (int, error) {
+	err := s.compressor.Close()
+	return s.buffer.Len(), err
+}
+
+func (s *textSegment) Reset() {
+	s.buffer.Reset()
+	s.compressor.Reset(&s.buffer)
+}
+
+type textContainer struct{ out io.Writer }
+
+func (c textContainer) Append(s Segment) error {
+	_, err := c.out.Write(s.(*textSegment).buffer.Bytes())
+	return err
+}
+
+func (textContainer) Close() error { return nil }

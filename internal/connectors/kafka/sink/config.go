@@ -1,0 +1,111 @@
+package sink
+
+import (
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/connection"
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/options"
+)
+
+const (
+	keyOption                = "keyColumns"
+	headersOption            = "headersColumn"
+	markerTopicOption        = "markerTopic"
+	sizeOption               = "kafka.max.request.size"
+	transactionTimeoutOption = "kafka.transaction.timeout.ms"
+
+	maxTopicName = 249
+	minBatchSize = 512 // the least that franz-go takes
+)
+
+var (
+	topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+	codecs    = map[string]kgo.CompressionCodec{
+		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
+		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+	}
+)
+
+// config is a sink's options, checked.
+type config struct {
+	connection      connection.Settings
+	topic           string
+	compression     kgo.CompressionCodec
+	maxSize         int // of a batch of records, or 0 for the topic's own
+	deliveryTimeout time.Duration
+
+	exactlyOnce        bool
+	markerTopic        string
+	idPrefix           string
+	transactionTimeout time.Duration
+
+	value, key    recordFormat
+	formatGiven   bool
+	keyColumns    []string
+	keyInValue    bool // the value holds the key's columns too
+	headersColumn string
+}
+
+func readConfig(set *options.Set, primaryKey []string) (*config, error) {
+	c := &config{
+		connection:         connection.Read(set),
+		topic:              set.Required("topic"),
+		compression:        codecs[set.Choice("kafka.compression.type", "none", slices.Sorted(maps.Keys(codecs))...)],
+		maxSize:            int(min(set.Int(sizeOption, 0, minBatchSize), format.MaxRecordSize)),
+		deliveryTimeout:    readMillis(set, "kafka.delivery.timeout.ms", 30*time.Second),
+		exactlyOnce:        set.Choice("delivery", "exactly-once", "exactly-once", "at-least-once") == "exactly-once",
+		idPrefix:           set.String("transactionalIdPrefix", "mbatch"),
+		transactionTimeout: readMillis(set, transactionTimeoutOption, 5*time.Minute),
+		keyColumns:         options.SplitList(set.String(keyOption, "")),
+		headersColumn:      set.String(headersOption, ""),
+	}
+	c.markerTopic = set.String(markerTopicOption, markerTopicOf(c.topic))
+	checkTopicName(set, "topic", c.topic)
+	checkTopicName(set, markerTopicOption, c.markerTopic)
+	if c.markerTopic == c.topic {
+		set.Fail(markerTopicOption, "it must not be the topic that is written")
+	}
+	name := set.Choice("format", "json", formatNames...)
+	_, c.formatGiven = set.Lookup("format")
+	c.value = readFormat(set, name, "avroSchema")
+	c.key = readFormat(set, set.Choice("keyFormat", name, formatNames...), "keyAvroSchema")
+	// A format that goes by position must hold just what the source expects, which leaves out only 'keyColumns'.
+	c.keyInValue = c.value.named || name == "csv" && len(c.keyColumns) == 0
+	if len(c.keyColumns) == 0 {
+		c.keyColumns = primaryKey
+	} else if len(primaryKey) > 0 && !slices.EqualFunc(c.keyColumns, primaryKey, strings.EqualFold) {
+		set.Fail(keyOption, "it differs from the PRIMARY KEY (%s)", strings.Join(primaryKey, ", "))
+	}
+	if _, given := set.Lookup("keyFormat"); given && len(c.keyColumns) == 0 {
+		set.Fail("keyFormat", "it needs '%s', the columns that the key holds", keyOption)
+	}
+	return c, set.Err()
+}
+
+func readMillis(set *options.Set, name string, fallback time.Duration) time.Duration {
+	return time.Duration(min(set.Int(name, fallback.Milliseconds(), 100), math.MaxInt32)) * time.Millisecond
+}
+
+func checkTopicName(set *options.Set, option, name string) {
+	if !topicName.MatchString(name) || name == "." || name == ".." {
+		set.Fail(option, "'%s' is not one topic's name, of up to %d letters, digits, '.', '_' and '-'", name, maxTopicName)
+	}
+}
+
+func markerTopicOf(topic string) string {
+	name := connection.MarkerPrefix + topic
+	if len(name) > maxTopicName {
+		return fmt.Sprintf("%s-%08x", name[:maxTopicName-9], crc32.ChecksumIEEE([]byte(topic)))
+	}
+	return name
+}

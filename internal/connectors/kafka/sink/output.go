@@ -1,0 +1,94 @@
+package sink
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/connection"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+)
+
+// output is what both kinds of delivery share.
+type output struct {
+	*cluster
+	layout *layout
+	topic  topic
+	last   *transaction // under the mutex that Begin holds
+	window int          // the memory that one producer may have pending
+}
+
+func newOutput(cluster *cluster, l *layout, spec connector.WriteSpec) *output {
+	return &output{cluster: cluster, layout: l, window: int(min(max(spec.Memory/2, 4*chunkBytes), 32<<20))}
+}
+
+func (o *output) connect(ctx context.Context, spec connector.WriteSpec) (err error) {
+	if o.topic, err = o.describeTopic(ctx, !spec.Inspect); spec.Inspect && fault.KindOf(err) == fault.KindScript {
+		spec.Log.Warn("the topic does not exist, so a run needs a broker that creates topics", "topic", o.topic.name)
+	} else if err != nil {
+		return err
+	}
+	if spec.Inspect { // binding registers a schema
+		return nil
+	}
+	limited, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	return o.layout.bind(limited, o.topic.name, cmp.Or(spec.Zone, time.UTC))
+}
+
+// transaction is one epoch's records, on one producer.
+type transaction struct {
+	ctx      context.Context
+	output   *output
+	producer *producer
+	// before is the producer of the epoch before, until the next takes it. What it has under way lands first, which keeps
+	// a key's records in order: the engine hands a key's rows over in order, and each producer keeps its own order.
+	before atomic.Pointer[producer]
+	// explain turns a producer's failure into the sink's error.
+	explain func(context.Context, error) error
+	abort   func()
+}
+
+// next returns the transaction that follows the last. That one no longer waits for its predecessor, which is done.
+func (o *output) next(ctx context.Context, own, before *producer) *transaction {
+	if o.last != nil {
+		o.last.before.Store(nil)
+	}
+	o.last = &transaction{ctx: ctx, output: o, producer: own}
+	o.last.before.Store(before)
+	return o.last
+}
+
+func (t *transaction) NewWriter() (connector.Writer, error) {
+	return &writer{transaction: t, headerKeys: map[string]string{}}, nil
+}
+
+func (t *transaction) send(c *chunk) error {
+	if before := t.before.Load(); before != nil {
+		if err := before.await(t.ctx, 0); err != nil {
+			return t.explain(t.ctx, err)
+		}
+	}
+	if err := t.producer.await(t.ctx, t.output.window); err != nil {
+		return t.explain(t.ctx, err)
+	}
+	t.producer.send(c)
+	return nil
+}
+
+func (t *transaction) Prepare(ctx context.Context) ([]byte, error) {
+	if err := t.producer.await(ctx, 0); err != nil {
+		return nil, t.explain(ctx, err)
+	}
+	return nil, nil
+}
+
+func (t *transaction) Abort() { t.abort() }
+
+// Locate implements connector.Locator.
+func (o *output) Locate(ctx context.Context) (connector.Location, error) {
+	id, err := connection.ClusterID(ctx, o.client)
+	return connector.Location{Cluster: id, Topics: []string{o.topic.name}}, err
+}
