@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/data/gotype"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 )
@@ -162,7 +163,7 @@ func (c Column) Cast(sqlType string) Column { return c.cast(sqlType, false) }
 func (c Column) TryCast(sqlType string) Column { return c.cast(sqlType, true) }
 
 func (c Column) cast(sqlType string, try bool) Column {
-	t, err := sql.ParseType(sqlType)
+	t, err := types.Parse(sqlType)
 	if err != nil {
 		return Column{err: err}
 	}

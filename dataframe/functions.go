@@ -3,6 +3,7 @@ package dataframe
 import (
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/function/udf"
@@ -36,7 +37,7 @@ func (s *Session) RegisterArrowFunction(name, params, result string, function fu
 	if err != nil {
 		return err
 	}
-	resultType, err := sql.ParseType(result)
+	resultType, err := types.Parse(result)
 	if err == nil {
 		s.inside().AddFunction(name, s.binding(udf.Arrow(name, schema.Fields(), resultType, function)))
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 )
 
 // Type is a Go type and the SQL type that holds its values.
@@ -206,7 +205,7 @@ func compileField(t reflect.Type, spelledType, path string, around []reflect.Typ
 	if spelledType == "" {
 		return compile(t, nil, path, around)
 	}
-	declared, err := sql.ParseType(spelledType)
+	declared, err := types.Parse(spelledType)
 	if err != nil {
 		return nil, unmappable(path, "'%s' in its tag is not a SQL type", spelledType).
 			WithHint("Write a tag as in `mbatch:\"price,DECIMAL(10,2)\"`.")

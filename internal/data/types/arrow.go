@@ -33,7 +33,7 @@ func (t *Type) Arrow() arrow.DataType {
 	case KindDecimal:
 		return &arrow.Decimal128Type{Precision: int32(t.Precision), Scale: int32(t.Scale)}
 	case KindArray:
-		return arrow.ListOfField(arrowField(Field{"element", t.Elem}))
+		return arrow.ListOfField(arrowField(Field{Name: "element", Type: t.Elem}))
 	case KindMap:
 		return arrow.MapOfWithMetadata(t.Key.Arrow(), arrowMetadata(t.Key), t.Elem.Arrow(), arrowMetadata(t.Elem))
 	case KindStruct:
@@ -73,7 +73,7 @@ func FromArrow(fields []arrow.Field) ([]Field, error) {
 		if err != nil {
 			return nil, err
 		}
-		result[i] = Field{field.Name, t}
+		result[i] = Field{Name: field.Name, Type: t}
 	}
 	return result, nil
 }

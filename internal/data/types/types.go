@@ -1,4 +1,4 @@
-// Package types is Spark SQL's type system and its mapping to Arrow. Every type is nullable.
+// Package types is Spark SQL's type system and its mapping to Arrow.
 package types
 
 import (
@@ -61,12 +61,17 @@ type Type struct {
 	Key              *Type   // of a map
 	Elem             *Type   // of an array, or a map's values
 	Fields           []Field // of a struct
+	// ElemNotNull says that no Elem is NULL. Like a field's NotNull and Metadata, it describes the data to users,
+	// and plays no part in Equal or in how values are held.
+	ElemNotNull bool
 }
 
 // Field is a column of a table or a field of a struct.
 type Field struct {
-	Name string
-	Type *Type
+	Name     string
+	Type     *Type
+	NotNull  bool
+	Metadata string // a JSON object, or ""
 }
 
 // The types that have no parameters, and the widest intervals.

@@ -7,7 +7,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
@@ -21,7 +20,7 @@ func FuzzDecode(f *testing.F) {
 	var rows [][]types.Field
 	for _, name := range []string{"BOOLEAN", "INT", "DOUBLE", "DECIMAL(9,2)", "STRING", "BINARY", "DATE", "TIMESTAMP", "INTERVAL DAY TO SECOND",
 		"INTERVAL YEAR TO MONTH", "ARRAY<DATE>", "MAP<STRING, DECIMAL(4,1)>", "STRUCT<a: INT>"} {
-		t, err := sql.ParseType(name)
+		t, err := types.Parse(name)
 		if err != nil {
 			f.Fatal(err)
 		}

@@ -31,12 +31,6 @@ var foreignStatements = map[string]string{
 	"#": commentForm, "/ /": commentForm,
 }
 
-// foreignTypes has the names here of other engines' types.
-var foreignTypes = map[string]string{
-	"ROW": "STRUCT<a: INT, b: STRING>", "BYTES": "BINARY", "VARBINARY": "BINARY", "BYTEA": "BINARY", "TEXT": "STRING",
-	"BOOL": "BOOLEAN", "DATETIME": "TIMESTAMP", "TIMESTAMPTZ": "TIMESTAMP",
-}
-
 // habit returns the remedy for a syntax error at found that comes of another dialect or of a slip, or "".
 // It quotes nothing of the script, so it is safe among secrets.
 func (p *parser) habit(found, before *token) string {

@@ -113,7 +113,7 @@ func (p *parser) hasUnitAfterAmount(n int) bool {
 		return false
 	}
 	unit := strings.TrimSuffix(p.ahead(n+1).upper, "S")
-	_, isField := intervalUnits[unit]
+	isField := types.IsUnit(unit)
 	return isField || unit == "WEEK" || unit == "MILLISECOND" || unit == "MICROSECOND" || unit == "NANOSECOND"
 }
 

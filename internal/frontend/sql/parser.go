@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 )
 
@@ -31,9 +30,6 @@ func Parse(script string, variables map[string]string) ([]Statement, error) {
 
 // ParseExpr reads an expression or, more widely, a select item: it may be a star or have an alias.
 func ParseExpr(text string) (Expr, error) { return parse(text, nil, (*parser).selectItem) }
-
-// ParseType reads a type, such as ARRAY<INT>.
-func ParseType(text string) (*types.Type, error) { return parse(text, nil, (*parser).dataType) }
 
 // ParseSchema reads a column list without its parentheses, such as "a INT, b STRING".
 func ParseSchema(text string) (*Schema, error) { return parse(text, nil, (*parser).schema) }

@@ -115,60 +115,38 @@ func (p *parser) column(schema *Schema) Column {
 	}
 }
 
-var simpleTypes = map[string]*types.Type{
-	"VOID": types.Null, "BOOLEAN": types.Boolean, "TINYINT": types.TinyInt, "BYTE": types.TinyInt,
-	"SMALLINT": types.SmallInt, "SHORT": types.SmallInt, "INT": types.Int, "INTEGER": types.Int,
-	"BIGINT": types.BigInt, "LONG": types.BigInt, "FLOAT": types.Float, "REAL": types.Float, "DOUBLE": types.Double,
-	"STRING": types.String, "BINARY": types.Binary, "DATE": types.Date, "TIMESTAMP": types.Timestamp,
-	"TIMESTAMP_LTZ": types.Timestamp, "TIMESTAMP_NTZ": types.TimestampNTZ,
+func (p *parser) dataType() *types.Type { return types.Read(typeTokens{p}) }
+
+// typeTokens is the parser as a types.Tokens.
+type typeTokens struct{ *parser }
+
+func (t typeTokens) Take(sequence ...string) bool { return t.maybe(sequence...) }
+func (t typeTokens) Name() string                 { return t.name("a field name") }
+func (t typeTokens) Number() int                  { return t.wholeNumber() }
+func (t typeTokens) Text() string                 { return t.text() }
+func (t typeTokens) Unexpected(wanted string)     { t.unexpected(wanted) }
+func (t typeTokens) Place() fault.Pos             { return t.peek().pos }
+func (t typeTokens) Nest() func()                 { return t.nest() }
+
+func (t typeTokens) Word() (word, shown string) {
+	if t.peek().kind != wordToken {
+		t.unexpected("a type")
+	}
+	return t.peek().upper, t.describeToken(t.take())
 }
 
-func (p *parser) dataType() *types.Type {
-	defer p.nest()()
-	at, word := p.at(), p.peek()
-	if word.kind != wordToken {
-		p.unexpected("a type")
+// The lexer reads the end of ARRAY<ARRAY<INT>> as one symbol.
+func (t typeTokens) TakeClosingAngle() bool {
+	switch closing := t.peek(); {
+	case closing.kind != symbolToken || closing.text[0] != '>':
+		return false
+	case len(closing.text) > 1:
+		closing.text, closing.upper = closing.text[1:], closing.text[1:]
+		closing.pos.Column++
+	default:
+		t.next++
 	}
-	p.next++
-	switch word.upper {
-	case "DECIMAL", "DEC", "NUMERIC":
-		return p.decimalType(at)
-	case "CHAR", "CHARACTER", "VARCHAR":
-		p.skipSize()
-		return types.String
-	case "TIMESTAMP", "TIMESTAMP_LTZ", "TIMESTAMP_NTZ":
-		p.skipSize()
-		if p.maybe("WITHOUT", "TIME", "ZONE") {
-			return types.TimestampNTZ
-		}
-		p.maybe("WITH", "LOCAL", "TIME", "ZONE")
-	case "DOUBLE":
-		p.maybe("PRECISION")
-	case "INTERVAL":
-		return p.intervalType()
-	case "ARRAY", "MAP", "STRUCT":
-		return p.nestedType(at, word.upper)
-	}
-	if t, ok := simpleTypes[word.upper]; ok {
-		return t
-	}
-	known := []string{"DECIMAL", "VARCHAR", "INTERVAL", "ARRAY", "MAP", "STRUCT"}
-	for name := range simpleTypes {
-		known = append(known, name)
-	}
-	remedy := fault.DidYouMean(word.text, known)
-	if name, ok := foreignTypes[word.upper]; ok {
-		remedy = "Write " + name + "."
-	}
-	panic(fault.Script("UNSUPPORTED_DATATYPE", "there is no type %s", p.describeToken(word)).At(at.Pos).WithHint("%s", remedy))
-}
-
-// skipSize passes over a length or precision that has no effect, as in VARCHAR(10) and TIMESTAMP(3).
-func (p *parser) skipSize() {
-	if p.maybe("(") {
-		p.wholeNumber()
-		p.expect(")")
-	}
+	return true
 }
 
 func (p *parser) wholeNumber() int {
@@ -180,89 +158,4 @@ func (p *parser) wholeNumber() int {
 	return n
 }
 
-func (p *parser) decimalType(at At) *types.Type {
-	precision, scale := 10, 0
-	if p.maybe("(") {
-		if precision = p.wholeNumber(); p.accept(",") {
-			scale = p.wholeNumber()
-		}
-		p.expect(")")
-	}
-	if precision > types.MaxPrecision {
-		fail(at, "DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION", "a decimal has at most %d digits, not %d",
-			types.MaxPrecision, precision)
-	}
-	if precision == 0 || scale > precision {
-		fail(at, "UNSUPPORTED_DATATYPE", "DECIMAL(%d,%d) needs a precision of at least 1 and at least its scale",
-			precision, scale)
-	}
-	return types.Decimal(precision, scale)
-}
-
-var intervalUnits = map[string]types.Unit{
-	"YEAR": types.Year, "MONTH": types.Month, "DAY": types.Day,
-	"HOUR": types.Hour, "MINUTE": types.Minute, "SECOND": types.Second,
-}
-
-// intervalType reads `DAY` or `DAY TO SECOND`.
-func (p *parser) intervalType() *types.Type {
-	unit := func() types.Unit { return intervalUnits[p.oneOf("YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND")] }
-	at, from := p.at(), unit()
-	if !p.accept("TO") {
-		return types.Interval(from, from)
-	}
-	to := unit()
-	if to <= from || from <= types.Month && to > types.Month {
-		fail(at, "INVALID_INTERVAL_FORMAT.UNSUPPORTED_FROM_TO_EXPRESSION", "there is no interval from %s to %s", from, to)
-	}
-	return types.Interval(from, to)
-}
-
-func (p *parser) nestedType(at At, kind string) *types.Type {
-	if kind == "STRUCT" && p.maybe("<>") {
-		return types.Struct()
-	}
-	if !p.maybe("<") {
-		fail(at, "INCOMPLETE_TYPE_DEFINITION."+kind,
-			"%s needs the types inside it, as in ARRAY<INT>, MAP<STRING, INT> or STRUCT<a: INT>", kind)
-	}
-	var t *types.Type
-	switch {
-	case kind == "ARRAY":
-		t = types.Array(p.dataType())
-	case kind == "MAP":
-		key := p.dataType()
-		p.expect(",")
-		t = types.Map(key, p.dataType())
-	case p.atClosingAngle():
-		t = types.Struct()
-	default:
-		t = types.Struct(list(p, p.structField)...)
-	}
-	if !p.atClosingAngle() {
-		p.unexpected("'>'")
-	}
-	// The lexer reads the end of ARRAY<ARRAY<INT>> as one symbol.
-	if closing := &p.tokens[p.next]; len(closing.text) > 1 {
-		closing.text, closing.upper = closing.text[1:], closing.text[1:]
-		closing.pos.Column++
-	} else {
-		p.next++
-	}
-	return t
-}
-
-func (p *parser) atClosingAngle() bool {
-	return p.peek().kind == symbolToken && p.peek().text[0] == '>'
-}
-
-func (p *parser) structField() types.Field {
-	field := types.Field{Name: p.name("a field name")}
-	p.maybe(":")
-	field.Type = p.dataType()
-	p.maybe("NOT", "NULL")
-	if p.maybe("COMMENT") {
-		p.text()
-	}
-	return field
-}
+func (p *parser) intervalType() *types.Type { return types.ReadInterval(typeTokens{p}) }

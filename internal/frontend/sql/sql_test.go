@@ -84,8 +84,8 @@ func TestTypesReadBack(t *testing.T) {
 		types.Field{Name: "a `b`", Type: types.Decimal(38, 2)},
 		types.Field{Name: "select", Type: types.Interval(types.Hour, types.Second)},
 		types.Field{Name: "e", Type: types.Array(types.Struct())})))
-	if got, err := ParseType(want.SQL()); err != nil || !got.Equal(want) {
-		t.Errorf("ParseType(%s) = %v, %v", want.SQL(), got, err)
+	if got, err := types.Parse(want.SQL()); err != nil || !got.Equal(want) {
+		t.Errorf("types.Parse(%s) = %v, %v", want.SQL(), got, err)
 	}
 }
 

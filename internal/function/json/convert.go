@@ -10,7 +10,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/format/csv"
 	"github.com/mbatch-engine/mbatch/internal/format/json"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/options"
 )
@@ -57,16 +56,16 @@ func schemaArgument(c *expr.Call) *types.Type {
 		c.Fail(fault.Script("INVALID_SCHEMA.NON_STRING_LITERAL", "the schema of %s must be a constant string", c.Name))
 	}
 	text, _ := expr.ConstantArg[string](c, 1)
-	if t, err := sql.ParseType(text); err == nil {
+	if t, err := types.Parse(text); err == nil {
 		return t
 	}
-	schema, err := sql.ParseSchema(text)
+	fields, err := types.ParseFields(text)
 	if err != nil {
 		c.Fail(fault.Script("PARSE_SYNTAX_ERROR", "in the schema of %s: %s", c.Name, fault.As(err).Message()).
 			WithHint("Write it as in 'id INT, tags ARRAY<STRING>'."))
 		return types.Struct()
 	}
-	return types.Struct(schema.Fields()...)
+	return types.Struct(fields...)
 }
 
 // valueDecoder appends one value to a vector, even if it returns a *format.RecordError.

@@ -3,7 +3,6 @@ package statestore
 import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/state"
@@ -28,7 +27,7 @@ func newEntries(commit *checkpoint.Commit, place int) (*entries, error) {
 	e, view := &entries{}, commit.Pipeline.State(table.Owner)
 	spec := operator.AggregateSpec{Emit: operator.EmitAll, EventTime: operator.NoEventTime, Layout: table.Layout}
 	for _, key := range view.Keys {
-		t, err := sql.ParseType(key.Type)
+		t, err := types.Parse(key.Type)
 		if err != nil {
 			return nil, err
 		}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/agg"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
@@ -206,7 +205,7 @@ func (c Call) argTypes() string {
 
 // DataType returns the type of f, or nil if it cannot be read.
 func (f Field) DataType() *types.Type {
-	t, _ := sql.ParseType(f.Type)
+	t, _ := types.Parse(f.Type)
 	return t
 }
 
@@ -214,7 +213,7 @@ func (f Field) DataType() *types.Type {
 func (c Call) Bind() (*agg.Call, error) {
 	var args []*expr.Expr
 	for _, arg := range c.Args {
-		t, err := sql.ParseType(arg.Type)
+		t, err := types.Parse(arg.Type)
 		if err != nil {
 			return nil, err
 		}

@@ -18,7 +18,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/format/json"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/runtime/lookup"
 )
@@ -144,8 +143,8 @@ func (s *source) InferSchema(ctx context.Context, _ *time.Location) (*arrow.Sche
 	var fields []types.Field
 	for _, c := range t.columns {
 		element, isArray := strings.CutSuffix(c.Type, "[]")
-		inferred, _ := sql.ParseType(cmp.Or(sparkTypes[element], "STRING"))
-		if exact, err := sql.ParseType(strings.TrimSuffix(c.Declared, "[]")); element == "numeric" && strings.Contains(c.Declared, "(") && err == nil {
+		inferred, _ := types.Parse(cmp.Or(sparkTypes[element], "STRING"))
+		if exact, err := types.Parse(strings.TrimSuffix(c.Declared, "[]")); element == "numeric" && strings.Contains(c.Declared, "(") && err == nil {
 			inferred = exact
 		}
 		if isArray && element == "bytea" {
