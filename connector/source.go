@@ -56,6 +56,9 @@ type SourceInfo struct {
 	Paced bool
 	// Seekable says that a Position is small and means the same to any query, so that sinks' markers carry it.
 	Seekable bool
+	// TakesFilters and TakesLimit say that the source makes use of ReadSpec.Filters and ReadSpec.Limit.
+	// A stream takes neither, since its watermark goes by all its rows.
+	TakesFilters, TakesLimit bool
 	// Start describes the options that choose where a new query begins, so that a change to them can be warned of.
 	Start string
 }
@@ -74,6 +77,11 @@ type ReadSpec struct {
 	Columns []int
 	// Metadata names fields of SourceInfo.Metadata.
 	Metadata []string
+	// Filters all hold for each row that the query wants. They may test columns that are not among Columns.
+	Filters []Filter
+	// Limit, unless it is 0, says that the query wants only the first so many rows that the source gives.
+	// It is a hint too, and is only set if nothing comes between the source and the limit that could drop a row.
+	Limit int64
 	// Zone is the session's time zone.
 	Zone *time.Location
 	// Workers bounds the worker numbers given to Split.Decode.

@@ -32,6 +32,11 @@ func (d Delta) InferSchema(ctx context.Context, _ *time.Location) (*arrow.Schema
 	return d.source().Schema(ctx)
 }
 
+// Estimate implements connector.Estimator.
+func (d Delta) Estimate(ctx context.Context, spec connector.ReadSpec) (connector.Statistics, error) {
+	return d.source().Estimate(ctx, spec)
+}
+
 func (d Delta) source() *deltasource.Source {
 	return deltasource.New(options.Merge("the delta source", map[string]string{"path": d.Path}, d.Options))
 }

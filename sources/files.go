@@ -40,6 +40,11 @@ func (f Files) InferSchema(ctx context.Context, zone *time.Location) (*arrow.Sch
 	return f.source().(connector.SchemaInferrer).InferSchema(ctx, zone)
 }
 
+// Estimate implements connector.Estimator.
+func (f Files) Estimate(ctx context.Context, spec connector.ReadSpec) (connector.Statistics, error) {
+	return f.source().(connector.Estimator).Estimate(ctx, spec)
+}
+
 func (f Files) source() connector.Source {
 	fields := map[string]string{"path": f.Path, "format": f.Format}
 	if f.Static {

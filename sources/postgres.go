@@ -44,6 +44,11 @@ func (p Postgres) OpenLookup(ctx context.Context, spec connector.LookupSpec) (co
 	return p.source().OpenLookup(ctx, spec)
 }
 
+// Estimate implements connector.Estimator.
+func (p Postgres) Estimate(ctx context.Context, spec connector.ReadSpec) (connector.Statistics, error) {
+	return p.source().(connector.Estimator).Estimate(ctx, spec)
+}
+
 func (p Postgres) source() connector.LookupSource {
 	return postgressource.New(options.Merge("the postgres table", map[string]string{"url": p.URL, "table": p.Table}, p.Options))
 }

@@ -153,3 +153,11 @@ func chunkStart(chunk *meta.ColumnMetaData) int64 {
 	}
 	return chunk.DataPageOffset
 }
+
+// Rows is the number of rows in the file.
+func (f *File) Rows() (rows int64) {
+	for i := range f.groups {
+		rows += f.groups[i].NumRows
+	}
+	return rows
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format/parquet"
+	"github.com/mbatch-engine/mbatch/internal/format/prune"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
@@ -28,6 +29,8 @@ type reader struct {
 	fields, stored []types.Field // those that the query reads, and those of them that are in the files
 	schema         *arrow.Schema
 	workers        []worker
+	predicate      prune.Predicate
+	limit          *prune.Limit
 }
 
 type worker struct {
@@ -53,6 +56,9 @@ func (r *reader) Read(_ context.Context, ranges []offsets.Range, yield func(conn
 	for _, part := range ranges {
 		shares := int(min(max(r.table.Files[part.Partition].Size/splitSize, 1), 1024))
 		for share := range shares {
+			if r.limit.Reached() {
+				return nil
+			}
 			if err := yield(split{r, part.Partition, share, shares}); err != nil {
 				return err
 			}
@@ -112,8 +118,7 @@ func (s split) decode(ctx context.Context, in storage.File, w *worker, collect f
 			return err
 		}
 	}
-	groups := footer.RowGroups()
-	return w.Each(ctx, in, projection, groups*s.share/s.shares, groups*(s.share+1)/s.shares, w.stored, func() error {
+	use := func() error {
 		w.all.Len = w.stored.Len
 		for i, constant := range constants {
 			if constant != nil {
@@ -121,6 +126,14 @@ func (s split) decode(ctx context.Context, in storage.File, w *worker, collect f
 				w.all.Columns[i].AppendRows(constant, w.zeros[:w.all.Len])
 			}
 		}
+		s.limit.Count(w.all.Len)
 		return collect(w.all.Record(s.schema))
-	})
+	}
+	groups := footer.RowGroups()
+	for group := groups * s.share / s.shares; err == nil && group < groups*(s.share+1)/s.shares; group++ {
+		if !s.excludes(footer, group) {
+			err = w.Each(ctx, in, projection, group, group+1, w.stored, use)
+		}
+	}
+	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/connectors/delta/deltalog"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format/prune"
 	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 )
@@ -33,7 +34,10 @@ func New(set *options.Set) *Source {
 
 // Describe implements connector.Source.
 func (s *Source) Describe() (connector.SourceInfo, error) {
-	return connector.SourceInfo{Description: "delta[" + s.path + "]", Kind: "delta", Folder: s.path, Static: true}, s.err
+	return connector.SourceInfo{
+		Description: "delta[" + s.path + "]", Kind: "delta", Folder: s.path,
+		Static: true, TakesFilters: true, TakesLimit: true,
+	}, s.err
 }
 
 func (s *Source) load(ctx context.Context) (store storage.Store, table *deltalog.Snapshot, columns []types.Field, err error) {
@@ -69,6 +73,8 @@ func (s *Source) Open(ctx context.Context, spec connector.ReadSpec) (connector.R
 		return nil, err
 	}
 	r := &reader{store: store, table: table, workers: make([]worker, max(spec.Workers, 1))}
+	r.predicate, r.limit = prune.New(declared, spec.Filters), prune.NewLimit(spec.Limit)
+	prunePartitions(table, r.predicate)
 	for _, place := range spec.Columns {
 		field := declared[place]
 		if types.IndexOf(columns, field.Name) < 0 {

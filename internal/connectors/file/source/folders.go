@@ -61,10 +61,8 @@ func (in *input) project(table format.Projection) error {
 			in.projection.Columns = append(in.projection.Columns, len(in.projection.Fields)-1)
 			in.constants = append(in.constants, nil)
 		default:
-			constant := vec.New(field.Type)
-			if value == nil {
-				constant.AppendNull()
-			} else if bad := new(format.Text).Parser(field.Type, table.Zone)(constant, value); bad != nil {
+			constant, bad := folderConstant(field.Type, value, table.Zone)
+			if bad != nil {
 				return fault.Data("INVALID_PARTITION_VALUE", "cannot read column %s from the folders of %s: %w",
 					field.Name, in.path(), bad).WithHint("Declare the column as STRING, or rename the folder.")
 			}
@@ -72,6 +70,16 @@ func (in *input) project(table format.Projection) error {
 		}
 	}
 	return nil
+}
+
+// folderConstant returns a vector of one row, with a value that folderValues gave.
+func folderConstant(t *types.Type, value []byte, zone *time.Location) (*vec.Vector, *format.RecordError) {
+	constant := vec.New(t)
+	if value == nil {
+		constant.AppendNull()
+		return constant, nil
+	}
+	return constant, new(format.Text).Parser(t, zone)(constant, value)
 }
 
 // inferFolderColumns returns the columns that the files' folders give, in types that show each value as its folder spells it.

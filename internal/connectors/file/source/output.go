@@ -7,12 +7,14 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/gauge"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/format/prune"
 )
 
 // output is where one worker decodes.
 type output struct {
 	rows   *vec.Batch // the columns of the input's projection
 	policy format.Policy
+	limit  *prune.Limit
 	// scratch is for the format to keep its buffers and decoders in, from one piece to the next.
 	scratch any
 
@@ -65,6 +67,7 @@ func (o *output) flush() error {
 		}
 	}
 	o.all.Len = n
+	o.limit.Count(n)
 	err := o.collector.Collect(o.all.Record(o.schema))
 	o.all.Reset()
 	o.rows.Len = 0

@@ -78,7 +78,8 @@ func (f *parquetFormat) cut(ctx context.Context, in *input, yield func(piece) er
 	for group := 0; err == nil && group < footer.RowGroups(); group++ {
 		rows, _ := footer.RowGroup(group)
 		overlaps := func(s span) bool { return max(s.from, first) < min(s.to, first+rows) }
-		if in.mark == nil || in.mark.only == nil || slices.ContainsFunc(in.mark.only, overlaps) {
+		unread := in.mark == nil || in.mark.only == nil || slices.ContainsFunc(in.mark.only, overlaps)
+		if unread && !in.excludes(footer, group) {
 			err = yield(rowGroup{footer, projection, undeclared, size, group, first}.decode)
 		}
 		first += rows

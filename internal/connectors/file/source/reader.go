@@ -16,6 +16,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/format/prune"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
@@ -25,6 +26,10 @@ type reader struct {
 	table    format.Projection
 	metadata []string
 	outputs  []output // by worker
+
+	// Of a static table.
+	predicate prune.Predicate
+	limit     *prune.Limit
 }
 
 func (r *reader) prepare(spec connector.ReadSpec) error {
@@ -43,7 +48,7 @@ func (r *reader) prepare(spec connector.ReadSpec) error {
 	r.outputs = make([]output, max(1, spec.Workers))
 	for i := range r.outputs {
 		r.outputs[i] = output{
-			schema: schema, all: vec.NewBatch(types.Of(fields)), rows: &vec.Batch{},
+			schema: schema, all: vec.NewBatch(types.Of(fields)), rows: &vec.Batch{}, limit: r.limit,
 			policy: format.Policy{Mode: r.mode, DeadLetter: spec.DeadLetter},
 		}
 	}
@@ -67,6 +72,7 @@ type input struct {
 	projection format.Projection
 	// constants has a vector of one row for each collected column that is not decoded, and nil for the others.
 	constants []*vec.Vector
+	predicate prune.Predicate
 }
 
 // errVanished marks the errors that ignoreMissingFiles passes over.
@@ -161,7 +167,15 @@ func (r *reader) Read(ctx context.Context, ranges []offsets.Range, yield func(co
 		}
 		in, err := r.newInput(part, m, listed)
 		if err == nil {
-			err = r.format.cut(ctx, in, func(p piece) error { return yield(&split{r, in, p, part.Partition}) })
+			err = r.format.cut(ctx, in, func(p piece) error {
+				if r.limit.Reached() {
+					return errEnough
+				}
+				return yield(&split{r, in, p, part.Partition})
+			})
+		}
+		if errors.Is(err, errEnough) {
+			return nil
 		}
 		if err = r.excuse(err); err != nil {
 			return err
@@ -169,6 +183,9 @@ func (r *reader) Read(ctx context.Context, ranges []offsets.Range, yield func(co
 	}
 	return nil
 }
+
+// errEnough ends the cutting of a file at the limit.
+var errEnough = errors.New("the query has enough rows")
 
 func (r *reader) excuse(err error) error {
 	if r.ignoreMissing && errors.Is(err, errVanished) {
@@ -203,6 +220,7 @@ func (r *reader) newInput(part offsets.Range, m *mark, times map[string]int64) (
 	}
 	file := entry{stamp: stamp{size: part.To - 1, modified: times[name]}, store: r.files.top(), name: name}
 	in := &input{warnings: r.files.warnings, entry: file, tree: r.files, mark: m, from: max(0, part.From-1), to: part.To - 1}
+	in.predicate = r.predicate
 	if m != nil {
 		in.stamp, in.content = m.stamp, r.held.take(m.key)
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/format/prune"
 	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 )
@@ -115,13 +116,15 @@ func (s *source) Describe() (connector.SourceInfo, error) {
 		rescued = format.RescuedColumn(text.TextFormat)
 	}
 	return connector.SourceInfo{
-		Rescued:     rescued,
-		Description: "file[" + s.path + "]",
-		Kind:        "file",
-		Folder:      s.path,
-		Format:      s.formatName,
-		Static:      s.static,
-		Metadata:    types.ArrowSchema(metadataFields).Fields(),
+		Rescued:      rescued,
+		Description:  "file[" + s.path + "]",
+		Kind:         "file",
+		Folder:       s.path,
+		Format:       s.formatName,
+		Static:       s.static,
+		TakesFilters: s.static,
+		TakesLimit:   s.static,
+		Metadata:     types.ArrowSchema(metadataFields).Fields(),
 	}, s.err
 }
 
@@ -143,6 +146,9 @@ func (s *source) Open(ctx context.Context, spec connector.ReadSpec) (connector.R
 		return nil, err
 	}
 	r := &reader{planner: planner{source: s, files: files}, table: table}
+	if s.static {
+		r.predicate, r.limit = prune.New(fields, spec.Filters), prune.NewLimit(spec.Limit)
+	}
 	if err := r.prepare(spec); err != nil {
 		return nil, err
 	}
@@ -151,6 +157,7 @@ func (s *source) Open(ctx context.Context, spec connector.ReadSpec) (connector.R
 			r.unread, err = files.listExisting(ctx)
 			return err
 		})
+		r.unread = prunePartitions(r.unread, r.predicate, table.Zone)
 		r.order()
 		r.frozen = true
 	} else {

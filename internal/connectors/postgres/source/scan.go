@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/data/gotype"
@@ -38,7 +39,26 @@ func (s *source) Open(ctx context.Context, spec connector.ReadSpec) (connector.R
 		t.pool.Close()
 		return nil, err
 	}
-	return &scan{t, "SELECT " + row + " FROM " + t.quoted + " t", projection}, nil
+	query := "SELECT " + row + " FROM " + t.quoted + " t"
+	if spec.Limit > 0 {
+		query += " LIMIT " + strconv.FormatInt(spec.Limit, 10)
+	}
+	return &scan{t, query, projection}, nil
+}
+
+// Estimate gives what the server's own planner goes by. It has no count of a table that was never analysed, or of a view.
+func (s *source) Estimate(ctx context.Context, _ connector.ReadSpec) (total connector.Statistics, err error) {
+	t, err := s.connect(ctx)
+	if err != nil {
+		return total, err
+	}
+	defer t.Close()
+	const query = `SELECT CASE WHEN reltuples > 0 THEN reltuples::bigint ELSE -1 END, coalesce(nullif(pg_table_size(oid), 0), -1)
+FROM pg_class WHERE oid = to_regclass($1)`
+	if err := t.pool.QueryRow(ctx, query, t.quoted).Scan(&total.Rows, &total.Bytes); err != nil {
+		return total, fault.Outage("cannot read the size of %s: %w", s.Description(), err)
+	}
+	return total, nil
 }
 
 func (*scan) Start(context.Context) (offsets.Position, error) { return nil, nil }

@@ -38,7 +38,7 @@ func New(set *options.Set) connector.LookupSource {
 }
 
 func (s *source) Describe() (connector.SourceInfo, error) {
-	return connector.SourceInfo{Description: s.Description(), Kind: "postgres", Static: true}, s.err
+	return connector.SourceInfo{Description: s.Description(), Kind: "postgres", Static: true, TakesLimit: true}, s.err
 }
 
 func (s *source) DescribeLookup() ([]string, connector.LookupOptions) { return nil, s.options }
