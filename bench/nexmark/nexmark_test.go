@@ -71,7 +71,11 @@ func (in input) run(t *testing.T, query string, trigger batch.Trigger, out io.Wr
 	}
 	options.RateControl.MaxRate = float64(in.events / 7)
 	options.RateControl.InitialRate = options.RateControl.MaxRate
-	synctest.Test(t, drain) // where the waits for that rate take no time
+	now := time.Now()
+	synctest.Test(t, func(t *testing.T) { // where the waits for that rate take no time
+		time.Sleep(time.Until(now)) // its clock starts before the events, which would be of the future
+		drain(t)
+	})
 }
 
 func TestEveryQueryRunsInBothModes(t *testing.T) {
