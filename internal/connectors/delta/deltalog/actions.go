@@ -70,6 +70,7 @@ type Remove struct {
 	PartitionValues      map[string]*string `json:"partitionValues" mbatch:"partitionValues"`
 	Size                 *int64             `json:"size,omitempty" mbatch:"size"`
 	DeletionVector       *DeletionVector    `json:"deletionVector,omitempty" mbatch:"deletionVector"`
+	Tags                 map[string]*string `json:"tags,omitempty" mbatch:"-"` // a checkpoint has none
 }
 
 // Metadata is a table's identity, columns and properties.
@@ -113,7 +114,7 @@ func (i Info) Action() Action {
 func (a *Add) Removal(dataChange bool) Action {
 	return Action{Remove: &Remove{
 		Path: a.Path, DeletionTimestamp: new(time.Now().UnixMilli()), DataChange: dataChange,
-		ExtendedFileMetadata: new(true), PartitionValues: a.PartitionValues, Size: &a.Size, DeletionVector: a.DeletionVector,
+		ExtendedFileMetadata: new(true), PartitionValues: a.PartitionValues, Size: &a.Size, Tags: a.Tags, DeletionVector: a.DeletionVector,
 	}}
 }
 

@@ -2,11 +2,13 @@ package deltalog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -173,5 +175,14 @@ func (l *Log) CleanUp(ctx context.Context, cutoff time.Time) error {
 			names = append(names, f.name)
 		}
 	}
-	return l.store.Remove(ctx, names...)
+	// A reader may take a compacted log in place of the entries that it spans, so one that starts too early goes too.
+	entries, err := l.store.List(ctx, Folder)
+	for _, entry := range entries {
+		if m := compactedLogName.FindStringSubmatch(entry.Name); m != nil && kept >= 0 && m[1] <= fmt.Sprintf("%020d", kept) {
+			names = append(names, Folder+"/"+entry.Name)
+		}
+	}
+	return cmp.Or(err, l.store.Remove(ctx, names...))
 }
+
+var compactedLogName = regexp.MustCompile(`^(\d{20})\.\d{20}\.compacted\.json$`)

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -155,5 +158,37 @@ func TestEachDeletionVectorHasItsTombstone(t *testing.T) {
 	}
 	if expired := table.Expire(); len(expired) != 2 || !table.Known()("f") {
 		t.Errorf("%v have expired, and the file is needed = %v", expired, table.Known()("f"))
+	}
+}
+
+func TestCleanUpTakesCompactedLogs(t *testing.T) {
+	root, ctx := t.TempDir(), t.Context()
+	store, err := storage.Open(ctx, root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l := NewLog(store)
+	for range 3 {
+		err = errors.Join(err, l.Commit(ctx, func(*Snapshot) ([]Action, error) {
+			return []Action{{Protocol: BaseProtocol}, {Metadata: &Metadata{}}}, nil
+		}))
+	}
+	old, recent := fmt.Sprintf("%s/%020d.%020d.compacted.json", Folder, 2, 4), fmt.Sprintf("%s/%020d.%020d.compacted.json", Folder, 3, 4)
+	for _, name := range []string{old, recent} {
+		err = errors.Join(err, os.WriteFile(filepath.Join(root, name), []byte("{}"), 0o666))
+	}
+	current, loadErr := l.Current(ctx)
+	if err = errors.Join(err, loadErr, l.Checkpoint(ctx, current, nil), l.CleanUp(ctx, time.Now().Add(time.Minute))); err != nil {
+		t.Fatal(err)
+	}
+	if left, _ := filepath.Glob(filepath.Join(root, Folder, "*.compacted.json")); !slices.Equal(left, []string{filepath.Join(root, recent)}) {
+		t.Errorf("the compacted logs are %v", left)
+	}
+}
+
+func TestRemovalKeepsTags(t *testing.T) {
+	entry, err := encodeEntry([]Action{(&Add{Path: "a", Tags: map[string]*string{"k": new("v")}}).Removal(false)})
+	if err != nil || !strings.Contains(string(entry), `"tags":{"k":"v"}`) {
+		t.Errorf("got %s, %v", entry, err)
 	}
 }
