@@ -2,8 +2,12 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -19,6 +23,8 @@ const (
 	deltaLog = "_delta_log"
 	sparkLog = "_spark_metadata"
 )
+
+const restoreSparkLog = "Restore it or, to read every file of the folder, committed or not, move " + sparkLog + " away."
 
 // sparkFiles is what the file sink of Spark has committed. Its other files are those of tasks that failed or are still running.
 type sparkFiles struct {
@@ -93,14 +99,20 @@ func (s *sparkFiles) update(ctx context.Context, store storage.Store, log string
 			}
 		}
 	}
+	if len(names) > 0 { // a query that was moved to a new folder starts its log at its next batch
+		first = max(first, slices.Min(slices.Collect(maps.Keys(names))))
+	}
 	if last < s.last || first > s.last {
 		s.last, s.sizes = first-1, map[string]int64{}
 	}
 	for ; s.last < last; s.last++ {
-		if name, ok := names[s.last+1]; ok {
-			if err := s.add(ctx, store, path.Join(log, name)); err != nil {
-				return err
-			}
+		// The listing may lack a batch that was written during it.
+		name := path.Join(log, cmp.Or(names[s.last+1], strconv.FormatInt(s.last+1, 10)))
+		if err := s.add(ctx, store, name); errors.Is(err, fs.ErrNotExist) {
+			return fault.Data("BATCH_METADATA_NOT_FOUND", "the log of Spark's file sink lacks %s, so that batch's files cannot be told", store.Path(name)).
+				WithHint(restoreSparkLog)
+		} else if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -112,7 +124,7 @@ func (s *sparkFiles) add(ctx context.Context, store storage.Store, name string) 
 		return err
 	}
 	damaged := fault.Data("FAILED_READ_FILE", "%s is not a log of Spark's file sink in version 1", store.Path(name)).
-		WithHint("Restore it or, to read every file of the folder, committed or not, move %s away.", sparkLog)
+		WithHint(restoreSparkLog)
 	version, lines, _ := bytes.Cut(data, newline)
 	if string(bytes.TrimSpace(version)) != "v1" {
 		return damaged

@@ -176,6 +176,14 @@ func TestFoldersWithLogs(t *testing.T) {
 	q.expect(`{"n":2}`)
 	must(start(t, root+"/k=1", "n INT", []string{"format=json", "static=true"})).expect(`{"n":0}`)
 
+	// Spark escapes a folder's name once more in its log.
+	put(t, root+"/k=x%2Fé/part-d.json", `{"n":4}`, 5)
+	put(t, root+"/_spark_metadata/12", "v1\n"+entry("k=x%252Fé/part-d.json"), 1)
+	_, err := start(t, root, "n INT", []string{"format=json", "static=true"})
+	expectError(t, err, "BATCH_METADATA_NOT_FOUND", "11")
+	put(t, root+"/_spark_metadata/11", "v1", 1)
+	q.expect(`{"n":4}`)
+
 	put(t, root+"/_delta_log/00000000000000000000.json", "{}", 1)
 	for _, path := range []string{root, root + "/k=1", root + "/*/*.parquet", filepath.Dir(root) + "/*"} {
 		q, err := start(t, path, "n INT", []string{"format=parquet"})
