@@ -82,6 +82,8 @@ type RecordError struct {
 	Hint   string // an option that would make it readable, if there is one, as a sentence
 	// MessageHint replaces a Hint that names an option of files, for a record that is a message of its own.
 	MessageHint string
+	// Vital says that the table would be wrong without the record, so that no mode passes over it.
+	Vital bool
 
 	ambiguous bool // the value has more than one reading, and the hint says how to choose
 }

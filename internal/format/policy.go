@@ -42,7 +42,7 @@ func (p Policy) Handle(failure Failure, rows *vec.Batch, out connector.Collector
 	} else {
 		rows.Truncate(rows.Len)
 	}
-	if p.Mode == FailFast && !p.DeadLetter {
+	if (p.Mode == FailFast || bad.Vital) && !p.DeadLetter {
 		return false, Malformed(failure.Place(), bad, failure.Raw)
 	}
 	return kept, out.Reject(connector.BadRecord{
@@ -55,6 +55,10 @@ func Malformed(place string, bad *RecordError, raw []byte) *fault.Error {
 	err := fault.Data("MALFORMED_RECORD_IN_PARSING", "cannot read %s: %w", place, bad)
 	if len(raw) > 0 {
 		err.Hint = "The record is: " + Excerpt(raw, 200) + "\n"
+	}
+	if bad.Vital {
+		err.Hint += bad.Hint
+		return err
 	}
 	if bad.Hint != "" {
 		err.Hint += bad.Hint + "\n"

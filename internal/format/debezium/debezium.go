@@ -39,8 +39,9 @@ func Fields(columns []types.Field) []types.Field {
 // Format is the options for reading events.
 type Format struct {
 	*json.Format
-	placeholder placeholder
-	permissive  bool
+	placeholder     placeholder
+	permissive      bool
+	skipTruncations bool
 	// For the fields that no schema describes. They are zero if no option is set.
 	decimalMode, binaryMode string
 	defaultUnit             time.Duration
@@ -55,6 +56,7 @@ func ReadFormat(set *options.Set) *Format {
 	f.placeholder = newPlaceholder(set.String("unavailableValuePlaceholder", "__debezium_unavailable_value"))
 	mode, _ := set.Lookup("mode")
 	f.permissive = strings.EqualFold(mode, string(format.Permissive))
+	f.skipTruncations = set.Choice("truncations", "fail", "fail", "skip") == "skip"
 	f.decimalMode = set.Choice("decimalHandlingMode", "", "precise", "string", "double")
 	f.binaryMode = set.Choice("binaryHandlingMode", "", "bytes", "base64", "base64-url-safe", "hex")
 	units := map[string]time.Duration{"epochseconds": time.Second, "epochmillis": time.Millisecond, "epochmicros": time.Microsecond}

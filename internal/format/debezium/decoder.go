@@ -37,6 +37,8 @@ type decoder struct {
 	schema       []byte // the last that was seen
 	event        *vec.Batch
 	columns      []int
+
+	skipTruncations bool
 }
 
 // NewDecoder returns a decoder of the fields that Fields gives.
@@ -46,7 +48,7 @@ func (f *Format) NewDecoder(p format.Projection) (format.RecordDecoder, error) {
 	}
 	d := &decoder{
 		outer: vec.NewBatch(types.Of(envelopeFields)), inner: vec.NewBatch(types.Of(envelopeFields)),
-		event: vec.NewBatch(types.Of(p.Fields)), columns: p.Columns,
+		event: vec.NewBatch(types.Of(p.Fields)), columns: p.Columns, skipTruncations: f.skipTruncations,
 	}
 	var err error
 	if d.envelope, err = f.Format.NewDecoder(format.Projection{Fields: envelopeFields, Columns: format.All(envelopeFields), Zone: p.Zone}); err != nil {
@@ -145,7 +147,14 @@ func (d *decoder) decode(record []byte) error {
 	case "m": // a message in the database's log, which changes no row
 		return nil
 	case "t":
-		return &format.RecordError{Field: "op", Reason: "the table was truncated, which cannot be turned into changes of its rows"}
+		if d.skipTruncations {
+			return nil
+		}
+		return &format.RecordError{
+			Field: "op", Reason: "the table was truncated, which cannot be turned into changes of its rows", Vital: true,
+			Hint: "To match the database again, empty the sinks and start under a new --name from the events after this one, or from a new snapshot. " +
+				"To keep the truncated rows and go on, set 'truncations' = 'skip'.",
+		}
 	default:
 		return &format.RecordError{Field: "op", Reason: "it is not one of c, r, u and d, so this is no Debezium event",
 			Hint: "Events that ExtractNewRecordState has flattened are read with 'format' = 'json'."}

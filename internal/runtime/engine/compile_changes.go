@@ -68,6 +68,9 @@ func (c *compiler) upsert(n *plan.Upsert, out builder) error {
 	keys := refsOf(input, n.Keys)
 	spec := operator.UpsertSpec{Keys: typesOf(keys), Columns: typesOf(refs(n.Columns())), Counted: n.Counted}
 	spec.Layout.Name = "rows"
+	for _, key := range n.Keys {
+		spec.KeyPlaces = append(spec.KeyPlaces, plan.IndexOf(n.Columns(), key))
+	}
 	described := &deploy.State{Keys: c.columns(n.Input, columnsAt(input, n.Keys)), Sides: []deploy.Side{c.side(n.Input, n.Columns(), nil)}}
 	spec.AtOnce, spec.Numbered = n.InOrder && plan.IsStreaming(n), n.InOrder && !plan.IsStreaming(n)
 	s := &stage{operatorName: deploy.Upsert, output: out, state: described}

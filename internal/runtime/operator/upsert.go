@@ -6,6 +6,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
+	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/state"
 )
 
@@ -14,6 +15,8 @@ type UpsertSpec struct {
 	Keys, Columns []*types.Type
 	// Counted says that rows of one key add up, and that a delete removes one of them.
 	Counted bool
+	// KeyPlaces are those of the Keys in Columns.
+	KeyPlaces []int
 	// AtOnce emits each change as it comes, and not an epoch's net changes at its end.
 	AtOnce bool
 	// Numbered counts the rows in the last of the Columns, which is a BIGINT.
@@ -41,7 +44,7 @@ type upsert struct {
 type upsertCounts struct{ current, emitted int64 }
 
 // NewUpsert returns an operator that keeps the last row of each key, and emits each epoch's net changes.
-// A delete of a key that has no row does nothing.
+// A delete of a whole primary key that has no row does nothing.
 func NewUpsert(env Env, spec UpsertSpec) Keyed {
 	o := &upsert{untimed: untimed{newBase(env)}, UpsertSpec: spec, changes: newChanges(env.Out, spec.Columns), pending: map[uint32]bool{}}
 	spec.Layout.Columns = []string{"counts", "row", "last row"}
@@ -68,6 +71,11 @@ func (o *upsert) Process(b *vec.Batch, keys *state.Keys) error {
 			delete(o.unknown, string(o.table.Key(id)))
 		}
 		if deleted[row] {
+			if !held {
+				if err := o.checkMiss(b, row); err != nil {
+					return err
+				}
+			}
 			*count = max(*count-1, 0)
 		} else {
 			if *count++; o.counts.At[id].emitted > 0 && len(o.emitted.Get(id)) == 0 {
@@ -91,6 +99,21 @@ func (o *upsert) Process(b *vec.Batch, keys *state.Keys) error {
 		}
 	}
 	return o.flushPending()
+}
+
+// checkMiss refuses a delete that found no row, if that may be because it does not name its row in full.
+// Debezium fills the columns that the database did not log with NULL, a zero or their default, so only the miss shows it.
+func (o *upsert) checkMiss(b *vec.Batch, row int) error {
+	const class, logAll = "MALFORMED_RECORD_IN_PARSING", "have the database log whole rows (in PostgreSQL, REPLICA IDENTITY FULL)"
+	if o.Counted {
+		return fault.Data(class, "the 'before' of a delete or an update matches no row of a table with no key, so it is not the whole row, or that row was never read").
+			WithHint("Declare the table's PRIMARY KEY, or %s and read it from a new snapshot.", logAll)
+	}
+	if slices.ContainsFunc(o.KeyPlaces, func(place int) bool { return b.Columns[place].IsNull(row) }) {
+		return fault.Data(class, "a delete has NULL for a column of the table's PRIMARY KEY, and matches no row").
+			WithHint("Declare the key that the table has in the database, or %s.", logAll)
+	}
+	return nil
 }
 
 func (o *upsert) flushPending() error {
