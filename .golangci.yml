@@ -41,7 +41,7 @@ linters:
         # The engine runs plans, and knows connectors only by their interfaces.
         engine:
           list-mode: lax
-          files: ["${config-path}/internal/runtime/engine/**", "${config-path}/internal/state/checkpoint/**", "!$test"]
+          files: ["${config-path}/internal/runtime/stream/**", "${config-path}/internal/runtime/task/**", "${config-path}/internal/state/checkpoint/**", "!$test"]
           deny:
             - pkg: github.com/mbatch-engine/mbatch/internal/frontend/sql
             - pkg: github.com/mbatch-engine/mbatch/sinks
@@ -89,7 +89,8 @@ linters:
             - pkg: github.com/mbatch-engine/mbatch/batch
             - pkg: github.com/mbatch-engine/mbatch/dataframe
             - pkg: github.com/mbatch-engine/mbatch/internal/state/checkpoint
-            - pkg: github.com/mbatch-engine/mbatch/internal/runtime/engine
+            - pkg: github.com/mbatch-engine/mbatch/internal/runtime/stream
+            - pkg: github.com/mbatch-engine/mbatch/internal/runtime/task
             - pkg: github.com/mbatch-engine/mbatch/internal/function/expr
             - pkg: github.com/mbatch-engine/mbatch/internal/runtime/operator
             - pkg: github.com/mbatch-engine/mbatch/internal/plan

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/fault/secret"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
@@ -98,7 +98,7 @@ func perSecond(rows int64, elapsed time.Duration) float64 {
 	return float64(rows) / elapsed.Seconds()
 }
 
-func progressOf(r engine.Report) Progress {
+func progressOf(r task.Report) Progress {
 	p := Progress{
 		ID: r.QueryID, RunID: r.RunID, Name: r.Name, Timestamp: r.Start.UTC().Truncate(time.Millisecond),
 		BatchID: r.Epoch, BatchDuration: r.Total.Milliseconds(), RateLimit: r.RateLimit,
@@ -135,7 +135,7 @@ const (
 	latestMillis   = 253402300799_999
 )
 
-func eventTimesOf(r engine.Report) map[string]time.Time {
+func eventTimesOf(r task.Report) map[string]time.Time {
 	if !r.HasWatermark {
 		return nil
 	}
@@ -149,7 +149,7 @@ func eventTimesOf(r engine.Report) map[string]time.Time {
 	return times
 }
 
-func sourceProgressOf(s engine.SourceReport, r engine.Report) SourceProgress {
+func sourceProgressOf(s task.SourceReport, r task.Report) SourceProgress {
 	p := SourceProgress{
 		Name: s.Name, Description: s.Description, NumInputRows: s.Rows, NumBadRecords: s.BadRecords,
 		InputRowsPerSecond: perSecond(s.Rows, r.SinceLast), ProcessedRowsPerSecond: perSecond(s.Rows, r.Total),

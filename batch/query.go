@@ -19,7 +19,8 @@ import (
 
 	"github.com/mbatch-engine/mbatch/dataframe"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/stream"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/ratecontrol"
 )
 
@@ -60,7 +61,7 @@ type Options struct {
 
 // Query is a running stream. Its methods are safe for concurrent use.
 type Query struct {
-	engine *engine.Query
+	engine *stream.Query
 	last   atomic.Pointer[Progress]
 }
 
@@ -81,7 +82,7 @@ func Start(ctx context.Context, options Options, writes ...dataframe.Write) (*Qu
 	job.Parallelism, job.Memory = cmp.Or(options.Parallelism, job.Parallelism), cmp.Or(options.Memory, job.Memory)
 	job.SpillDir = cmp.Or(options.SpillDir, job.SpillDir)
 	q := &Query{}
-	q.engine, err = engine.Start(ctx, job, engine.Streaming{
+	q.engine, err = stream.Start(ctx, job, stream.Streaming{
 		Checkpoint:        options.Checkpoint,
 		RequireCheckpoint: options.RequireCheckpoint,
 		RetainEpochs:      options.RetainEpochs,
@@ -91,7 +92,7 @@ func Start(ctx context.Context, options Options, writes ...dataframe.Write) (*Qu
 		Drain:             options.Trigger.drain || options.UntilDrained,
 		Flush:             options.FlushWindows,
 		Rate:              withDefaults(options.RateControl),
-		Report: func(report engine.Report) {
+		Report: func(report task.Report) {
 			progress := progressOf(report)
 			q.last.Store(&progress)
 			if options.OnProgress != nil {

@@ -3,7 +3,7 @@ package batch
 import (
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/ratecontrol"
 )
 
@@ -41,7 +41,7 @@ type OperatorStatus struct {
 	OutputRowsPerSecond float64 `json:"outputRowsPerSecond"`
 }
 
-func statusOf(s engine.Status) Status {
+func statusOf(s task.Status) Status {
 	status := Status{Name: s.Name, Bottleneck: s.Bottleneck, Outage: s.Outage, WaitingSince: s.WaitingSince, TriggerInterval: s.Interval}
 	status.RetentionMargins = map[string]map[string]map[string]int64{}
 	for source, margins := range s.RetentionMargins {

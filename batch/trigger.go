@@ -6,7 +6,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/stream"
 )
 
 // Trigger says when batches start. The zero Trigger is Every(time.Minute) for a query that writes files or a Delta table,
@@ -54,7 +54,7 @@ func ParseTrigger(text string) (Trigger, error) {
 
 func (t Trigger) engineInterval() time.Duration {
 	if !t.chosen {
-		return engine.SinksInterval
+		return stream.SinksInterval
 	}
 	return t.interval
 }

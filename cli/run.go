@@ -18,7 +18,8 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/stream"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 )
 
@@ -86,7 +87,7 @@ func addCheckpointFlags(flags *pflag.FlagSet, options *batch.Options, usage stri
 
 // nameAfter gives a pipeline its script's name, and the checkpoint of that name, unless it has others.
 func (a *app) nameAfter(path string, options *batch.Options) {
-	script := engine.Script{DefaultName: options.Name == "", DefaultCheckpoint: options.Checkpoint == "", Path: path}
+	script := task.Script{DefaultName: options.Name == "", DefaultCheckpoint: options.Checkpoint == "", Path: path}
 	options.Name = cmp.Or(options.Name, strings.TrimSuffix(filepath.Base(path), ".sql"))
 	options.Checkpoint = cmp.Or(options.Checkpoint, filepath.Join(".mbatch", options.Name))
 	a.session.Configure(func(settings *session.Settings) {
@@ -97,7 +98,7 @@ func (a *app) nameAfter(path string, options *batch.Options) {
 
 // pipelineOf returns what a deploy plan depends on.
 func pipelineOf(options batch.Options, restarts bool) session.Pipeline {
-	return session.Pipeline{Restarts: restarts, Streaming: &engine.Streaming{
+	return session.Pipeline{Restarts: restarts, Streaming: &stream.Streaming{
 		Checkpoint: options.Checkpoint, RequireCheckpoint: options.RequireCheckpoint, ResetState: options.ResetState,
 	}}
 }

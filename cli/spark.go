@@ -17,7 +17,7 @@ import (
 	"github.com/mbatch-engine/mbatch/batch"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/stream"
 	"github.com/mbatch-engine/mbatch/internal/tool/spark"
 )
 
@@ -68,7 +68,7 @@ func (f *engineFlags) check(flags *pflag.FlagSet) (err error) {
 // sparkOptions returns what the flags say of the loaded script's job. The trigger has been checked as mbatch's.
 func (a *app) sparkOptions(run batch.Options, trigger string, f engineFlags) (o spark.Options, err error) {
 	o = spark.Options{
-		Script: a.script.name, Name: run.Name, Checkpoint: run.Checkpoint, Interval: engine.SinksInterval,
+		Script: a.script.name, Name: run.Name, Checkpoint: run.Checkpoint, Interval: stream.SinksInterval,
 		Drain: run.UntilDrained || run.Trigger == batch.AvailableNow(), AllowAtLeastOnce: f.allowAtLeastOnce, Settings: map[string]string{},
 	}
 	if trigger != "" && run.Trigger != batch.AvailableNow() {
@@ -87,7 +87,7 @@ func (a *app) sparkOptions(run batch.Options, trigger string, f engineFlags) (o 
 	if f.master != "" {
 		o.Settings["spark.master"] = f.master
 	}
-	return o, engine.CheckName(o.Name)
+	return o, stream.CheckName(o.Name)
 }
 
 // sparkJob translates the loaded script. It shows all that Spark cannot do, of which the last is the error.

@@ -21,7 +21,8 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/stream"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
 // shell runs statements and prints their rows.
@@ -105,19 +106,19 @@ func (s *shell) runStatement(signals interruption, statement sql.Statement) erro
 	write := result.Write
 	if rows := result.Rows; rows != nil {
 		target := plan.Target{Sink: s.printer(plan.IsStreaming(rows.Node))}
-		write = &engine.Write{Plan: rows.Node, Target: target, Mode: plan.SuitableMode(rows.Node), Pos: statement.Position()}
+		write = &task.Write{Plan: rows.Node, Target: target, Mode: plan.SuitableMode(rows.Node), Pos: statement.Position()}
 	}
 	switch {
 	case write == nil:
 		return nil
 	case plan.IsStreaming(write.Plan):
 		err := s.stream(signals, s.options, dataframe.Write(session.NewWrite(s.session, *write, nil)))
-		if errors.Is(err, engine.ErrNeedsCheckpoint) {
+		if errors.Is(err, stream.ErrNeedsCheckpoint) {
 			return fault.As(err).At(statement.Position()).WithHint("Run the script with 'mbatch run', which keeps one.")
 		}
 		return err
 	default:
-		return engine.RunStatic(signals.asked, s.session.Job(*write))
+		return task.RunStatic(signals.asked, s.session.Job(*write))
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
 // Write is a DataFrame and the sink that its rows go to. batch.Start runs one that reads a stream, and Run any other.
@@ -15,7 +15,7 @@ type Write session.Write
 // WriteTo returns the write of df's rows to sink, in append mode.
 func (df DataFrame) WriteTo(sink connector.Sink) Write {
 	s, relation, err := session.Frame(df).Parts()
-	write := engine.Write{Target: plan.Target{Sink: sink}, Mode: connector.Append}
+	write := task.Write{Target: plan.Target{Sink: sink}, Mode: connector.Append}
 	if err == nil {
 		write.Plan = relation.Node
 	}
@@ -43,5 +43,5 @@ func (w Write) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return engine.RunStatic(ctx, job)
+	return task.RunStatic(ctx, job)
 }

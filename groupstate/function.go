@@ -9,7 +9,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/udf"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 	"github.com/mbatch-engine/mbatch/internal/state"
 )
 
@@ -40,7 +40,7 @@ type Options struct {
 // itself, and carries its first error.
 type Function[K, In, Out any] struct {
 	name    string
-	kind    operator.GroupKind
+	kind    group.Kind
 	options Options
 	initial *dataframe.GroupedData
 	err     error
@@ -49,7 +49,7 @@ type Function[K, In, Out any] struct {
 }
 
 // starter makes a shard's instance of a user's function, which works on the key that g is set to.
-type starter[K, In, Out any] func(g *operator.Group) func(key K, rows []In) ([]Out, error)
+type starter[K, In, Out any] func(g *group.Group) func(key K, rows []In) ([]Out, error)
 
 // WithInitialState returns f with a state for some keys to start from: a static DataFrame that is grouped by the same
 // keys, with one row for each, whose columns are the fields of the state. It is read once, in the query's first batch,
@@ -102,7 +102,7 @@ func (f Function[K, In, Out]) check() error {
 		return fault.Script("", "Options.Time is not NoTime, ProcessingTime or EventTime")
 	case f.options.OutputEventTime != "" && f.options.Time != EventTime:
 		return fault.Script("", "Options.OutputEventTime needs Options.Time to be EventTime")
-	case f.initial != nil && f.kind == operator.Primitives:
+	case f.initial != nil && f.kind == group.Primitives:
 		return fault.Script("", "a function of Process takes no initial state").
 			WithHint("Send the state as rows of a stream, in a union with the others.")
 	default:
@@ -115,7 +115,7 @@ func (f Function[K, In, Out]) planned(name string) (_ *plan.GroupFunction, err e
 		return nil, err
 	}
 	planned := &plan.GroupFunction{
-		Name: name, EventTime: f.options.Time == EventTime, EveryKey: f.kind == operator.EveryKey,
+		Name: name, EventTime: f.options.Time == EventTime, EveryKey: f.kind == group.EveryKey,
 		OutputTime: f.options.OutputEventTime, Bind: f.bindColumns,
 	}
 	if f.initial != nil {
@@ -145,11 +145,11 @@ func (f Function[K, In, Out]) bindColumns(
 		return none, err
 	}
 	start, initialColumns, err := f.bind(initial)
-	program := operator.GroupProgram{Kind: f.kind, Timed: f.options.Time != NoTime}
+	program := group.Program{Kind: f.kind, Timed: f.options.Time != NoTime}
 	if f.options.Time == ProcessingTime {
 		program.TimedBy = state.ProcessingTime
 	}
-	program.Start = func(g *operator.Group) func() error {
+	program.Start = func(g *group.Group) func() error {
 		function, keyColumns, key := start(g), gotype.Pick(g.Keys, keyReader.Columns), new(K)
 		var rows []In
 		call := func() (err error) {

@@ -6,7 +6,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/function/udf"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 )
 
 // Process is Spark's transformWithState and Flink's KeyedProcessFunction. Each key has any number of timers, and of
@@ -17,7 +17,7 @@ func Process[K, In, Out any](
 	onTimer func(key K, at time.Time, g *Group) ([]Out, error),
 	options Options,
 ) Function[K, In, Out] {
-	start := func(inside *operator.Group) func(K, []In) ([]Out, error) {
+	start := func(inside *group.Group) func(K, []In) ([]Out, error) {
 		g := &Group{inside: inside, hasTimers: options.Time != NoTime && onTimer != nil}
 		return func(key K, rows []In) ([]Out, error) {
 			switch {
@@ -31,14 +31,14 @@ func Process[K, In, Out any](
 		}
 	}
 	return Function[K, In, Out]{
-		name: udf.NameOf(onRows), kind: operator.Primitives, options: options,
+		name: udf.NameOf(onRows), kind: group.Primitives, options: options,
 		bind: func(*plan.GroupColumns) (starter[K, In, Out], []int, error) { return start, nil, nil },
 	}
 }
 
 // Group is the key at hand in a function of Process. It has the key's timers, and variables take it to find its state.
 type Group struct {
-	inside     *operator.Group
+	inside     *group.Group
 	hasTimers  bool
 	key, value []byte // scratch
 }

@@ -169,7 +169,7 @@ func TestVariablesAndTimersFollowAModel(t *testing.T) {
 		}
 		tester.AdvanceClock(time.Minute)
 		wantRun(t, tester, "")
-		for _, table := range tester.rig.operator.Tables() {
+		for _, table := range tester.harness.operator.Tables() {
 			if table.Len() > 0 {
 				t.Errorf("seed %d: %d entries are left in the %s", seed, table.Len(), table.Layout().Name)
 			}

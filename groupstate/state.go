@@ -6,7 +6,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/function/udf"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 	"github.com/mbatch-engine/mbatch/internal/state/codec"
 )
 
@@ -15,14 +15,14 @@ import (
 func FlatMap[K, In, S, Out any](
 	function func(key K, rows []In, state *State[S]) ([]Out, error), options Options,
 ) Function[K, In, Out] {
-	return withState(udf.NameOf(function), operator.OneState, options, func() stateFunction[K, In, S, Out] { return function })
+	return withState(udf.NameOf(function), group.OneState, options, func() stateFunction[K, In, S, Out] { return function })
 }
 
 // Map is Spark's mapGroupsWithState: FlatMap for a function that returns one row in each call.
 func Map[K, In, S, Out any](
 	function func(key K, rows []In, state *State[S]) (Out, error), options Options,
 ) Function[K, In, Out] {
-	return withState(udf.NameOf(function), operator.OneState, options, func() stateFunction[K, In, S, Out] {
+	return withState(udf.NameOf(function), group.OneState, options, func() stateFunction[K, In, S, Out] {
 		one := make([]Out, 1)
 		return func(key K, rows []In, state *State[S]) (_ []Out, err error) {
 			one[0], err = function(key, rows, state)
@@ -41,7 +41,7 @@ type KeyState[K, S any] struct {
 // It gets the state, or nil if there is none, and returns the new one, or nil to forget the key. Each key that then
 // has state is emitted, so the output mode complete suits it, and a batch costs as much as there are keys.
 func UpdateByKey[K, In, S any](function func(key K, rows []In, state *S) (*S, error)) Function[K, In, KeyState[K, S]] {
-	return withState(udf.NameOf(function), operator.EveryKey, Options{}, func() stateFunction[K, In, S, KeyState[K, S]] {
+	return withState(udf.NameOf(function), group.EveryKey, Options{}, func() stateFunction[K, In, S, KeyState[K, S]] {
 		one := make([]KeyState[K, S], 1)
 		return func(key K, rows []In, state *State[S]) ([]KeyState[K, S], error) {
 			var before *S
@@ -65,7 +65,7 @@ type stateFunction[K, In, S, Out any] = func(key K, rows []In, state *State[S]) 
 
 // withState makes a Function with one state for each key. Each shard has its own instance.
 func withState[K, In, S, Out any](
-	name string, kind operator.GroupKind, options Options, instance func() stateFunction[K, In, S, Out],
+	name string, kind group.Kind, options Options, instance func() stateFunction[K, In, S, Out],
 ) Function[K, In, Out] {
 	coder, err := codec.New[S]()
 	bind := func(initialColumns *plan.GroupColumns) (_ starter[K, In, Out], _ []int, err error) {
@@ -73,7 +73,7 @@ func withState[K, In, S, Out any](
 		if initialColumns != nil {
 			initial, err = newInput[S](*initialColumns)
 		}
-		return func(g *operator.Group) func(K, []In) ([]Out, error) {
+		return func(g *group.Group) func(K, []In) ([]Out, error) {
 			function, state := instance(), &State[S]{group: g, mode: options.Time, codec: coder}
 			return func(key K, rows []In) ([]Out, error) {
 				if err := state.begin(initial); err != nil {
@@ -92,7 +92,7 @@ func withState[K, In, S, Out any](
 
 // State is the state of the key at hand, and its timeout. It is Spark's GroupState.
 type State[S any] struct {
-	group *operator.Group
+	group *group.Group
 	mode  TimeMode
 	codec *codec.Codec[S]
 

@@ -22,7 +22,7 @@ type Tester[K, In, Out any] struct {
 
 	keys, rows *vec.Batch // of the next batch
 	fields     []types.Field
-	rig        *rig // nil until a batch needs it
+	harness    *harness // nil until a batch needs it
 	committed  checkpoint
 }
 
@@ -96,7 +96,7 @@ func (t *Tester[K, In, Out]) SetWatermark(at time.Time) {
 func (t *Tester[K, In, Out]) Run() (emitted []Out, err error) {
 	defer func() {
 		if t.err = nil; err != nil {
-			emitted, t.rig = nil, nil
+			emitted, t.harness = nil, nil
 		}
 		if t.rows != nil {
 			t.keys.Reset()
@@ -107,16 +107,16 @@ func (t *Tester[K, In, Out]) Run() (emitted []Out, err error) {
 	if t.err != nil || t.rows == nil {
 		return nil, t.err
 	}
-	if t.rig == nil {
-		if t.rig, err = newRig(t.function, t.fields, t.eventTime, &t.committed); err != nil {
+	if t.harness == nil {
+		if t.harness, err = newHarness(t.function, t.fields, t.eventTime, &t.committed); err != nil {
 			return nil, err
 		}
 	}
-	out, err := t.rig.run(t.keys, t.rows, microsOf(t.now), microsOf(t.watermark))
+	out, err := t.harness.run(t.keys, t.rows, microsOf(t.now), microsOf(t.watermark))
 	if err != nil || out.Len == 0 {
 		return nil, err
 	}
-	return readAll[Out](t.rig.outputFields(), out)
+	return readAll[Out](t.harness.outputFields(), out)
 }
 
 func readAll[Out any](fields []types.Field, b *vec.Batch) ([]Out, error) {
@@ -131,9 +131,9 @@ func readAll[Out any](fields []types.Field, b *vec.Batch) ([]Out, error) {
 }
 
 // Restart drops all that is in memory, so that the next batch starts from what the earlier ones checkpointed.
-func (t *Tester[K, In, Out]) Restart() { t.rig = nil }
+func (t *Tester[K, In, Out]) Restart() { t.harness = nil }
 
 // RestartWith is Restart with another version of the function, whose state may be of another type.
 func (t *Tester[K, In, Out]) RestartWith(function Function[K, In, Out]) {
-	t.function, t.rig = function, nil
+	t.function, t.harness = function, nil
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 	"github.com/mbatch-engine/mbatch/internal/state/codec"
 )
 
@@ -14,13 +14,13 @@ const NoTTL time.Duration = 0
 
 // variable is what all kinds of variable have. A mistake in its declaration stops the query that uses it.
 type variable[T any] struct {
-	id    operator.Variable
+	id    group.Variable
 	codec *codec.Codec[T]
 	err   error
 }
 
 func newVariable[T any](name string, ttl time.Duration) variable[T] {
-	v := variable[T]{id: operator.Variable{Name: name, TTL: ttl.Microseconds()}}
+	v := variable[T]{id: group.Variable{Name: name, TTL: ttl.Microseconds()}}
 	if v.codec, v.err = codec.New[T](); ttl != NoTTL && ttl < time.Microsecond {
 		v.err = fault.Script("", "the time to live of %s has to be positive, or NoTTL", name)
 	}

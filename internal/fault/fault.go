@@ -141,3 +141,6 @@ func IsDown(err error) bool {
 	network, _ := errors.AsType[*net.OpError](err)
 	return KindOf(err) == KindOutage && (marked || network != nil && network.Op == "dial" || errors.Is(err, context.DeadlineExceeded))
 }
+
+// MayPass reports whether err is an outage that a query waits out.
+func MayPass(err error) bool { return errors.Is(err, ErrUnavailable) }

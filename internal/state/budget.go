@@ -8,7 +8,7 @@ import (
 )
 
 // Budget keeps the tables of one goroutine within a number of bytes, by spilling entries to files.
-// Ids change when it does, so it only acts in Relieve and after a Visitor returns.
+// Ids change when it does, so it only acts in SpillToFit and after a Visitor returns.
 type Budget struct {
 	limit  int
 	folder string
@@ -32,10 +32,10 @@ func NewBudget(limit int64, folder string, tables ...*Table) *Budget {
 	return b
 }
 
-// Relieve spills until the tables fit, with room for the next chunk. No id of theirs is valid afterwards.
-func (b *Budget) Relieve() error {
+// SpillToFit spills until the tables fit, with room for the next chunk. No id of theirs is valid afterwards.
+func (b *Budget) SpillToFit() error {
 	b.letGo()
-	return b.relieve()
+	return b.spillToFit()
 }
 
 // Close removes the tables' files.
@@ -67,7 +67,7 @@ func (b *Budget) letGo() {
 	}
 }
 
-// show hands a visitor one chunk of a table, and then relieves the tables of which no id is held.
+// show hands a visitor one chunk of a table, and then spills the tables of which no id is held.
 func (b *Budget) show(t *Table, ids []uint32, visitor Visitor) error {
 	if b == nil {
 		return visitor(ids)
@@ -80,10 +80,10 @@ func (b *Budget) show(t *Table, ids []uint32, visitor Visitor) error {
 	if err != nil {
 		return cmp.Or(b.err, err)
 	}
-	return b.relieve()
+	return b.spillToFit()
 }
 
-func (b *Budget) relieve() error {
+func (b *Budget) spillToFit() error {
 	for b.err == nil {
 		t := b.victim()
 		if t == nil {

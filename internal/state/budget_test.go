@@ -30,7 +30,7 @@ func filled(t *testing.T, n int, limit int64) (*Table, *Budget) {
 		for i, id := range ids {
 			table.SetExpiry(id, int64(from+i))
 		}
-		if err := budget.Relieve(); err != nil || int64(table.Size()) > limit {
+		if err := budget.SpillToFit(); err != nil || int64(table.Size()) > limit {
 			t.Fatalf("%d keys take %d bytes: %v", from, table.Size(), err)
 		}
 	}
@@ -84,7 +84,7 @@ func TestHotEntriesStayInMemory(t *testing.T) {
 			t.Fatalf("at key %d, %d hot keys came from the disk", from, table.count-before)
 		}
 		table.Intern(keyRange(from, 1000))
-		if err := budget.Relieve(); err != nil {
+		if err := budget.SpillToFit(); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -102,7 +102,7 @@ func TestADamagedFileIsAnErrorThatStays(t *testing.T) {
 		table.Find(keyRange(0, 50_000))
 		return nil
 	}
-	for _, err := range []error{find(), budget.Relieve()} {
+	for _, err := range []error{find(), budget.SpillToFit()} {
 		if fault.KindOf(err) != fault.KindOutage || !strings.Contains(err.Error(), "--spill-dir") {
 			t.Errorf("the error is %v", err)
 		}

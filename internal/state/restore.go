@@ -7,7 +7,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 )
 
-// Restore applies one block to the shards of a table, and relieves their budgets.
+// Restore applies one block to the shards of a table, and spills what does not fit.
 func Restore(shards []*Table, c Conversion, block []byte) error {
 	places := make([]int, len(c.Values))
 	for i, move := range c.Values {
@@ -70,7 +70,7 @@ func (t *Table) restoreIncoming(places []int) error {
 	if incomingPool.Put(in); t.budget == nil {
 		return nil
 	}
-	return t.budget.Relieve()
+	return t.budget.SpillToFit()
 }
 
 func (t *Table) restoreRecord(hash uint64, record []byte, places []int) {

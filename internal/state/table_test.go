@@ -59,9 +59,9 @@ func (s *shardedTable) restart(shards int) {
 	}
 }
 
-func (s *shardedTable) relieve() {
+func (s *shardedTable) spillToFit() {
 	for _, budget := range s.budgets {
-		s.check(budget.Relieve())
+		s.check(budget.SpillToFit())
 	}
 }
 
@@ -197,10 +197,10 @@ func (m *model) expire(now int64) {
 func (m *model) runEpoch(now int64) Stats {
 	for range m.random.IntN(400) {
 		if m.change(now); m.random.IntN(20) == 0 {
-			m.relieve()
+			m.spillToFit()
 		}
 	}
-	if m.relieve(); m.random.IntN(3) > 0 {
+	if m.spillToFit(); m.random.IntN(3) > 0 {
 		m.expire(now)
 	}
 	if m.random.IntN(2) == 0 {

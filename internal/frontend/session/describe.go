@@ -13,7 +13,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/function/agg"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
 // listing returns a relation of boxed rows.
@@ -96,7 +96,7 @@ func (c *catalog) describe(describe *sql.Describe) (*plan.Relation, error) {
 func (s *Session) Explain(r Result) (string, error) {
 	switch {
 	case r.Write != nil:
-		return engine.Explain(s.Job(*r.Write))
+		return task.Explain(s.Job(*r.Write))
 	case r.Rows != nil:
 		mode := plan.SuitableMode(r.Rows.Node)
 		return plan.Explain(plan.Optimize(r.Rows.Node), mode, s.Settings().StateTTL), plan.Check(r.Rows.Node, mode)

@@ -14,7 +14,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault/secret"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
 // entry is a name in the catalog: a view, a sink made in Go, or a declared table. Whether a declared table is a
@@ -188,12 +188,12 @@ func (c *catalog) target(name string) (target plan.Target, schema *sql.Schema, m
 }
 
 // namedPlans returns the views, and the tables that have been read.
-func (c *catalog) namedPlans() (named []engine.NamedPlan) {
+func (c *catalog) namedPlans() (named []task.NamedPlan) {
 	for _, key := range slices.Sorted(maps.Keys(c.entries)) {
 		e := c.entries[key]
 		e.mutex.Lock()
 		if relation := cmp.Or(e.view, e.source); relation != nil {
-			named = append(named, engine.NamedPlan{Name: secret.Mask(e.name), Plan: relation.Node})
+			named = append(named, task.NamedPlan{Name: secret.Mask(e.name), Plan: relation.Node})
 		}
 		e.mutex.Unlock()
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
 // Frame is the inside of a dataframe.DataFrame: a relation, or the first error on the way to it.
@@ -58,12 +58,12 @@ func (f Frame) Then(step func(plan.Analyzer, *plan.Relation) (*plan.Relation, er
 // Write is the inside of a dataframe.Write.
 type Write struct {
 	session *Session
-	write   engine.Write
+	write   task.Write
 	err     error
 }
 
 // NewWrite returns a write of the session, or the error on the way to it.
-func NewWrite(s *Session, write engine.Write, err error) Write { return Write{s, write, err} }
+func NewWrite(s *Session, write task.Write, err error) Write { return Write{s, write, err} }
 
 // InMode returns w in another output mode.
 func (w Write) InMode(mode connector.OutputMode) Write {
@@ -78,19 +78,19 @@ func (w Write) Overwriting() Write {
 }
 
 // JobOf returns the job of writes, with the settings of the first one's session.
-func JobOf(writes ...Write) (engine.Job, error) {
-	var planned []engine.Write
+func JobOf(writes ...Write) (task.Job, error) {
+	var planned []task.Write
 	for _, w := range writes {
 		if w.err != nil {
-			return engine.Job{}, w.err
+			return task.Job{}, w.err
 		}
 		if w.session == nil {
-			return engine.Job{}, errors.New("the Write was not made by WriteTo or Exec")
+			return task.Job{}, errors.New("the Write was not made by WriteTo or Exec")
 		}
 		planned = append(planned, w.write)
 	}
 	if len(writes) == 0 {
-		return engine.Job{}, fault.Script("", "there is nothing to run").WithHint("Add an INSERT INTO statement, or in Go pass a Write.")
+		return task.Job{}, fault.Script("", "there is nothing to run").WithHint("Add an INSERT INTO statement, or in Go pass a Write.")
 	}
 	return writes[0].session.Job(planned...), nil
 }

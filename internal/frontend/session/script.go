@@ -9,7 +9,8 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/stream"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
 )
 
@@ -17,7 +18,7 @@ import (
 type Pipeline struct {
 	// Restarts says that the script has a trigger or a checkpoint, and so is started again and again even with no stream.
 	Restarts  bool
-	Streaming *engine.Streaming // or nil
+	Streaming *stream.Streaming // or nil
 }
 
 // Exec applies a script. It runs the inserts that read no stream as it comes to them, and returns the others.
@@ -26,7 +27,7 @@ func (s *Session) Exec(ctx context.Context, script string, p Pipeline) (streamin
 	if err != nil {
 		return nil, err
 	}
-	var once *engine.Once
+	var once *stream.Once
 	for _, statement := range statements {
 		result, err := s.Apply(ctx, statement)
 		if err != nil {
@@ -47,7 +48,7 @@ func (s *Session) Exec(ctx context.Context, script string, p Pipeline) (streamin
 		if once.Strict || p.Restarts {
 			err = once.Run(ctx, s.Job(*result.Write))
 		} else {
-			err = engine.RunStatic(ctx, s.Job(*result.Write))
+			err = task.RunStatic(ctx, s.Job(*result.Write))
 		}
 		if err != nil {
 			return nil, err
@@ -57,13 +58,13 @@ func (s *Session) Exec(ctx context.Context, script string, p Pipeline) (streamin
 }
 
 // beforeStaticInserts looks ahead, so that a start that will be refused writes nothing.
-func (s *Session) beforeStaticInserts(ctx context.Context, rest []sql.Statement, streaming []Write, p Pipeline) (*engine.Once, error) {
-	var earlier []engine.Write
+func (s *Session) beforeStaticInserts(ctx context.Context, rest []sql.Statement, streaming []Write, p Pipeline) (*stream.Once, error) {
+	var earlier []task.Write
 	for _, w := range streaming {
 		earlier = append(earlier, w.write)
 	}
 	r := s.rehearse(ctx, rest, earlier)
-	once := &engine.Once{Strict: len(r.streaming) > 0}
+	once := &stream.Once{Strict: len(r.streaming) > 0}
 	if !once.Strict {
 		return once, nil
 	}
@@ -106,12 +107,12 @@ func (s *Session) parsePipeline(script string) ([]sql.Statement, error) {
 // rehearsal is the inserts of a script that was applied to a copy of its session, and not run.
 type rehearsal struct {
 	*Session
-	streaming []engine.Write
-	static    []engine.Job
+	streaming []task.Write
+	static    []task.Job
 	err       error // of the first statement that failed
 }
 
-func (s *Session) rehearse(ctx context.Context, statements []sql.Statement, streaming []engine.Write) rehearsal {
+func (s *Session) rehearse(ctx context.Context, statements []sql.Statement, streaming []task.Write) rehearsal {
 	c := s.catalog(ctx)
 	r := rehearsal{streaming: streaming, Session: &Session{
 		settings: c.settings, entries: c.entries, functions: c.functions, tableFunctions: c.tableFunctions, groupFunctions: c.groupFunctions,
@@ -133,9 +134,9 @@ func (s *Session) rehearse(ctx context.Context, statements []sql.Statement, stre
 // plan also returns the pipeline's name, which is that in its checkpoint if it has one.
 func (r rehearsal) plan(ctx context.Context, p Pipeline) (name string, lines []deploy.Line, err error) {
 	if name = r.Settings().Name; len(r.streaming) > 0 && p.Streaming != nil {
-		name, lines, err = engine.PlanDeploy(ctx, r.Job(r.streaming...), *p.Streaming)
+		name, lines, err = stream.PlanDeploy(ctx, r.Job(r.streaming...), *p.Streaming)
 	}
-	once := &engine.Once{Strict: len(r.streaming) > 0}
+	once := &stream.Once{Strict: len(r.streaming) > 0}
 	for _, job := range r.static {
 		job.Name = name
 		line, refusal := once.Plan(ctx, job)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
 // Settings is how a session's queries run.
@@ -28,7 +28,7 @@ type Settings struct {
 	Variables   map[string]string // for ${NAME} in scripts
 	Stdout      io.Writer         // for console tables
 	Log         *slog.Logger
-	Script      engine.Script
+	Script      task.Script
 }
 
 // Session is a catalog and its settings. It is safe for concurrent use.
@@ -65,10 +65,10 @@ func (s *Session) Settings() Settings {
 }
 
 // Job returns a job of the given writes with the session's settings.
-func (s *Session) Job(writes ...engine.Write) engine.Job {
+func (s *Session) Job(writes ...task.Write) task.Job {
 	c := s.catalog(context.Background())
 	settings := c.settings
-	return engine.Job{
+	return task.Job{
 		Script: settings.Script, Named: c.namedPlans(),
 		Name: settings.Name, Writes: writes, Zone: settings.Zone, StateTTL: settings.StateTTL,
 		Parallelism: settings.Parallelism, Memory: settings.Memory, SpillDir: settings.SpillDir, Log: settings.Log,

@@ -10,13 +10,13 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
 // Result is what a statement leaves to be run: rows to show, rows to write, or neither.
 type Result struct {
 	Rows  *plan.Relation
-	Write *engine.Write
+	Write *task.Write
 }
 
 // Parse reads a script with the session's variables.
@@ -53,7 +53,7 @@ func (s *Session) Apply(ctx context.Context, statement sql.Statement) (result Re
 	return result, fault.Locate(err, statement.Position())
 }
 
-func (c *catalog) insert(insert *sql.Insert) (*engine.Write, error) {
+func (c *catalog) insert(insert *sql.Insert) (*task.Write, error) {
 	target, schema, mode, err := c.target(insert.Table)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (c *catalog) insert(insert *sql.Insert) (*engine.Write, error) {
 			return nil, err
 		}
 	}
-	write := &engine.Write{Plan: rows.Node, Target: target, Mode: mode, Pos: insert.Pos}
+	write := &task.Write{Plan: rows.Node, Target: target, Mode: mode, Pos: insert.Pos}
 	return write, write.CheckOverwrite()
 }
 

@@ -52,7 +52,7 @@ type observeTime struct {
 func NewObserveTime(env Env, spec ObserveSpec) Output { return &observeTime{spec, env.Out, env.Clock} }
 
 func (o *observeTime) Push(b *vec.Batch) error {
-	times, stats := eventTimes(b.Columns[o.Column]), TimeStats{Min: math.MaxInt64, Max: math.MinInt64}
+	times, stats := EventTimes(b.Columns[o.Column]), TimeStats{Min: math.MaxInt64, Max: math.MinInt64}
 	var written []int64
 	if o.RecordTime >= 0 {
 		written = vec.Values[int64](b.Columns[o.RecordTime])
@@ -75,50 +75,51 @@ func (o *observeTime) Push(b *vec.Batch) error {
 	return o.out.Push(b)
 }
 
-// eventTimes returns the timestamps of an event-time column: for windows, their ends.
-func eventTimes(column *vec.Vector) *vec.Vector {
+// EventTimes returns the timestamps of an event-time column: for windows, their ends.
+func EventTimes(column *vec.Vector) *vec.Vector {
 	if column.Type.Kind == types.KindStruct {
 		return column.Field(1)
 	}
 	return column
 }
 
-// timed is the base of a Keyed operator that drops late rows.
-type timed struct {
-	base
-	eventTime int // the place of that column in the input, or NoEventTime
-	watermark int64
+// Timed is the base of a Keyed operator that drops late rows.
+type Timed struct {
+	Base
+	TimeColumn int // the place of that column in the input, or NoEventTime
+	Watermark  int64
 
-	timely vec.Batch
-	keys   state.Keys
-	pool   vec.Pool
+	timely    vec.Batch
+	SpareKeys state.Keys
+	pool      vec.Pool
 }
 
-func newTimed(env Env, eventTime int) timed { return timed{base: newBase(env), eventTime: eventTime} }
+// NewTimed returns the base of an operator whose input has its event time at a place, or NoEventTime.
+func NewTimed(env Env, eventTime int) Timed { return Timed{Base: NewBase(env), TimeColumn: eventTime} }
 
-// advance sets the time by which rows are late and windows close: the watermark or, for processing time, the clock.
-func (o *timed) advance(watermark int64, clock state.Clock) {
-	if o.watermark = watermark; clock == state.ProcessingTime {
-		o.watermark = o.Clock.Now
+// SetTime sets the time by which rows are late and windows close: the watermark or, for processing time, the clock.
+func (o *Timed) SetTime(watermark int64, clock state.Clock) {
+	if o.Watermark = watermark; clock == state.ProcessingTime {
+		o.Watermark = o.Clock.Now
 	}
 }
 
-// dropLate returns the rows whose event time is after the watermark or NULL, and their keys.
-func (o *timed) dropLate(b *vec.Batch, keys *state.Keys) (*vec.Batch, *state.Keys, error) {
-	if o.eventTime == NoEventTime {
+// DropLate returns the rows whose event time is after the watermark or NULL, and their keys.
+func (o *Timed) DropLate(b *vec.Batch, keys *state.Keys) (*vec.Batch, *state.Keys, error) {
+	if o.TimeColumn == NoEventTime {
 		return b, keys, nil
 	}
-	times, earliest := eventTimes(b.Columns[o.eventTime]), int64(math.MaxInt64)
+	times, earliest := EventTimes(b.Columns[o.TimeColumn]), int64(math.MaxInt64)
 	for _, at := range vec.Values[int64](times) {
 		earliest = min(earliest, at)
 	}
-	if earliest > o.watermark {
+	if earliest > o.Watermark {
 		return b, keys, nil
 	}
 	o.pool.Reset()
 	timely, late := o.pool.Rows(b.Len), o.pool.Rows(b.Len)
 	for row, at := range vec.Values[int64](times) {
-		if at > o.watermark || times.IsNull(row) {
+		if at > o.Watermark || times.IsNull(row) {
 			timely = append(timely, int32(row))
 		} else {
 			late = append(late, int32(row))
@@ -127,18 +128,30 @@ func (o *timed) dropLate(b *vec.Batch, keys *state.Keys) (*vec.Batch, *state.Key
 	if len(late) == 0 {
 		return b, keys, nil
 	}
-	o.timely = vec.Batch{Columns: gather(&o.pool, b.Columns, timely), Len: len(timely), Deletes: b.Deletes}
-	o.keys.Gather(keys, timely)
-	return &o.timely, &o.keys, o.Late(b, late)
+	o.timely = vec.Batch{Columns: Gather(&o.pool, b.Columns, timely), Len: len(timely), Deletes: b.Deletes}
+	o.SpareKeys.Gather(keys, timely)
+	return &o.timely, &o.SpareKeys, o.Late(b, late)
 }
 
-// expireAfter makes the entries ids[row] of the given rows expire a delay after their event times, unless those are NULL.
-func expireAfter(table *state.Table, ids []uint32, rows []int32, column *vec.Vector, delay int64) {
-	times := eventTimes(column)
+// ExpireAfter makes the entries ids[row] of the given rows expire a delay after their event times, unless those are NULL.
+func ExpireAfter(table *state.Table, ids []uint32, rows []int32, column *vec.Vector, delay int64) {
+	times := EventTimes(column)
 	values := vec.Values[int64](times)
 	for _, row := range rows {
 		if at := values[row]; !times.IsNull(int(row)) && at < state.Never-delay {
 			table.SetExpiry(ids[row], at+delay)
 		}
+	}
+}
+
+// SaturatedSum adds times without overflow.
+func SaturatedSum(a, b int64) int64 {
+	switch sum := a + b; {
+	case b > 0 && sum < a:
+		return math.MaxInt64
+	case b < 0 && sum > a:
+		return math.MinInt64
+	default:
+		return sum
 	}
 }

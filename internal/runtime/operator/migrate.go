@@ -32,12 +32,12 @@ type Inheritance struct {
 // migrator is an operator whose stored values depend on the query. It amends an Inheritance for each of its tables,
 // which at first converts only the keys of the stored table of the same name.
 type migrator interface {
-	migrate(m *Migration, tables []Inheritance)
+	Migrate(m *Migration, tables []Inheritance)
 }
 
 // rewriter is an operator that keeps items in an order which an edit may change.
 type rewriter interface {
-	rewrite(m *Migration) error
+	Rewrite(m *Migration) error
 }
 
 // Inherit returns how each table of o is restored.
@@ -47,7 +47,7 @@ func (m *Migration) Inherit(o Keyed) []Inheritance {
 		tables[i] = m.table(table.Layout().Name)
 	}
 	if o, ok := o.(migrator); ok {
-		o.migrate(m, tables)
+		o.Migrate(m, tables)
 	}
 	return tables
 }
@@ -55,7 +55,7 @@ func (m *Migration) Inherit(o Keyed) []Inheritance {
 // Finish follows the restore of the tables of o.
 func (m *Migration) Finish(o Keyed) error {
 	if o, ok := o.(rewriter); ok {
-		return o.rewrite(m)
+		return o.Rewrite(m)
 	}
 	return nil
 }
@@ -65,32 +65,32 @@ func (m *Migration) table(name string) Inheritance {
 	if from < 0 {
 		return Inheritance{From: -1}
 	}
-	return Inheritance{from, state.Conversion{Key: m.keyThen(nil), Values: state.InPlace(len(m.Tables[from].Columns))}}
+	return Inheritance{from, state.Conversion{Key: m.KeyThen(nil), Values: state.InPlace(len(m.Tables[from].Columns))}}
 }
 
-// keyThen converts a key that starts with the operator's. What follows is converted by suffix, or else stays.
-func (m *Migration) keyThen(suffix *vec.Reshape) func(dst, stored []byte) ([]byte, int) {
+// KeyThen converts a key that starts with the operator's. What follows is converted by suffix, or else stays.
+func (m *Migration) KeyThen(suffix *vec.Reshape) func(dst, stored []byte) ([]byte, int) {
 	if m.Key.IsIdentity() && (suffix == nil || suffix.IsIdentity()) {
 		return nil
 	}
 	return func(dst, stored []byte) ([]byte, int) {
 		key, rest := m.Key.Decode(stored)
-		dst = encodeKeys(dst, key.Columns, 0)
+		dst = EncodeKeys(dst, key.Columns, 0)
 		if suffix == nil {
 			return append(dst, rest...), len(dst)
 		}
 		values, _ := suffix.Decode(rest)
-		return encodeKeys(dst, values.Columns, 0), len(dst)
+		return EncodeKeys(dst, values.Columns, 0), len(dst)
 	}
 }
 
-// storedAs returns the place among the stored calls of a present one, or -1.
-func (m *Migration) storedAs(call int) int {
+// StoredAs returns the place among the stored calls of a present one, or -1.
+func (m *Migration) StoredAs(call int) int {
 	return slices.IndexFunc(m.Calls, func(stored StoredCall) bool { return stored.To == call })
 }
 
-// accumulators returns the moves of the stored calls' accumulators, which build makes.
-func (m *Migration) accumulators(calls []*agg.Call, build func(*agg.Call) agg.Accumulator) []state.Move {
+// Accumulators returns the moves of the stored calls' accumulators, which build makes.
+func (m *Migration) Accumulators(calls []*agg.Call, build func(*agg.Call) agg.Accumulator) []state.Move {
 	moves := make([]state.Move, len(m.Calls))
 	for i, stored := range m.Calls {
 		if moves[i].To = stored.To; stored.To >= 0 {
@@ -100,18 +100,18 @@ func (m *Migration) accumulators(calls []*agg.Call, build func(*agg.Call) agg.Ac
 	return moves
 }
 
-// argumentsOf returns the stored table with the arguments of a present call, and how those are widened.
+// ArgumentsOf returns the stored table with the arguments of a present call, and how those are widened.
 // Such a table has the name of its call's column.
-func (m *Migration) argumentsOf(place int, call *agg.Call) (Inheritance, *vec.Reshape) {
-	stored := m.storedAs(place)
+func (m *Migration) ArgumentsOf(place int, call *agg.Call) (Inheritance, *vec.Reshape) {
+	stored := m.StoredAs(place)
 	if stored < 0 {
 		return Inheritance{From: -1}, nil
 	}
 	return m.table(m.Tables[0].Columns[stored]), vec.NewWidening(m.Calls[stored].Aggregate.ArgTypes(), call.ArgTypes())
 }
 
-// recoder converts a value that starts with a row, or is nil if nothing changes.
-func recoder(r *vec.Reshape) state.Recoder {
+// Recoder converts a value that starts with a row, or is nil if nothing changes.
+func Recoder(r *vec.Reshape) state.Recoder {
 	if r.IsIdentity() {
 		return nil
 	}
@@ -121,7 +121,10 @@ func recoder(r *vec.Reshape) state.Recoder {
 	}
 }
 
-func (o *upsert) migrate(m *Migration, tables []Inheritance) {
-	values := tables[0].Values
-	values[1].Recode, values[2].Recode = recoder(m.Rows[0]), recoder(m.Rows[0])
+// EncodeKeys appends a row in the form of a key.
+func EncodeKeys(dst []byte, columns []*vec.Vector, row int) []byte {
+	for _, column := range columns {
+		dst = column.EncodeKey(dst, row)
+	}
+	return dst
 }

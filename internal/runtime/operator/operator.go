@@ -47,23 +47,24 @@ type Env struct {
 	BadPairs BadPairs
 }
 
-// base is the scratch space and output of an operator.
-type base struct {
+// Base is the scratch space and output of an operator.
+type Base struct {
 	Env
-	context expr.Context
+	Context expr.Context
 	result  vec.Batch
 }
 
-func newBase(env Env) base { return base{Env: env, context: expr.Context{Clock: env.Clock}} }
+// NewBase returns the base of an operator that runs in env.
+func NewBase(env Env) Base { return Base{Env: env, Context: expr.Context{Clock: env.Clock}} }
 
-// begin starts work on a batch, and reuses the scratch space of the one before.
-func (o *base) begin(b *vec.Batch) *expr.Rows {
-	o.context.Reset()
-	return o.context.Over(o.Input, b)
+// Begin starts work on a batch, and reuses the scratch space of the one before.
+func (o *Base) Begin(b *vec.Batch) *expr.Rows {
+	o.Context.Reset()
+	return o.Context.Over(o.Input, b)
 }
 
-// emit pushes n rows of the given columns.
-func (o *base) emit(columns []*vec.Vector, n int, deletes bool) error {
+// Send pushes n rows of the given columns.
+func (o *Base) Send(columns []*vec.Vector, n int, deletes bool) error {
 	if n == 0 {
 		return nil
 	}
@@ -71,7 +72,8 @@ func (o *base) emit(columns []*vec.Vector, n int, deletes bool) error {
 	return o.Out.Push(&o.result)
 }
 
-func evalAll(expressions []*expr.Expr, in *expr.Rows) ([]*vec.Vector, error) {
+// EvalAll returns a column for each expression.
+func EvalAll(expressions []*expr.Expr, in *expr.Rows) ([]*vec.Vector, error) {
 	columns := make([]*vec.Vector, len(expressions))
 	for i, e := range expressions {
 		var err error
@@ -82,8 +84,8 @@ func evalAll(expressions []*expr.Expr, in *expr.Rows) ([]*vec.Vector, error) {
 	return columns, nil
 }
 
-// gather returns the given rows of columns, in vectors from pool.
-func gather(pool *vec.Pool, columns []*vec.Vector, rows []int32) []*vec.Vector {
+// Gather returns the given rows of columns, in vectors from pool.
+func Gather(pool *vec.Pool, columns []*vec.Vector, rows []int32) []*vec.Vector {
 	gathered := make([]*vec.Vector, len(columns), len(columns)+1)
 	for i, column := range columns {
 		gathered[i] = pool.New(column.Type)
@@ -92,10 +94,46 @@ func gather(pool *vec.Pool, columns []*vec.Vector, rows []int32) []*vec.Vector {
 	return gathered
 }
 
-func newVectors(pool *vec.Pool, columns []*types.Type) []*vec.Vector {
+// NewVectors returns empty vectors of the given types, from pool.
+func NewVectors(pool *vec.Pool, columns []*types.Type) []*vec.Vector {
 	vectors := make([]*vec.Vector, len(columns))
 	for i, t := range columns {
 		vectors[i] = pool.New(t)
 	}
 	return vectors
 }
+
+// Prompt is a Keyed operator that may be advanced between two Flushes too, as in continuous mode.
+// Any other is advanced only at the end of an epoch, so that the watermark does not pass the rows that it holds until then.
+type Prompt interface {
+	// IsPrompt reports whether all that the operator holds back waits for time, and nothing for Flush.
+	IsPrompt() bool
+}
+
+// Lingering is a Keyed operator with entries that expire only to free their room, which is no reason to move the watermark.
+type Lingering interface {
+	// LastDue returns a watermark at which all that waits has been emitted.
+	LastDue() int64
+}
+
+// BadPairs is told of the pairs for which a residual fails. They do not match.
+type BadPairs interface {
+	// Count takes the number of pairs that are tested.
+	Count(pairs int)
+	// Excuses reports whether an error is the fault of a pair's values.
+	Excuses(err error) bool
+	// Add takes one pair, as the columns of the left side and then those of the right.
+	Add(pair *vec.Batch, cause error) error
+}
+
+// Untimed is the base of a Keyed operator that runs as one task and ignores the watermark.
+type Untimed struct{ Base }
+
+// NewUntimed returns the base of such an operator.
+func NewUntimed(env Env) Untimed { return Untimed{NewBase(env)} }
+
+func (Untimed) Advance(watermark int64) (int64, error) { return watermark, nil }
+
+func (Untimed) Flush() error { return nil }
+
+func (Untimed) Tables() []*state.Table { return nil }

@@ -3,10 +3,11 @@ package operator
 import (
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
+	"github.com/mbatch-engine/mbatch/internal/state"
 )
 
 type selection struct {
-	base
+	Base
 	condition   *expr.Expr
 	projections [][]*expr.Expr
 }
@@ -14,21 +15,21 @@ type selection struct {
 // NewSelect returns an operator that keeps the rows for which condition is true, or all if it is nil, and emits
 // them once for each projection. As one step, it copies only the columns that the projections read.
 func NewSelect(env Env, condition *expr.Expr, projections ...[]*expr.Expr) Output {
-	return &selection{newBase(env), condition, projections}
+	return &selection{NewBase(env), condition, projections}
 }
 
 func (o *selection) Push(b *vec.Batch) error {
-	in := o.begin(b)
+	in := o.Begin(b)
 	if o.condition != nil {
 		var err error
-		if in, _, err = where(in, o.condition); err != nil || in.Len == 0 {
+		if in, _, err = Where(in, o.condition); err != nil || in.Len == 0 {
 			return err
 		}
 	}
 	for _, projection := range o.projections {
-		columns, err := evalAll(projection, in)
+		columns, err := EvalAll(projection, in)
 		if err == nil {
-			err = o.emit(columns, in.Len, b.Deletes)
+			err = o.Send(columns, in.Len, b.Deletes)
 		}
 		if err != nil {
 			return err
@@ -37,8 +38,8 @@ func (o *selection) Push(b *vec.Batch) error {
 	return nil
 }
 
-// where returns the rows for which condition is true, and their places in in.
-func where(in *expr.Rows, condition *expr.Expr) (*expr.Rows, []int32, error) {
+// Where returns the rows for which condition is true, and their places in in.
+func Where(in *expr.Rows, condition *expr.Expr) (*expr.Rows, []int32, error) {
 	verdicts, err := condition.Eval(in)
 	if err != nil {
 		return nil, nil, err
@@ -51,7 +52,7 @@ func where(in *expr.Rows, condition *expr.Expr) (*expr.Rows, []int32, error) {
 }
 
 type generate struct {
-	base
+	Base
 	rows  *expr.Expr
 	keep  []int
 	outer bool
@@ -63,11 +64,11 @@ type generate struct {
 // NewGenerate returns an operator that emits, for each element of the array of structs that rows gives,
 // the input columns at the places keep and then the element's fields.
 func NewGenerate(env Env, rows *expr.Expr, keep []int, outer bool) Output {
-	return &generate{base: newBase(env), rows: rows, keep: keep, outer: outer}
+	return &generate{Base: NewBase(env), rows: rows, keep: keep, outer: outer}
 }
 
 func (o *generate) Push(b *vec.Batch) error {
-	arrays, err := o.rows.Eval(o.begin(b))
+	arrays, err := o.rows.Eval(o.Begin(b))
 	if err != nil {
 		return err
 	}
@@ -97,11 +98,18 @@ func (o *generate) flush(b *vec.Batch, structs *vec.Vector) error {
 	for i, place := range o.keep {
 		kept[i] = b.Columns[place]
 	}
-	columns, generated := gather(&o.pool, kept, o.parents), o.pool.New(structs.Type)
+	columns, generated := Gather(&o.pool, kept, o.parents), o.pool.New(structs.Type)
 	generated.AppendRowsOrNull(structs, o.elements)
 	for field := range generated.Children {
 		columns = append(columns, generated.Field(field))
 	}
 	o.parents, o.elements = o.parents[:0], o.elements[:0]
-	return o.emit(columns, generated.Len, b.Deletes)
+	return o.Send(columns, generated.Len, b.Deletes)
 }
+
+type funnel struct{ Untimed }
+
+// NewFunnel returns an operator that only passes rows on, which brings them to one task in their source order.
+func NewFunnel(env Env) Keyed { return &funnel{Untimed{NewBase(env)}} }
+
+func (o *funnel) Process(b *vec.Batch, _ *state.Keys) error { return o.Out.Push(b) }

@@ -2,21 +2,21 @@ package operator
 
 import "github.com/mbatch-engine/mbatch/internal/state"
 
-// lifetime bounds state that nothing else evicts: an entry goes a fixed time, by the epochs' clock, after it was written.
-type lifetime struct {
-	ttl     int64 // in microseconds, or 0 for ever
+// Lifetime bounds state that nothing else evicts: an entry goes a fixed time, by the epochs' clock, after it was written.
+type Lifetime struct {
+	Span    int64 // in microseconds, or 0 for ever
 	checked int64 // the epoch's time at the last expire
 }
 
-// renew starts the lifetime of a touched entry.
-func (l *lifetime) renew(table *state.Table, id uint32, now int64) {
-	table.SetExpiry(id, min(now, state.Never-1-l.ttl)+l.ttl)
+// Renew starts the lifetime of a touched entry.
+func (l *Lifetime) Renew(table *state.Table, id uint32, now int64) {
+	table.SetExpiry(id, min(now, state.Never-1-l.Span)+l.Span)
 }
 
-// expire deletes the entries whose time is up, once in each epoch, and reports whether it looked.
+// Expire deletes the entries whose time is up, once in each epoch, and reports whether it looked.
 // It comes before the epoch's rows, so that none meets an entry that has outlived its time.
-func (l *lifetime) expire(table *state.Table, now int64) (bool, error) {
-	if l.ttl == 0 || now == l.checked {
+func (l *Lifetime) Expire(table *state.Table, now int64) (bool, error) {
+	if l.Span == 0 || now == l.checked {
 		return false, nil
 	}
 	if l.checked == 0 { // entries that were stored before there was a lifetime get one now
@@ -24,7 +24,7 @@ func (l *lifetime) expire(table *state.Table, now int64) (bool, error) {
 			for _, id := range ids {
 				if table.Expiry(id) == state.Never {
 					table.Touch(id)
-					l.renew(table, id, now)
+					l.Renew(table, id, now)
 				}
 			}
 			return nil

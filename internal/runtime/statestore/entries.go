@@ -5,6 +5,8 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator/aggregate"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/state/codec"
@@ -25,7 +27,7 @@ var readable = []string{deploy.Aggregate, deploy.Sessions, deploy.Dedupe, deploy
 func newEntries(commit *checkpoint.Commit, place int) (*entries, error) {
 	table := commit.Tables[place]
 	e, view := &entries{}, commit.Pipeline.State(table.Owner)
-	spec := operator.AggregateSpec{Emit: operator.EmitAll, EventTime: operator.NoEventTime, Layout: table.Layout}
+	spec := aggregate.Spec{Emit: aggregate.EmitAll, EventTime: operator.NoEventTime, Layout: table.Layout}
 	for _, key := range view.Keys {
 		t, err := types.Parse(key.Type)
 		if err != nil {
@@ -42,14 +44,14 @@ func newEntries(commit *checkpoint.Commit, place int) (*entries, error) {
 	}
 	env := operator.Env{Clock: &expr.Clock{}, Out: e}
 	if variables := view.Kind == deploy.GroupPrimitives; variables || view.Kind == deploy.GroupFunction {
-		e.fields = append(e.fields, operator.GroupFields(variables)...)
+		e.fields = append(e.fields, group.Fields(variables)...)
 		spell := func(stored []byte) []byte { return codec.JSON(stored, view.FieldNames) }
-		e.operator = operator.NewGroupReader(env, table.Layout, spec.Keys, variables, spell)
+		e.operator = group.NewReader(env, table.Layout, spec.Keys, variables, spell)
 	} else if view.Kind == deploy.Sessions {
-		e.operator = operator.NewSessions(env, spec, 0)
+		e.operator = aggregate.NewSessions(env, spec, 0)
 	} else {
 		spec.Layout.Columns, spec.Retracting = spec.Layout.Columns[:len(spec.Calls)], view.Has(deploy.AsChanges) // any others are the operator's own
-		e.operator = operator.NewAggregate(env, spec)
+		e.operator = aggregate.New(env, spec)
 	}
 	return e, nil
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/internal/tool/broker"
 	"github.com/mbatch-engine/mbatch/internal/tool/latency"
 )
@@ -114,7 +114,7 @@ func (c Comparison) setup(ctx context.Context, s *session.Session) (setup latenc
 	if err != nil {
 		return setup, err
 	}
-	if _, err := engine.Explain(s.Job(p.writes...)); err != nil {
+	if _, err := task.Explain(s.Job(p.writes...)); err != nil {
 		return setup, err
 	}
 	setup = latency.Setup{

@@ -13,7 +13,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/internal/tool/latency"
 	"github.com/mbatch-engine/mbatch/sinks"
 	"github.com/mbatch-engine/mbatch/sources"
@@ -25,7 +25,7 @@ var keptOptions = []string{"connector", "outputMode", "idleTimeout", "advanceWhe
 // pipeline is a script's streaming query, moved to scratch topics.
 type pipeline struct {
 	inputs     [][]types.Field // the columns of each topic that is read
-	writes     []engine.Write
+	writes     []task.Write
 	summarizes bool
 }
 
@@ -102,7 +102,7 @@ func (j Job) detach(table *sql.CreateTable) {
 }
 
 // redirect sends a write's rows to a scratch topic, each with the time at which its record was scheduled.
-func (j Job) redirect(p *pipeline, w *engine.Write, topic string) error {
+func (j Job) redirect(p *pipeline, w *task.Write, topic string) error {
 	if w.Mode == connector.Complete {
 		return fault.Script("", "complete mode writes old rows again, so they have no latency").WithHint("Compare the query in update mode.")
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/stream"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 )
@@ -40,7 +40,7 @@ func (j *Job) takeOver(ctx context.Context, r Runner) (io.Closer, error) {
 		return nil, err
 	}
 	if r.RequireCheckpoint {
-		if err := engine.RequireCheckpoint(ctx, store); err != nil {
+		if err := stream.RequireCheckpoint(ctx, store); err != nil {
 			return nil, err
 		}
 	}
@@ -57,7 +57,7 @@ func (j *Job) takeOver(ctx context.Context, r Runner) (io.Closer, error) {
 			return nil, cannotMove(log, obstacle)
 		}
 		j.native.Name = j.Name
-		if err := engine.Settle(ctx, j.native, j.Checkpoint); err != nil {
+		if err := stream.Settle(ctx, j.native, j.Checkpoint); err != nil {
 			return nil, err
 		}
 	}

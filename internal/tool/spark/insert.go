@@ -10,18 +10,18 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
 // insert is an INSERT of the job.
 type insert struct {
-	engine.Write
+	task.Write
 	sink     *sink
 	stateful bool
 }
 
-func (t *translator) insert(statement *sql.Insert, write engine.Write) error {
-	if _, err := engine.Explain(t.session.Job(write)); err != nil { // which makes all of mbatch's own checks
+func (t *translator) insert(statement *sql.Insert, write task.Write) error {
+	if _, err := task.Explain(t.session.Job(write)); err != nil { // which makes all of mbatch's own checks
 		return err
 	}
 	query, err := t.analyse(statement.Query)
@@ -53,7 +53,7 @@ func (t *translator) insert(statement *sql.Insert, write engine.Write) error {
 	return nil
 }
 
-func (t *translator) checkStatement(statement *sql.Insert, write engine.Write) {
+func (t *translator) checkStatement(statement *sql.Insert, write task.Write) {
 	if statement.Overwrite {
 		t.refuse(statement.Pos, "a job has no INSERT OVERWRITE").WithHint("Run it on mbatch.")
 	} else if !plan.IsStreaming(write.Plan) {
@@ -131,7 +131,7 @@ func (t *translator) selectExpr(items []string) string {
 }
 
 // checkPlan refuses the steps that Spark cannot stream, and reports whether any keeps state.
-func (t *translator) checkPlan(n plan.Node, write engine.Write) (stateful bool) {
+func (t *translator) checkPlan(n plan.Node, write task.Write) (stateful bool) {
 	if !plan.IsStreaming(n) {
 		return false
 	}
@@ -158,7 +158,7 @@ func (t *translator) checkPlan(n plan.Node, write engine.Write) (stateful bool) 
 	return stateful
 }
 
-func (t *translator) checkAggregate(n *plan.Aggregate, write engine.Write) {
+func (t *translator) checkAggregate(n *plan.Aggregate, write task.Write) {
 	for _, call := range n.Calls {
 		if call.Call.Distinct {
 			t.refuse(call.Call.Pos, "Spark has no DISTINCT aggregate on a stream").
@@ -173,7 +173,7 @@ func (t *translator) checkAggregate(n *plan.Aggregate, write engine.Write) {
 	}
 }
 
-func (t *translator) checkJoin(n *plan.Join, write engine.Write) {
+func (t *translator) checkJoin(n *plan.Join, write task.Write) {
 	var pos fault.Pos
 	if n.Condition != nil {
 		pos = n.Condition.Pos

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/stream"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
 // Options is what the command line says of a job.
@@ -17,7 +18,7 @@ type Options struct {
 	Script     string // its file's name, for messages
 	Name       string
 	Checkpoint string
-	// Interval is the trigger's, or engine.SinksInterval.
+	// Interval is the trigger's, or stream.SinksInterval.
 	Interval time.Duration
 	// Drain ends the job once what was there at the start is committed.
 	Drain bool
@@ -33,7 +34,7 @@ type Job struct {
 	root     *step // needs the INSERTs, and its code is the checkpoint's folder
 	inserts  []*insert
 	settings map[string]string
-	native   engine.Job // the same on mbatch
+	native   task.Job // the same on mbatch
 }
 
 func newJob(options Options) *Job {
@@ -43,8 +44,8 @@ func newJob(options Options) *Job {
 	}}
 }
 
-func (j *Job) writes() []engine.Write {
-	return mapped(j.inserts, func(in *insert) engine.Write { return in.Write })
+func (j *Job) writes() []task.Write {
+	return mapped(j.inserts, func(in *insert) task.Write { return in.Write })
 }
 
 // gather returns what all the steps have of one kind.
@@ -98,7 +99,7 @@ func (j *Job) trigger() string {
 		return `{"availableNow": True}`
 	}
 	every := j.Interval
-	if every == engine.SinksInterval {
+	if every == stream.SinksInterval {
 		every = slices.Max(mapped(j.inserts, func(in *insert) time.Duration { return in.sink.info.Trigger }))
 	}
 	return literals(map[string]string{"processingTime": interval(every)}).String()

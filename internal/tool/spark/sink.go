@@ -10,7 +10,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/plan"
-	"github.com/mbatch-engine/mbatch/internal/runtime/engine"
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
 // sink is one place that the job writes to.
@@ -32,7 +32,7 @@ var sinks = map[string]func(*declaration, *sink) string{
 }
 
 // sink returns the sink of an INSERT, and makes the current step need it. It is nil for one that the script did not declare.
-func (t *translator) sink(statement *sql.Insert, write engine.Write) *sink {
+func (t *translator) sink(statement *sql.Insert, write task.Write) *sink {
 	r := t.relations[strings.ToLower(statement.Table)]
 	if r == nil {
 		t.refuse(statement.Pos, "%s is not declared in the script, so Spark cannot write to it", statement.Table).

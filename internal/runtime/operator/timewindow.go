@@ -1,0 +1,71 @@
+package operator
+
+import (
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
+)
+
+// WindowSpec describes windows of Size that start every Slide, Offset after 1970. All are in microseconds.
+type WindowSpec struct {
+	Time                *expr.Expr
+	Size, Slide, Offset int64
+	Type                *types.Type // of a window
+}
+
+type timeWindow struct {
+	Base
+	WindowSpec
+	pool      vec.Pool
+	rows      []int32 // not yet emitted
+	starts    []int64 // of their windows
+	lastStart int64   // of a window; neighbours in time share it, which spares a division
+}
+
+// NewWindow returns an operator that repeats each row for every window that holds it, with that as the last column.
+func NewWindow(env Env, spec WindowSpec) Output {
+	return &timeWindow{Base: NewBase(env), WindowSpec: spec, lastStart: spec.Offset}
+}
+
+func (o *timeWindow) Push(b *vec.Batch) error {
+	times, err := o.Time.Eval(o.Begin(b))
+	if err != nil {
+		return err
+	}
+	hasNulls := times.HasNulls()
+	for row, at := range vec.Values[int64](times) {
+		if hasNulls && times.IsNull(row) {
+			continue
+		}
+		if uint64(at-o.lastStart) >= uint64(o.Slide) {
+			o.lastStart = at - ((at-o.Offset)%o.Slide+o.Slide)%o.Slide
+		}
+		for start := o.lastStart; at-start < o.Size; start -= o.Slide {
+			o.rows, o.starts = append(o.rows, int32(row)), append(o.starts, start)
+		}
+		if len(o.rows) >= max(vec.ChunkRows, b.Len) {
+			if err := o.flush(b); err != nil {
+				return err
+			}
+		}
+	}
+	return o.flush(b)
+}
+
+func (o *timeWindow) flush(b *vec.Batch) error {
+	o.pool.Reset()
+	n, columns := len(o.rows), slices.Clip(b.Columns)
+	if o.Size != o.Slide || n != b.Len {
+		columns = Gather(&o.pool, columns, o.rows)
+	}
+	windows := o.pool.New(o.Type)
+	windows.Len = n
+	starts, ends := vec.Extend[int64](windows.Children[0], n), vec.Extend[int64](windows.Children[1], n)
+	for i, start := range o.starts {
+		starts[i], ends[i] = start, start+o.Size
+	}
+	o.rows, o.starts = o.rows[:0], o.starts[:0]
+	return o.Send(append(columns, windows), n, b.Deletes)
+}

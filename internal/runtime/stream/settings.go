@@ -1,0 +1,33 @@
+// Package stream runs a graph as a stream: it deploys and recovers a checkpoint, triggers epochs, and commits them.
+package stream
+
+import (
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/runtime/task"
+	"github.com/mbatch-engine/mbatch/ratecontrol"
+)
+
+// Streaming is how a Job runs as a stream.
+type Streaming struct {
+	Checkpoint        string
+	RequireCheckpoint bool
+	// RetainEpochs is how many epochs the checkpoint keeps, or 0 for the default.
+	RetainEpochs int
+	// ResetState names the states that may be emptied or dropped.
+	ResetState []string
+	// Interval is the time from the start of one batch to the next: 0 for none, or SinksInterval.
+	Interval time.Duration
+	// Continuous lets rows flow as they come. Interval is then the time between barriers.
+	Continuous bool
+	// Drain ends the query once what was there at the start is committed.
+	Drain bool
+	// Flush has a drained query close the windows that are still open.
+	Flush bool
+	Rate  ratecontrol.Config
+	// Report is called after each commit, one call at a time.
+	Report func(task.Report)
+}
+
+// SinksInterval is the Interval that lets the sinks choose.
+const SinksInterval time.Duration = -1

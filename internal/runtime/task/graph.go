@@ -1,0 +1,208 @@
+package task
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
+	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
+	"github.com/mbatch-engine/mbatch/internal/state/deploy"
+)
+
+// Graph is a job as tasks. Workers decode splits and run the stateless operators after a scan. Each keyed operator
+// starts a stage, whose shards own key groups, are fed through bounded queues, and run the operators after it.
+type Graph struct {
+	Job
+	writes      []*write // those of the job, and then the views that they share
+	Sources     []*Source
+	stages      []*stage
+	Sinks       []*Sink
+	sideOutputs []*sideOutput
+	statics     []*staticSide
+	lookups     []lookupTable
+	Shared      []*plan.Shared
+	views       map[*plan.Shared]*view
+	lineages    []*plan.Lineage
+	workers     []*worker
+	vertices    []*vertex
+	flow        *flow          // nil before the tasks are started
+	names       map[string]int // how often each has been given out
+	closed      bool
+	enough      atomic.Bool // see stopReading
+
+	warnedOfLate, warnedOfAhead atomic.Bool
+}
+
+// builder makes a task's own instance of a chain of operators.
+type builder func(*task) operator.Output
+
+// write is one INSERT, or a view that several read. It has a watermark of its own, as it would as a query of its own in Spark.
+type write struct {
+	Name         string
+	Key          string         // in the checkpoint
+	Insert       *deploy.Insert // nil for a view
+	view         deploy.Field   // its definition, if it is one
+	feeds        []*write       // that read the view
+	readers      []string       // the names of the INSERTs that its rows reach
+	reach        int64          // see plan.Reach
+	mode         connector.OutputMode
+	Sink         *Sink
+	deadLetter   *plan.DeadLetter // or nil
+	trackers     []*tracker
+	stages       []*stage
+	aggregations []aggregation // those of the stages that are one
+	flushes      int           // epochs that flush has asked for
+	evicts       bool          // a higher watermark may change its state or output
+	watermark    checkpoint.Watermark
+}
+
+// newGraph makes the tasks of a job whose plans are ready to run. It does no I/O.
+func newGraph(job Job, analysed []plan.Node, shared []*plan.Shared) (*Graph, error) {
+	g := &Graph{Job: job.WithDefaults(), names: map[string]int{}, Shared: shared, views: map[*plan.Shared]*view{}, lineages: plan.NewLineages(analysed...)}
+	// The writes' own sinks come first, so that the commit sink is one of them.
+	for _, w := range job.Writes {
+		sink, err := g.sinkFor(w.Target, plan.Fields(w.Plan.Columns()), w.Mode)
+		if err != nil {
+			return nil, err
+		}
+		name := g.uniqueName("write", sink.name)
+		g.writes = append(g.writes, &write{
+			Name: name, Key: name, readers: []string{name}, mode: w.Mode, Sink: sink, deadLetter: w.Target.DeadLetter, reach: plan.Reach(w.Plan, w.Mode),
+		})
+	}
+	if err := g.addRefusalOutputs(); err != nil {
+		return nil, err
+	}
+	for i, w := range g.writes {
+		c := &compiler{Graph: g, write: w, root: job.Writes[i].Plan}
+		if err := c.compileRoot(); err != nil {
+			return nil, err
+		}
+		if plan.IsStreaming(c.root) {
+			w.Insert = c.describeInsert(analysed[i])
+		}
+	}
+	if err := g.compileViews(shared); err != nil {
+		return nil, err
+	}
+	for _, s := range g.Sources {
+		if err := g.completeSource(s); err != nil {
+			return nil, err
+		}
+	}
+	for _, s := range g.stages {
+		s.continuous = g.Continuous
+		s.makeShards(g.Parallelism)
+	}
+	g.shareMemory()
+	for number := range g.Parallelism {
+		g.workers = append(g.workers, newWorker(g, number))
+	}
+	g.chooseSpooledSinks()
+	g.linkVertices()
+	return g, nil
+}
+
+// uniqueName returns name, with a number added if the job has given it out before for that kind of thing.
+func (g *Graph) uniqueName(kind, name string) string {
+	key := kind + "\x00" + name
+	if g.names[key]++; g.names[key] > 1 {
+		return fmt.Sprintf("%s#%d", name, g.names[key])
+	}
+	return name
+}
+
+// OpenSources connects to every source.
+func (g *Graph) OpenSources(ctx context.Context) error {
+	for _, s := range g.Sources {
+		if err := s.open(ctx, g.Job, len(g.Sources)); err != nil {
+			return err
+		}
+	}
+	return g.openLookups(ctx)
+}
+
+// OpenSinks connects to every sink.
+func (g *Graph) OpenSinks(ctx context.Context) error {
+	return ForEachSink(g.Sinks, func(_ int, s *Sink) error { return s.open(ctx, g.Job, len(g.Sinks)) })
+}
+
+// ForEachSink works on sinks side by side, since each waits for a server of its own. It returns the first one's error
+// that will not pass, or else the first that may.
+func ForEachSink(sinks []*Sink, work func(place int, s *Sink) error) error {
+	errs := make([]error, len(sinks))
+	var group sync.WaitGroup
+	for place, s := range sinks {
+		group.Go(func() {
+			defer fault.Recover(&errs[place], "starting "+s.Info.Description)
+			errs[place] = work(place, s)
+		})
+	}
+	group.Wait()
+	return cmp.Or(append(slices.DeleteFunc(slices.Clone(errs), fault.MayPass), errs...)...)
+}
+
+func (g *Graph) AllTransactional() bool {
+	return !slices.ContainsFunc(g.Sinks, func(s *Sink) bool { return !s.Info.Transactional })
+}
+
+// TransactionalSinks returns those sinks, the commit sink first. Dead-letter tables come last.
+func (g *Graph) TransactionalSinks() []*Sink {
+	return slices.DeleteFunc(slices.Clone(g.Sinks), func(s *Sink) bool { return !s.Info.Transactional })
+}
+
+// Close releases whatever was opened.
+func (g *Graph) Close() error {
+	errs := []error{g.CloseInputs()}
+	for _, s := range g.Sinks {
+		if s.Output != nil {
+			errs = append(errs, s.Output.Close())
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// CloseInputs releases all but the sinks. It can be repeated.
+func (g *Graph) CloseInputs() error {
+	g.stopTasks()
+	var errs []error
+	if !g.closed {
+		g.closed = true
+		g.dropSpilledState()
+		for _, s := range g.Sources {
+			if s.Reader != nil {
+				errs = append(errs, s.Reader.Close())
+			}
+		}
+		for _, table := range g.lookups {
+			if table.spec.Lookup != nil {
+				errs = append(errs, table.spec.Lookup.Close())
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Inserts returns the writes of the job, without the views.
+func (g *Graph) Inserts() []*write { return g.writes[:len(g.Writes)] }
+
+// KeepsState reports whether an operator holds anything from one epoch to the next.
+func (g *Graph) KeepsState() bool { return slices.ContainsFunc(g.stages, (*stage).keepsState) }
+
+// StaticsAreDue reports whether a static side of a join has to be read.
+func (g *Graph) StaticsAreDue() bool { return slices.ContainsFunc(g.statics, (*staticSide).isDue) }
+
+// TakeOutputs takes over the open sinks of an earlier graph of the same job.
+func (g *Graph) TakeOutputs(earlier *Graph) {
+	for i, s := range g.Sinks {
+		s.Output = earlier.Sinks[i].Output
+	}
+}

@@ -1,0 +1,74 @@
+// Package task runs plans as a graph of goroutines: workers that decode splits, shards that own keys, and the
+// exchanges between them. It runs a static query whole, and a stream an epoch at a time for package stream.
+package task
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/secret"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/state"
+)
+
+// Write is one INSERT: an analysed plan, and where its rows go.
+type Write struct {
+	Plan   plan.Node
+	Target plan.Target
+	Mode   connector.OutputMode
+	Pos    fault.Pos
+}
+
+// Locate gives an error that has no place that of the INSERT.
+func (w Write) Locate(err error) error { return fault.Locate(err, w.Pos) }
+
+// Job is writes that run as one query: each source is read once, and all sinks commit together.
+type Job struct {
+	// Name keys the query's markers in its sinks.
+	Name        string
+	Writes      []Write
+	Zone        *time.Location
+	Parallelism int    // 0 for one worker a core
+	Memory      int64  // 0 for defaultMemory
+	SpillDir    string // for state beyond Memory; "" for the system's temporary folder
+	// StateTTL, if not 0, bounds the state that no watermark evicts: an entry goes this long after it was last written.
+	StateTTL time.Duration
+	Log      *slog.Logger
+
+	// Named has the session's tables and views, which give a shared state its name.
+	Named  []NamedPlan
+	Script Script
+
+	Continuous bool // rows are passed on as they come, and not at the end of an epoch
+	DryRun     bool // it is not going to run
+}
+
+// NamedPlan is a table or a view.
+type NamedPlan struct {
+	Name string
+	Plan plan.Node
+}
+
+const defaultMemory = 2 << 30
+
+func (j Job) WithDefaults() Job {
+	j.Zone = cmp.Or(j.Zone, time.UTC)
+	j.Parallelism = min(cmp.Or(j.Parallelism, runtime.GOMAXPROCS(0)), state.KeyGroups)
+	j.Memory = cmp.Or(j.Memory, defaultMemory)
+	j.SpillDir = cmp.Or(j.SpillDir, os.TempDir())
+	j.Log = secret.MaskLog(cmp.Or(j.Log, slog.New(slog.DiscardHandler)))
+	return j
+}
+
+// Script is the file that a job comes from. It helps to tell an edit from another pipeline.
+type Script struct {
+	Path      string // "" for a job that has no file
+	Variables map[string]string
+	// These say that the user left the pipeline's name, or its checkpoint, to follow from the file's name.
+	DefaultName, DefaultCheckpoint bool
+}

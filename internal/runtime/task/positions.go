@@ -1,0 +1,67 @@
+package task
+
+import (
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
+	"github.com/mbatch-engine/mbatch/internal/state"
+	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
+	"github.com/mbatch-engine/mbatch/offsets"
+)
+
+// positionLayout is that of the table which checkpoints the position of a source that is not Seekable.
+// A folder has as many partitions as files, and as a table only those that an epoch read are written.
+var positionLayout = state.Layout{Name: checkpoint.PositionTable, Columns: []string{"offset"}}
+
+type positionTable struct {
+	*state.Table
+	offsets state.Cells[int64]
+	notes   map[string]bool
+}
+
+func newPositionTable() *positionTable {
+	t := &positionTable{notes: map[string]bool{}}
+	t.Table = state.NewTable(positionLayout, -1, &t.offsets)
+	return t
+}
+
+func (t *positionTable) intern(partition string) uint32 {
+	var keys state.Keys
+	keys.Encode([]*vec.Vector{vec.Of(types.String, partition)}, 1)
+	ids, _ := t.Intern(&keys)
+	return ids[0]
+}
+
+func (t *positionTable) apply(step offsets.Step) {
+	for _, partition := range step.Forget {
+		t.Delete(t.intern(partition))
+		delete(t.notes, partition)
+	}
+	for _, r := range step.Ranges {
+		t.set(r.Partition, r.To)
+	}
+}
+
+func (t *positionTable) set(partition string, offset int64) {
+	id := t.intern(partition)
+	t.Touch(id)
+	if t.offsets.At[id] = offset; offsets.IsNote(partition) {
+		t.notes[partition] = true
+	}
+}
+
+func (t *positionTable) partitions() int { return t.Len() - len(t.notes) }
+
+func (t *positionTable) position() (offsets.Position, error) {
+	position := offsets.Position{}
+	return position, t.VisitAll(func(ids []uint32) error {
+		partitions := vec.New(types.String)
+		t.AppendKeys([]*vec.Vector{partitions}, ids)
+		for row, id := range ids {
+			partition := string(partitions.Bytes(row))
+			if position[partition] = t.offsets.At[id]; offsets.IsNote(partition) {
+				t.notes[partition] = true
+			}
+		}
+		return nil
+	})
+}

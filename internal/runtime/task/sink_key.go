@@ -1,0 +1,35 @@
+package task
+
+import (
+	"slices"
+
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator/changelog"
+)
+
+// netByKey puts a stage before a sink that has a key, so that the sink sees each key at most once in an epoch.
+// Each write has consolidated its changes by then, so no insert has a delete of the same row beside it.
+func (g *Graph) netByKey(s *Sink) {
+	if len(s.Info.Key) == 0 {
+		return
+	}
+	var columns []plan.Column
+	for _, field := range s.rowType.Fields {
+		columns = append(columns, plan.Column{ID: expr.NewColumnID(), Name: field.Name, Type: field.Type})
+	}
+	row, keys := refs(columns), []*expr.Expr(nil)
+	for _, name := range s.Info.Key {
+		keys = append(keys, row[types.IndexOf(s.rowType.Fields, name)])
+	}
+	netting := &stage{write: &write{}, owner: s.name + "/latest", operatorName: "latest", keyed: true, output: s.input, vertex: &s.vertex}
+	netting.newOperator = func(env operator.Env) operator.Keyed { return changelog.NewLatest(env, typesOf(keys), typesOf(row)) }
+	in := netting.addInput(columns, lateColumns{})
+	g.stages = append(g.stages, netting)
+	s.input = func(t *task) operator.Output {
+		env := operator.Env{Input: plan.IDs(columns), Clock: &t.clock, Out: in.newExchange(t)}
+		return operator.NewSelect(env, nil, slices.Concat(row, keys))
+	}
+}

@@ -1,0 +1,151 @@
+package task
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/gauge"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
+	"github.com/mbatch-engine/mbatch/offsets"
+)
+
+// Source is a table that is read once for all its scans.
+type Source struct {
+	Table *plan.Table
+	Name  string
+	Key   string // in the checkpoint: the name under which it was first read
+	scans []scan
+
+	fields     []int // what any scan reads
+	metadata   []string
+	types      []*types.Type
+	deadLetter *sideOutput // or nil
+
+	Reader     connector.Reader
+	Position   offsets.Position
+	lastActive time.Time     // when a plan last had data of it, or else when it was opened
+	quiet      time.Duration // from then to the last plan
+	Unread     int64         // the offsets that it left
+	vertex     vertex
+
+	drift            drift
+	rows, badRecords atomic.Int64 // in this epoch
+}
+
+type scan struct {
+	*plan.Scan
+	output builder
+}
+
+func (g *Graph) sourceFor(table *plan.Table) *Source {
+	for _, s := range g.Sources {
+		if s.Table == table {
+			return s
+		}
+	}
+	name := g.uniqueName("source", cmp.Or(table.Name, table.Info.Description))
+	g.Sources = append(g.Sources, &Source{Table: table, Name: name, Key: name})
+	return g.Sources[len(g.Sources)-1]
+}
+
+func (s *Source) addScan(n *plan.Scan, output builder) {
+	s.scans = append(s.scans, scan{n, output})
+	s.fields = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.fields, n.Fields))))
+	s.metadata = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.metadata, n.Metadata))))
+}
+
+// completeSource follows the last addScan.
+func (g *Graph) completeSource(s *Source) (err error) {
+	s.types = make([]*types.Type, len(s.fields)+len(s.metadata))
+	for _, scan := range s.scans {
+		for i, place := range s.placesOf(scan) {
+			s.types[place] = scan.Output[i].Type
+		}
+	}
+	s.deadLetter, err = g.addSideOutput(s.Name, s.Table.DeadLetter, nil)
+	return err
+}
+
+// placesOf returns where a scan's columns are in the source's records.
+func (s *Source) placesOf(scan scan) []int {
+	var places []int
+	for _, field := range scan.Fields {
+		places = append(places, slices.Index(s.fields, field))
+	}
+	for _, name := range scan.Metadata {
+		places = append(places, len(s.fields)+slices.Index(s.metadata, name))
+	}
+	return places
+}
+
+func (s *Source) open(ctx context.Context, job Job, sources int) (err error) {
+	reader, err := s.Table.Source.Open(ctx, connector.ReadSpec{
+		Schema: types.ArrowSchema(s.Table.Fields), Columns: s.fields, Metadata: s.metadata,
+		Zone: job.Zone, Workers: job.Parallelism, Memory: job.sourceMemory() / int64(sources),
+		SpillDir: job.SpillDir, DeadLetter: s.deadLetter != nil, Log: job.Log,
+	})
+	if err == nil {
+		s.Reader, s.lastActive = reader, time.Now()
+	}
+	return err
+}
+
+// SeekablePosition returns a copy of the position if it is one that markers and commit records hold.
+func (s *Source) SeekablePosition() offsets.Position {
+	if !s.Table.Info.Seekable {
+		return nil
+	}
+	return maps.Clone(s.Position)
+}
+
+// IsMovedBy reports whether a step is worth an epoch: it reads something, or it changes a position that markers carry,
+// as a new partition or an accepted loss of data does.
+func (s *Source) IsMovedBy(step offsets.Step) bool {
+	moves := func(r offsets.Range) bool {
+		offset, known := s.Position[r.Partition]
+		return !known || offset != r.To
+	}
+	return step.Len() > 0 || s.Table.Info.Seekable && (len(step.Forget) > 0 || slices.ContainsFunc(step.Ranges, moves))
+}
+
+// Poll returns the source's next step, and how many offsets that leaves unread.
+func (s *Source) Poll(ctx context.Context, request connector.PlanRequest) (step offsets.Step, backlog int64, err error) {
+	defer fault.Recover(&err, "planning "+s.Name)
+	s.vertex.askedAt.Store(time.Now().UnixNano())
+	defer s.vertex.askedAt.Store(0)
+	step, err = s.Reader.Plan(ctx, request)
+	if reader, ok := s.Reader.(gauge.Backlogger); ok {
+		backlog = reader.Backlog()
+	}
+	return step, backlog + step.Lag(), err
+}
+
+// scanOutput gives one scan its columns of a source's batches.
+type scanOutput struct {
+	places []int
+	out    operator.Output
+	batch  vec.Batch
+}
+
+func (o *scanOutput) Push(b *vec.Batch) error {
+	o.batch.Columns, o.batch.Len = o.batch.Columns[:0], b.Len
+	for _, place := range o.places {
+		o.batch.Columns = append(o.batch.Columns, b.Columns[place])
+	}
+	return o.out.Push(&o.batch)
+}
+
+// IsFinished reports whether the source's last plan left nothing, now or later.
+func (s *Source) IsFinished() bool {
+	reader, ok := s.Reader.(connector.Finisher)
+	return ok && reader.Finished()
+}
