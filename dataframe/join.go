@@ -1,9 +1,10 @@
 package dataframe
 
 import (
+	"slices"
+
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
 )
 
 // JoinKind says which rows a join emits.
@@ -38,51 +39,56 @@ func (df DataFrame) joinOn(other DataFrame, condition any, kind JoinKind, at ...
 	}
 	nodes, err := nodesOf(append([]Column{Lit(condition)}, at...))
 	if err != nil {
-		return df.then(func(plan.Analyzer, *plan.Relation) (*plan.Relation, error) { return nil, err })
+		return df.then(func(sql.Relation) (sql.Relation, error) { return nil, err })
 	}
-	var asOf sql.Expr
+	clause := sql.Join{On: nodes[0]}
 	if len(at) > 0 {
-		asOf = nodes[1]
+		clause.AsOf = nodes[1]
 	}
-	return df.join(other, kind, sql.Join{On: nodes[0]}, asOf)
+	return df.join(other, kind, clause)
 }
 
 // JoinUsing matches rows that are equal in the named columns, each of which the result has once.
 func (df DataFrame) JoinUsing(other DataFrame, kind JoinKind, name string, more ...string) DataFrame {
-	return df.join(other, kind, sql.Join{Using: append([]string{name}, more...)}, nil)
+	return df.join(other, kind, sql.Join{Using: append([]string{name}, more...)})
 }
 
 // CrossJoin pairs each row with every row of other.
 func (df DataFrame) CrossJoin(other DataFrame) DataFrame {
-	return df.join(other, Inner, sql.Join{}, nil)
+	return df.join(other, Inner, sql.Join{})
 }
 
-func (df DataFrame) join(other DataFrame, kind JoinKind, clause sql.Join, asOf sql.Expr) DataFrame {
-	return df.combine(other, func(a plan.Analyzer, left, right *plan.Relation) (*plan.Relation, error) {
-		switch clause.Kind = sql.JoinKind(kind); kind {
-		case Inner, LeftOuter, RightOuter, FullOuter, Semi, Anti:
-			return a.Join(left, right, &clause, asOf)
-		default:
+func (df DataFrame) join(other DataFrame, kind JoinKind, clause sql.Join) DataFrame {
+	if !slices.Contains([]JoinKind{Inner, LeftOuter, RightOuter, FullOuter, Semi, Anti}, kind) {
+		return df.then(func(sql.Relation) (sql.Relation, error) {
 			return nil, fault.Script("UNSUPPORTED_JOIN_TYPE", "%q is no kind of join", string(kind)).
 				WithHint("Use Inner, LeftOuter, RightOuter, FullOuter, Semi or Anti.")
-		}
+		})
+	}
+	return df.combine(other, func(left, right sql.Relation) sql.Relation {
+		clause.Kind, clause.Left, clause.Right = sql.JoinKind(kind), left, right
+		return &clause
 	})
 }
 
 // Intersect returns the distinct rows that both have. Their columns meet by place, and NULL equals NULL.
-func (df DataFrame) Intersect(other DataFrame) DataFrame { return df.compare(other, true, false) }
+func (df DataFrame) Intersect(other DataFrame) DataFrame {
+	return df.compare(other, "INTERSECT", false)
+}
 
 // IntersectAll is Intersect with each row as often as both have it.
-func (df DataFrame) IntersectAll(other DataFrame) DataFrame { return df.compare(other, true, true) }
+func (df DataFrame) IntersectAll(other DataFrame) DataFrame {
+	return df.compare(other, "INTERSECT", true)
+}
 
 // Except returns the distinct rows that other does not have.
-func (df DataFrame) Except(other DataFrame) DataFrame { return df.compare(other, false, false) }
+func (df DataFrame) Except(other DataFrame) DataFrame { return df.compare(other, "EXCEPT", false) }
 
 // ExceptAll takes out one copy of a row for each that other has.
-func (df DataFrame) ExceptAll(other DataFrame) DataFrame { return df.compare(other, false, true) }
+func (df DataFrame) ExceptAll(other DataFrame) DataFrame { return df.compare(other, "EXCEPT", true) }
 
-func (df DataFrame) compare(other DataFrame, intersect, all bool) DataFrame {
-	return df.combine(other, func(a plan.Analyzer, left, right *plan.Relation) (*plan.Relation, error) {
-		return a.Compare(left, right, intersect, all)
+func (df DataFrame) compare(other DataFrame, operator string, all bool) DataFrame {
+	return df.combine(other, func(left, right sql.Relation) sql.Relation {
+		return &sql.SetOperation{Operator: operator, All: all, Inputs: []sql.Relation{left, right}}
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/gotype"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
 	"github.com/mbatch-engine/mbatch/sources"
 )
 
@@ -65,19 +64,19 @@ type inferringSnapshot struct {
 
 // FromSlice returns a static table of copies of rows. It is Spark's createDataFrame.
 func FromSlice[T any](s *Session, rows []T) DataFrame {
-	return DataFrame(s.inside().NewFrame(func(plan.Analyzer) (*plan.Relation, error) {
+	return DataFrame(s.inside().NewFrame(func() (sql.Relation, error) {
 		writer, err := gotype.NewRowWriter[T]()
 		if err != nil {
 			return nil, err
 		}
 		b := writer.NewBatch()
-		return plan.Constants(writer.Fields, b), writer.Append(b, rows)
+		return &sql.LocalRelation{Fields: writer.Fields, Rows: b}, writer.Append(b, rows)
 	}))
 }
 
 // Table returns a table or view of the session.
 func (s *Session) Table(name string) DataFrame {
-	return DataFrame(s.inside().NewFrame(func(a plan.Analyzer) (*plan.Relation, error) { return a.Named(name) }))
+	return DataFrame(s.inside().NewFrame(func() (sql.Relation, error) { return &sql.Table{Name: name}, nil }))
 }
 
 // SQL returns the rows of one query, or of a SHOW, DESCRIBE or EXPLAIN. Exec runs the other statements.

@@ -8,7 +8,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/udf"
-	"github.com/mbatch-engine/mbatch/internal/plan"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 	"github.com/mbatch-engine/mbatch/internal/state"
 )
@@ -45,7 +44,7 @@ type Function[K, In, Out any] struct {
 	initial *dataframe.GroupedData
 	err     error
 	// bind fits the function to the columns of its initial state, which may be nil, and says which of them it reads.
-	bind func(initial *plan.GroupColumns) (starter[K, In, Out], []int, error)
+	bind func(initial *sql.GroupColumns) (starter[K, In, Out], []int, error)
 }
 
 // starter makes a shard's instance of a user's function, which works on the key that g is set to.
@@ -63,7 +62,7 @@ func (f Function[K, In, Out]) WithInitialState(initial dataframe.GroupedData) Fu
 // to f. If the groups are static, f is called once for each, and no timeout or timer is waited for.
 func (f Function[K, In, Out]) Apply(groups dataframe.GroupedData) dataframe.DataFrame {
 	frame, kind, keys := session.Grouped(groups).Parts()
-	return dataframe.DataFrame(frame.Then(func(a plan.Analyzer, r *plan.Relation) (*plan.Relation, error) {
+	return dataframe.DataFrame(frame.Then(func(input sql.Relation) (sql.Relation, error) {
 		planned, err := f.planned(f.name)
 		if err != nil {
 			return nil, err
@@ -71,7 +70,7 @@ func (f Function[K, In, Out]) Apply(groups dataframe.GroupedData) dataframe.Data
 		if kind != sql.Plain {
 			return nil, needsGroupBy()
 		}
-		return a.GroupState(r, keys, nil, planned)
+		return &sql.GroupState{Input: input, Keys: keys, Function: planned}, nil
 	}))
 }
 
@@ -110,11 +109,11 @@ func (f Function[K, In, Out]) check() error {
 	}
 }
 
-func (f Function[K, In, Out]) planned(name string) (_ *plan.GroupFunction, err error) {
+func (f Function[K, In, Out]) planned(name string) (_ *sql.GroupFunction, err error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	planned := &plan.GroupFunction{
+	planned := &sql.GroupFunction{
 		Name: name, EventTime: f.options.Time == EventTime, EveryKey: f.kind == group.EveryKey,
 		OutputTime: f.options.OutputEventTime, Bind: f.bindColumns,
 	}
@@ -123,15 +122,15 @@ func (f Function[K, In, Out]) planned(name string) (_ *plan.GroupFunction, err e
 		if kind != sql.Plain {
 			return nil, needsGroupBy()
 		}
-		_, planned.Initial, err = frame.Parts()
+		planned.Initial, err = frame.Node()
 		planned.InitialKeys = keys
 	}
 	return planned, err
 }
 
 func (f Function[K, In, Out]) bindColumns(
-	keys []types.Field, rows plan.GroupColumns, initial *plan.GroupColumns,
-) (none plan.GroupBinding, _ error) {
+	keys []types.Field, rows sql.GroupColumns, initial *sql.GroupColumns,
+) (none sql.GroupBinding, _ error) {
 	keyReader, err := gotype.NewRowReader[K](keys)
 	if err != nil {
 		return none, err
@@ -167,5 +166,5 @@ func (f Function[K, In, Out]) bindColumns(
 		}
 		return func() error { return udf.Guard(call) }
 	}
-	return plan.GroupBinding{Rows: in.columns, Initial: initialColumns, Output: out.fields, Program: program}, err
+	return sql.GroupBinding{Rows: in.columns, Initial: initialColumns, Output: out.fields, Program: program}, err
 }

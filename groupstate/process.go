@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/udf"
-	"github.com/mbatch-engine/mbatch/internal/plan"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 )
 
@@ -32,7 +32,7 @@ func Process[K, In, Out any](
 	}
 	return Function[K, In, Out]{
 		name: udf.NameOf(onRows), kind: group.Primitives, options: options,
-		bind: func(*plan.GroupColumns) (starter[K, In, Out], []int, error) { return start, nil, nil },
+		bind: func(*sql.GroupColumns) (starter[K, In, Out], []int, error) { return start, nil, nil },
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/udf"
-	"github.com/mbatch-engine/mbatch/internal/plan"
 )
 
 func isRecord[T any]() bool { return reflect.TypeFor[T]() == reflect.TypeFor[arrow.Record]() }
@@ -23,7 +22,7 @@ type input[T any] struct {
 	read    func(values []T, b *vec.Batch, from, to int) ([]T, error)
 }
 
-func newInput[T any](rows plan.GroupColumns) (in input[T], err error) {
+func newInput[T any](rows sql.GroupColumns) (in input[T], err error) {
 	if isRecord[T]() {
 		return any(recordInput(rows.Fields)).(input[T]), nil
 	}

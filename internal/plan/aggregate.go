@@ -213,8 +213,8 @@ func (g *block) aggregation() Node {
 	return node
 }
 
-// Distinct keeps one of each set of equal rows. As in Spark's SQL, it is an aggregation.
-func (r *Relation) Distinct() (*Relation, error) {
+// distinct keeps one of each set of equal rows. As in Spark's SQL, it is an aggregation.
+func (r *Relation) distinct() (*Relation, error) {
 	if err := checkComparable(r.columns); err != nil {
 		return nil, err
 	}

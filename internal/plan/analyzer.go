@@ -14,20 +14,17 @@ type Catalog interface {
 	// Relation returns a table or a view, or nil if there is none of that name.
 	Relation(name string) (*Relation, error)
 	// Function returns a user's scalar function, or nil. It hides a built-in one of the same name.
-	Function(name string) Function
+	Function(name string) sql.Function
 	// TableFunction returns a user's table function, or nil. It binds to an array: of structs, whose fields
 	// are the function's columns, or of any other type for a single column.
-	TableFunction(name string) Function
+	TableFunction(name string) sql.Function
 	// GroupFunction returns a user's group-state function, or nil.
-	GroupFunction(name string) *GroupFunction
+	GroupFunction(name string) *sql.GroupFunction
 	// Names lists what there is, for suggestions.
 	Names() (relations, functions []string)
 }
 
-// Function binds a call of a user's function.
-type Function func(args []*expr.Expr) (*expr.Expr, error)
-
-// Analyzer turns SQL queries and DataFrame steps into relations.
+// Analyzer resolves the names of an unresolved plan, and types its expressions.
 type Analyzer struct {
 	Env     expr.Env
 	Catalog Catalog
@@ -49,49 +46,6 @@ func mistake(pos fault.Pos, class, format string, args ...any) *fault.Error {
 
 func unsupported(pos fault.Pos, what string) *fault.Error {
 	return mistake(pos, "UNSUPPORTED_FEATURE", "%s is not supported", what)
-}
-
-// Query analyses a SQL query.
-func (a Analyzer) Query(q *sql.Query) (*Relation, error) {
-	for _, named := range q.With {
-		r, err := a.Query(named.Query)
-		if err == nil && named.Columns != nil {
-			r, err = r.Renamed(named.Columns)
-		}
-		if err != nil {
-			return nil, fault.Locate(err, named.Pos)
-		}
-		a.ctes = &cte{named.Name, r, a.ctes}
-	}
-	r, err := a.orderedBody(q)
-	if err != nil || q.Limit == nil && q.Offset == nil {
-		return r, err
-	}
-	count, err := a.rowCount(q.Limit, "LIMIT", -1)
-	if err != nil {
-		return nil, err
-	}
-	offset, err := a.rowCount(q.Offset, "OFFSET", 0)
-	if err != nil {
-		return nil, err
-	}
-	return r.over(&Limit{Input: r.wide, Offset: offset, Count: count}), nil
-}
-
-func (a Analyzer) orderedBody(q *sql.Query) (r *Relation, err error) {
-	switch body := q.Body.(type) {
-	case *sql.Select:
-		r, err = a.selectClause(body, q.OrderBy)
-		return r, fault.Locate(err, body.Pos)
-	case *sql.Query:
-		r, err = a.Query(body)
-	default:
-		r, err = a.relation(body)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return a.OrderBy(r, q.OrderBy)
 }
 
 func (a Analyzer) rowCount(count sql.Expr, clause string, absent int64) (int64, error) {
@@ -119,38 +73,6 @@ func (a Analyzer) rowCount(count sql.Expr, clause string, absent int64) (int64, 
 	}
 }
 
-// relation analyses what stands in FROM, or on one side of a set operation.
-func (a Analyzer) relation(from sql.Relation) (*Relation, error) {
-	switch from := from.(type) {
-	case nil:
-		return oneRow(), nil
-	case *sql.Select:
-		return a.selectClause(from, nil)
-	case *sql.Query:
-		r, err := a.Query(from)
-		if err != nil {
-			return nil, err
-		}
-		return r.As(""), nil
-	case *sql.SetOperation:
-		return a.setOperation(from)
-	case *sql.Values:
-		return a.values(from)
-	case *sql.Table:
-		if from.AsOf != nil {
-			return nil, unsupported(from.Pos, "FOR SYSTEM_TIME AS OF, other than on the right of a join,")
-		}
-		r, err := a.Named(from.Name)
-		return r, fault.Locate(err, from.Pos)
-	case *sql.Join:
-		return a.join(from)
-	case *sql.TableFunction:
-		return a.tableFunction(from, &sql.Aliased{At: from.At})
-	default:
-		return a.aliased(from.(*sql.Aliased))
-	}
-}
-
 func (a Analyzer) aliased(alias *sql.Aliased) (*Relation, error) {
 	if function, ok := alias.Input.(*sql.TableFunction); ok {
 		return a.tableFunction(function, alias)
@@ -158,7 +80,7 @@ func (a Analyzer) aliased(alias *sql.Aliased) (*Relation, error) {
 	if values, ok := alias.Input.(*sql.Values); ok && alias.Columns != nil && len(alias.Columns) != len(values.Rows[0]) {
 		return nil, rowWidthMismatch(values.Rows[0], len(alias.Columns))
 	}
-	r, err := a.relation(alias.Input)
+	r, err := a.Analyze(alias.Input)
 	if err == nil && alias.Columns != nil {
 		r, err = r.As("").Renamed(alias.Columns)
 	}
@@ -168,8 +90,8 @@ func (a Analyzer) aliased(alias *sql.Aliased) (*Relation, error) {
 	return r.As(alias.Name), nil
 }
 
-// Named returns a table or view of the catalog, with column ids of its own and its name as their qualifier.
-func (a Analyzer) Named(name string) (*Relation, error) {
+// table returns a table or view of the catalog, with column ids of its own and its name as their qualifier.
+func (a Analyzer) table(name string) (*Relation, error) {
 	qualifier := name[strings.LastIndexByte(name, '.')+1:]
 	var known []string
 	for named := a.ctes; named != nil; named = named.next {

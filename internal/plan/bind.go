@@ -67,7 +67,7 @@ func (b binder) bindNode(node sql.Expr) (*expr.Expr, error) {
 		}
 		return literal.Hidden(node.Secret), nil
 	case *sql.Name:
-		return b.name(node.Parts)
+		return b.name(node)
 	case *sql.Call:
 		return b.call(node)
 	case *sql.Cast:
@@ -124,22 +124,30 @@ func (b binder) condition(node sql.Expr, class string) (*expr.Expr, error) {
 	return e, err
 }
 
-func (b binder) find(parts []string) (*scoped, []string, error) {
+func (b binder) find(name *sql.Name) (*scoped, []string, error) {
 	for _, s := range slices.Concat(b.params, b.windowScope(true), b.scopes, b.windowScope(false)) {
-		if column, fields, err := s.find(parts); column != nil || err != nil {
+		if column, fields, err := s.resolve(name); column != nil || err != nil {
 			return column, fields, err
 		}
 	}
 	return nil, nil, nil
 }
 
-func (b binder) name(parts []string) (*expr.Expr, error) {
-	column, fields, err := b.find(parts)
+func (s scope) resolve(name *sql.Name) (*scoped, []string, error) {
+	if name.Plan != 0 {
+		return s.findIn(name.Plan, name.Parts)
+	}
+	return s.find(name.Parts)
+}
+
+func (b binder) name(name *sql.Name) (*expr.Expr, error) {
+	parts := name.Parts
+	column, fields, err := b.find(name)
 	if err != nil {
 		return nil, err
 	}
 	if column == nil {
-		return b.nameOfNoColumn(parts)
+		return b.nameOfNoColumn(name)
 	}
 	e := column.ref()
 	e.Name = parts[len(parts)-len(fields)-1]
@@ -151,15 +159,20 @@ func (b binder) name(parts []string) (*expr.Expr, error) {
 	return e, nil
 }
 
-func (b binder) nameOfNoColumn(parts []string) (*expr.Expr, error) {
+func (b binder) nameOfNoColumn(name *sql.Name) (*expr.Expr, error) {
+	parts := name.Parts
 	switch word := strings.ToLower(strings.Join(parts, ".")); word {
 	case "current_date", "current_timestamp", "localtimestamp":
 		return b.Env.Call(word)
 	case "grouping__id":
 		return b.grouping(&sql.Call{Name: "grouping_id"})
 	}
-	if e, err := b.outerName(parts); e != nil || err != nil {
+	if e, err := b.outerName(name); e != nil || err != nil {
 		return e, err
+	}
+	if found, _, _ := b.find(&sql.Name{Parts: parts}); found != nil {
+		return nil, fault.Script("CANNOT_RESOLVE_DATAFRAME_COLUMN", "the column %s is of a DataFrame that this step does not read, or has been replaced", quoted(parts...)).
+			WithHint("Take it from the DataFrame that the step is called on, or name it with col.")
 	}
 	return nil, unresolved(parts, slices.Concat(b.params, b.scopes, b.windowScope(false))...)
 }

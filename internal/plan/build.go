@@ -150,3 +150,7 @@ func tryMapped[A, B any](items []A, f func(A) (B, error)) ([]B, error) {
 func (set idSet) covers(e *expr.Expr) bool {
 	return !slices.ContainsFunc(e.Columns(), func(id expr.ColumnID) bool { return !set[id] })
 }
+
+func columnOf(field types.Field) Column {
+	return Column{ID: expr.NewColumnID(), Name: field.Name, Type: field.Type, NotNull: field.NotNull, Metadata: field.Metadata}
+}

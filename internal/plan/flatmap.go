@@ -1,8 +1,10 @@
 package plan
 
-// FlatMap replaces each row by those that a function makes of it. The function is given all the columns,
+import "github.com/mbatch-engine/mbatch/internal/frontend/sql"
+
+// flatMap replaces each row by those that a function makes of it. The function is given all the columns,
 // and binds to an array of structs, whose fields are the new columns.
-func (r *Relation) FlatMap(function Function) (*Relation, error) {
+func (r *Relation) flatMap(function sql.Function) (*Relation, error) {
 	rows, err := function(mapped(r.columns, scoped.ref))
 	if err != nil {
 		return nil, err

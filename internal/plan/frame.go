@@ -8,13 +8,17 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
-// These are the steps of a DataFrame that SQL spells as clauses, and those that it cannot spell.
-
-// Where keeps the rows for which a condition is true. It can read columns that the last projections dropped.
-func (a Analyzer) Where(r *Relation, condition sql.Expr) (*Relation, error) {
+func (a Analyzer) filter(n *sql.Filter) (*Relation, error) {
+	r, err := a.relation(n.Input)
+	if err != nil {
+		return nil, err
+	}
 	b := a.binder("WHERE", r.columns, r.hidden).refusing("INVALID_WHERE_CONDITION")
 	b.joinsSubqueries = true
-	e, err := b.condition(condition, "DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN")
+	e, err := b.condition(n.Condition, "DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN")
+	if _, isStep := seenThrough(n.Input).(*sql.Aggregate); isStep && err != nil && n.Pos == (fault.Pos{}) {
+		return a.selectBlock((*sql.Having)(n)) // a DataFrame's filter may ask its aggregation for more
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -25,63 +29,48 @@ func (a Analyzer) Where(r *Relation, condition sql.Expr) (*Relation, error) {
 	return r.over(node), nil
 }
 
-// Select computes select items, which may be stars, generators, time windows or aggregates of all the rows.
-func (a Analyzer) Select(r *Relation, items []sql.Expr) (*Relation, error) {
-	return a.selectFrom(r, &sql.Select{Items: items}, nil)
-}
-
-// WithColumn replaces the columns of a name by a value, or adds it as the last if there is none.
-func (a Analyzer) WithColumn(r *Relation, name string, value sql.Expr) (*Relation, error) {
-	if alias, ok := value.(*sql.Alias); ok {
-		value = alias.Value
+func (a Analyzer) withColumns(r *Relation, aliases []*sql.Alias) (*Relation, error) {
+	if err := checkUniqueNames(mapped(aliases, func(alias *sql.Alias) string { return alias.Names[0] })); err != nil {
+		return nil, err
 	}
-	items, added := itemsOf(r.columns), item{node: &sql.Alias{Value: value, Names: []string{name}}}
-	if r.columns.indexOf(name) < 0 {
-		items = append(items, added)
-	}
-	for i, column := range r.columns {
-		if column.isNamed(name) {
-			items[i] = added
+	items := itemsOf(r.columns)
+	for _, alias := range aliases {
+		if inner, ok := alias.Value.(*sql.Alias); ok {
+			alias = edited(alias, func(alias *sql.Alias) { alias.Value = inner.Value })
+		}
+		if r.columns.indexOf(alias.Names[0]) < 0 {
+			items = append(items, item{node: alias})
+		}
+		for i, column := range r.columns {
+			if column.isNamed(alias.Names[0]) {
+				items[i] = item{node: alias}
+			}
 		}
 	}
-	return a.selection(r).analyse(items, &sql.Select{}, nil)
+	return a.selection(r).analyse(items, &clauses{})
 }
 
-// Explode repeats each row for every row that a generator, such as explode(xs), makes of it. The generated columns
-// come last, under the given names if there are any. With outer, a row that generates nothing is kept.
-func (a Analyzer) Explode(r *Relation, generator *sql.Call, names []string, outer bool) (*Relation, error) {
-	if !a.isGenerator(generator.Name) {
-		return nil, a.notGenerator(generator)
+func (a Analyzer) dropColumns(r *Relation, n *sql.DropColumns) (*Relation, error) {
+	chosen := idSet{}
+	for _, node := range n.Columns {
+		if name, ok := node.(*sql.Name); ok {
+			column, fields, err := r.columns.resolve(name)
+			if err != nil {
+				return nil, err
+			} else if column != nil && len(fields) == 0 {
+				chosen[column.id] = true
+			}
+		}
 	}
-	join := &sql.Join{Kind: sql.InnerJoin}
-	if outer {
-		join.Kind = sql.LeftJoin
-	}
-	return a.lateral(r, join, &sql.TableFunction{Call: generator}, &sql.Aliased{Columns: names}, aliasMismatch)
-}
-
-// Aggregate groups by keys, which may have aliases, as GROUP BY does for sql.Plain, or as sql.Rollup or sql.Cube.
-// The result has the keys and then the aggregates.
-func (a Analyzer) Aggregate(r *Relation, kind sql.GroupingKind, keys, aggregates []sql.Expr) (*Relation, error) {
-	elements := mapped(keys, func(key sql.Expr) sql.Grouping { return sql.Grouping{Keys: []sql.Expr{key}} })
-	if kind != sql.Plain {
-		elements = []sql.Grouping{{Kind: kind, Parts: elements}}
-	}
-	clause := &sql.Select{Items: slices.Concat(keys, aggregates), GroupBy: &sql.GroupBy{Elements: elements}}
-	return a.selectFrom(r, clause, nil)
-}
-
-// Drop returns r without the columns of the given names. As in Spark, a name that no column has is no error.
-func (r *Relation) Drop(names ...string) *Relation {
 	var kept, dropped scope
 	for _, column := range r.columns {
-		if slices.ContainsFunc(names, column.isNamed) {
+		if chosen[column.id] || slices.ContainsFunc(n.Names, column.isNamed) {
 			dropped = append(dropped, column)
 		} else {
 			kept = append(kept, column)
 		}
 	}
-	return newRelation(r.wide, kept, r.hiddenWith(dropped))
+	return newRelation(r.wide, kept, r.hiddenWith(dropped)), nil
 }
 
 // hiddenWith returns the hidden columns after more are dropped. Of two with one name, only the later stays in reach.
@@ -90,8 +79,8 @@ func (r *Relation) hiddenWith(dropped scope) scope {
 	return append(dropped, earlier...)
 }
 
-// Rename gives the columns of one name another. As in Spark, a name that no column has is no error.
-func (r *Relation) Rename(from, to string) *Relation {
+// rename gives the columns of one name another. As in Spark, a name that no column has is no error.
+func (r *Relation) rename(from, to string) *Relation {
 	columns := slices.Clone(r.columns)
 	for i, column := range columns {
 		if column.isNamed(from) {
@@ -101,16 +90,8 @@ func (r *Relation) Rename(from, to string) *Relation {
 	return newRelation(r.wide, columns, r.hidden)
 }
 
-// Limit skips offset rows and then keeps count.
-func (r *Relation) Limit(offset, count int64) (*Relation, error) {
-	if offset < 0 || count < 0 {
-		return nil, fault.Script("INVALID_LIMIT_LIKE_EXPRESSION.IS_NEGATIVE", "a limit or an offset cannot be negative")
-	}
-	return r.over(&Limit{Input: r.wide, Offset: offset, Count: count}), nil
-}
-
-// DropDuplicates keeps the first row of each value of the named columns, or of all columns if none is named.
-func (r *Relation) DropDuplicates(names []string, withinWatermark bool) (*Relation, error) {
+// dropDuplicates keeps the first row of each value of the named columns, or of all columns if none is named.
+func (r *Relation) dropDuplicates(names []string, withinWatermark bool) (*Relation, error) {
 	keys, err := tryMapped(names, r.column)
 	if len(names) == 0 {
 		keys = r.columns

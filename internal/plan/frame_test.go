@@ -10,8 +10,8 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/testkit/casefile"
 )
 
-// applyStep runs a line such as `select a; b + 1`.
-func applyStep(a Analyzer, r *Relation, line string) (*Relation, error) {
+// stepOf returns the relation that a line such as `select a; b + 1` makes of its input.
+func stepOf(input sql.Relation, line string) (sql.Relation, error) {
 	verb, rest, _ := strings.Cut(line, " ")
 	words := strings.Fields(rest)
 	parse := func(list string) []sql.Expr {
@@ -20,38 +20,37 @@ func applyStep(a Analyzer, r *Relation, line string) (*Relation, error) {
 	}
 	switch verb {
 	case "select":
-		return a.Select(r, parse(rest))
+		return &sql.Project{Input: input, Items: parse(rest)}, nil
 	case "where":
-		return a.Where(r, parse(rest)[0])
+		return &sql.Filter{Input: input, Condition: parse(rest)[0]}, nil
 	case "withColumn":
-		return a.WithColumn(r, words[0], parse(rest[len(words[0]):])[0])
+		return &sql.WithColumns{Input: input, Columns: []*sql.Alias{{Value: parse(rest[len(words[0]):])[0], Names: words[:1]}}}, nil
 	case "orderBy":
-		return a.OrderBy(r, []sql.SortItem{{Value: parse(rest)[0], NullsFirst: true}})
+		return &sql.Sort{Input: input, Order: []sql.SortItem{{Value: parse(rest)[0], NullsFirst: true}}}, nil
 	case "explodeOuter":
-		return a.Explode(r, parse(words[0])[0].(*sql.Call), words[1:], true)
+		rows := &sql.TableFunction{Call: parse(words[0])[0].(*sql.Call)}
+		return &sql.Join{Kind: sql.LeftJoin, Left: input, Right: &sql.Aliased{Input: rows, Columns: append([]string(nil), words[1:]...)}}, nil
 	case "groupBy", "cube":
 		keys, aggregates, _ := strings.Cut(rest, " agg ")
-		return a.Aggregate(r, map[string]sql.GroupingKind{"cube": sql.Cube}[verb], parse(keys), parse(aggregates))
+		return sql.Grouped(input, map[string]sql.GroupingKind{"cube": sql.Cube}[verb], parse(keys), parse(aggregates)), nil
 	case "watermark":
-		return a.WithWatermark(r, rest, time.Minute)
+		return &sql.WithWatermark{Input: input, Column: rest, Delay: time.Minute}, nil
 	case "dropDuplicates":
-		return r.DropDuplicates(words, false)
+		return &sql.Deduplicate{Input: input, Columns: words}, nil
 	case "drop":
-		return r.Drop(words...), nil
+		return &sql.DropColumns{Input: input, Names: words}, nil
 	case "rename":
-		return r.Rename(words[0], words[1]), nil
+		return &sql.Rename{Input: input, From: words[0], To: words[1]}, nil
 	case "as":
-		return r.As(rest), nil
+		return &sql.Aliased{Input: input, Name: rest}, nil
 	case "limit":
-		return r.Limit(0, 1)
+		return &sql.Limit{Input: input, Count: parse("1")[0]}, nil
 	case "unionSelf":
-		return a.Union(r, r)
+		return &sql.SetOperation{Operator: "UNION", All: true, Inputs: []sql.Relation{input, input}}, nil
 	default:
 		_, other, err := analyse(rest)
-		if err != nil {
-			return nil, err
-		}
-		return a.UnionByName(r, other, verb == "unionByNameWithMissing")
+		inputs := []sql.Relation{input, &sql.Resolved{Analysed: other}}
+		return &sql.SetOperation{Operator: "UNION", All: true, ByName: true, AllowMissing: verb == "unionByNameWithMissing", Inputs: inputs}, err
 	}
 }
 
@@ -60,7 +59,10 @@ func TestFrameSteps(t *testing.T) {
 		lines := strings.Split(input, "\n")
 		a, r, err := analyse(lines[0])
 		for i := 1; i < len(lines) && err == nil; i++ {
-			r, err = applyStep(a, r, lines[i])
+			var step sql.Relation
+			if step, err = stepOf(&sql.Resolved{Analysed: r}, lines[i]); err == nil {
+				r, err = a.Analyze(step)
+			}
 		}
 		return explained(t, r, "", err)
 	})

@@ -123,7 +123,7 @@ func (a Analyzer) join(join *sql.Join) (*Relation, error) {
 	}
 	function, ok := alias.Input.(*sql.TableFunction)
 	if !ok || strings.EqualFold(function.Call.Name, "range") || a.Catalog.GroupFunction(function.Call.Name) != nil {
-		return a.joinTables(left, join, alias)
+		return a.joinTables(left, join)
 	}
 	if !a.isGenerator(function.Call.Name) {
 		return nil, a.notGenerator(function.Call)

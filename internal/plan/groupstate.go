@@ -10,36 +10,10 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 )
 
-// GroupFunction is a user's function over the rows and the state of each key.
-type GroupFunction struct {
-	Name       string
-	EventTime  bool   // it goes by the watermark, and so drops late rows
-	EveryKey   bool   // it emits its whole result in every epoch
-	OutputTime string // the output column that is an event time, or ""
-	// Initial, if set, has the state with which some keys start.
-	Initial     *Relation
-	InitialKeys []sql.Expr
-	// Bind fits the function to its input. Without an Initial, initial is nil.
-	Bind func(keys []types.Field, rows GroupColumns, initial *GroupColumns) (GroupBinding, error)
-}
-
-// GroupColumns is the columns of grouped rows.
-type GroupColumns struct {
-	Fields []types.Field
-	IsKey  []bool
-}
-
-// GroupBinding is what a GroupFunction reads, by place in its GroupColumns, and what it emits.
-type GroupBinding struct {
-	Rows, Initial []int
-	Output        []types.Field
-	Program       any // for the operator; plans only carry it
-}
-
 // GroupState calls a function for each key, with the key's rows of the epoch. Its output is what that emits.
 type GroupState struct {
 	Input    Node
-	Function *GroupFunction
+	Function *sql.GroupFunction
 	Program  any
 	Keys     []Named
 	Rows     []Named   // what the function reads, and then what Order needs
@@ -53,16 +27,20 @@ type GroupState struct {
 func (n *GroupState) Columns() []Column { return n.Output }
 func (n *GroupState) Inputs() []Node    { return []Node{n.Input} }
 
-// GroupState applies a function to the rows of each key, in the given order or else as they came.
-func (a Analyzer) GroupState(r *Relation, keys []sql.Expr, order []sql.SortItem, f *GroupFunction) (*Relation, error) {
+// groupState applies a function to the rows of each key, in the given order or else as they came.
+func (a Analyzer) groupState(r *Relation, keys []sql.Expr, order []sql.SortItem, f *sql.GroupFunction) (*Relation, error) {
 	keyItems, rows, err := a.groupColumns(r, keys)
 	if err != nil {
 		return nil, err
 	}
 	var initialKeys []Named
-	var initial *GroupColumns
+	var initial *sql.GroupColumns
+	var first *Relation
 	if f.Initial != nil {
-		if initialKeys, initial, err = a.initialColumns(f, keyItems); err != nil {
+		if first, err = a.Analyze(f.Initial); err != nil {
+			return nil, err
+		}
+		if initialKeys, initial, err = a.initialColumns(f, first, keyItems); err != nil {
 			return nil, err
 		}
 	}
@@ -72,7 +50,7 @@ func (a Analyzer) GroupState(r *Relation, keys []sql.Expr, order []sql.SortItem,
 	}
 	n := &GroupState{Input: r.wide, Function: f, Program: binding.Program, Keys: keyItems, Rows: r.itemsAt(binding.Rows)}
 	if f.Initial != nil {
-		n.Initial = project(f.Initial.wide, append(initialKeys, f.Initial.itemsAt(binding.Initial)...))
+		n.Initial = project(first.wide, append(initialKeys, first.itemsAt(binding.Initial)...))
 	}
 	sorted, err := a.binder("ORDER BY", r.columns).ordering(order, r.columns)
 	if err != nil {
@@ -94,7 +72,7 @@ func (r *Relation) itemsAt(places []int) []Named {
 	return mapped(places, func(i int) Named { return named(r.columns[i].name, r.columns[i].ref()) })
 }
 
-func (a Analyzer) groupColumns(r *Relation, keys []sql.Expr) ([]Named, *GroupColumns, error) {
+func (a Analyzer) groupColumns(r *Relation, keys []sql.Expr) ([]Named, *sql.GroupColumns, error) {
 	items, err := tryMapped(keys, func(key sql.Expr) (Named, error) {
 		e, err := a.binder("the keys of a group-state function", r.columns, r.hidden).bind(key)
 		if err != nil {
@@ -111,15 +89,15 @@ func (a Analyzer) groupColumns(r *Relation, keys []sql.Expr) ([]Named, *GroupCol
 	isKey := mapped(r.columns, func(column scoped) bool {
 		return slices.ContainsFunc(items, func(key Named) bool { return key.Expr.Equal(column.ref()) })
 	})
-	return items, &GroupColumns{Fields(r.Node.Columns()), isKey}, checkComparable(scopeOf(columnsOf(items)))
+	return items, &sql.GroupColumns{Fields: Fields(r.Node.Columns()), IsKey: isKey}, checkComparable(scopeOf(columnsOf(items)))
 }
 
 // initialColumns gives the initial state's keys the types of the stream's, so that equal keys have equal bytes.
-func (a Analyzer) initialColumns(f *GroupFunction, keys []Named) ([]Named, *GroupColumns, error) {
-	if IsStreaming(f.Initial.Node) {
+func (a Analyzer) initialColumns(f *sql.GroupFunction, first *Relation, keys []Named) ([]Named, *sql.GroupColumns, error) {
+	if IsStreaming(first.Node) {
 		return nil, nil, unsupported(fault.Pos{}, "an initial state that is a stream").WithHint("Use a static DataFrame.")
 	}
-	items, columns, err := a.groupColumns(f.Initial, f.InitialKeys)
+	items, columns, err := a.groupColumns(first, f.InitialKeys)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -162,7 +140,7 @@ func (n *GroupState) setEventTimes(input *Column) error {
 }
 
 // groupCall analyses f(TABLE(t) PARTITION BY keys [ORDER BY ...]).
-func (a Analyzer) groupCall(f *GroupFunction, function *sql.TableFunction, alias *sql.Aliased) (*Relation, error) {
+func (a Analyzer) groupCall(f *sql.GroupFunction, function *sql.TableFunction, alias *sql.Aliased) (*Relation, error) {
 	var table *sql.TableArgument
 	if len(function.Call.Args) == 1 {
 		table, _ = function.Call.Args[0].(*sql.TableArgument)
@@ -171,9 +149,9 @@ func (a Analyzer) groupCall(f *GroupFunction, function *sql.TableFunction, alias
 		return nil, mistake(function.Pos, "", "%s takes a table and its keys", f.Name).
 			WithHint("Write FROM %s(TABLE(name) PARTITION BY key).", f.Name)
 	}
-	r, err := a.relation(table.Input)
+	r, err := a.Analyze(table.Input)
 	if err == nil {
-		r, err = a.GroupState(r, table.PartitionBy, table.OrderBy, f)
+		r, err = a.groupState(r, table.PartitionBy, table.OrderBy, f)
 	}
 	if err == nil && alias.Columns != nil {
 		r, err = r.Renamed(alias.Columns)

@@ -14,7 +14,7 @@ import (
 // Insert returns the rows that an INSERT writes: those of its query, fitted to the sink's data columns by Spark's
 // ANSI store assignment. A sink whose schema is nil, or has no data columns, takes the query's.
 func (a Analyzer) Insert(insert *sql.Insert, sink *sql.Schema) (*Relation, error) {
-	r, err := a.Query(insert.Query)
+	r, err := a.Analyze(insert.Query)
 	if err == nil {
 		r, err = a.fit(r, insert, sink)
 	}

@@ -9,28 +9,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
-// Join joins two relations by the kind and the ON or USING of a clause, whose own sides it does not look at.
-// With asOf, it is a join FOR SYSTEM_TIME AS OF that time.
-func (a Analyzer) Join(left, right *Relation, clause *sql.Join, asOf sql.Expr) (r *Relation, err error) {
-	if setOf(IDs(left.Node.Columns())).firstReadBy(mapped(right.columns, scoped.ref)) != nil {
-		columns := right.fresh()
-		for i, column := range right.columns {
-			columns.columns[i].qualifier = column.qualifier
-		}
-		right = columns
-	}
-	if asOf == nil {
-		r, err = a.joinRelations(left, right, clause, nil)
-	} else {
-		r, err = a.joinAsOf(left, right, clause, asOf, clause.Pos)
-	}
-	if err != nil {
-		return nil, err
-	}
-	hidden := slices.DeleteFunc(slices.Clone(r.columns), func(c scoped) bool { return !c.qualifiedOnly })
-	return newRelation(r.wide, r.columns.unqualified(), hidden), nil
-}
-
 func (set idSet) firstReadBy(exprs []*expr.Expr) *expr.Expr {
 	for _, e := range exprs {
 		if found := set.firstRead(e); found != nil {
@@ -46,11 +24,7 @@ func (s scope) unqualified() scope {
 }
 
 // joinTables analyses a join whose right side is not a table function.
-func (a Analyzer) joinTables(left *Relation, clause *sql.Join, alias *sql.Aliased) (r *Relation, err error) {
-	defer func() { err = fault.Locate(err, clause.Pos) }()
-	if table, ok := alias.Input.(*sql.Table); ok && table.AsOf != nil {
-		return a.temporalJoin(left, clause, table, alias)
-	}
+func (a Analyzer) joinTables(left *Relation, clause *sql.Join) (*Relation, error) {
 	if clause.Lateral {
 		a.outer = append([]scope{left.columns}, a.outer...)
 	}
@@ -58,10 +32,21 @@ func (a Analyzer) joinTables(left *Relation, clause *sql.Join, alias *sql.Aliase
 	if err != nil {
 		return nil, err
 	}
-	if clause.Lateral && readsAny(right.Node, setOf(IDs(left.Node.Columns()))) {
-		return a.joinLateral(left, right, clause)
+	if setOf(IDs(left.Node.Columns())).firstReadBy(mapped(right.columns, scoped.ref)) != nil { // one DataFrame is on both sides
+		twin := right.fresh()
+		for i, column := range right.columns {
+			twin.columns[i].qualifier, twin.columns[i].qualifiedOnly = column.qualifier, column.qualifiedOnly
+		}
+		right = twin
 	}
-	return a.joinRelations(left, right, clause, nil)
+	switch {
+	case clause.AsOf != nil:
+		return a.joinAsOf(left, right, clause, clause.AsOf, clause.Right.Position())
+	case clause.Lateral && readsAny(right.Node, setOf(IDs(left.Node.Columns()))):
+		return a.joinLateral(left, right, clause)
+	default:
+		return a.joinRelations(left, right, clause, nil)
+	}
 }
 
 func (a Analyzer) joinRelations(left, right *Relation, clause *sql.Join, temporal *Temporal) (*Relation, error) {
@@ -159,18 +144,6 @@ func usedColumns(name string, left, right scope) (pair [2]scoped, err error) {
 }
 
 var sideNames = [2]string{"left", "right"}
-
-func (a Analyzer) temporalJoin(left *Relation, clause *sql.Join, table *sql.Table, alias *sql.Aliased) (*Relation, error) {
-	var from sql.Relation = &sql.Table{At: table.At, Name: table.Name}
-	if alias.Name != "" {
-		from = &sql.Aliased{At: alias.At, Input: from, Name: alias.Name, Columns: alias.Columns}
-	}
-	right, err := a.relation(from)
-	if err != nil {
-		return nil, err
-	}
-	return a.joinAsOf(left, right, clause, table.AsOf, table.Pos)
-}
 
 func (a Analyzer) joinAsOf(left, right *Relation, clause *sql.Join, asOf sql.Expr, rightPos fault.Pos) (*Relation, error) {
 	at, err := a.binder("FOR SYSTEM_TIME AS OF", left.columns).bind(asOf)

@@ -10,22 +10,22 @@ import (
 
 // intersectOrExcept keeps the rows of the first input that are in all the others, or in none of them.
 func (a Analyzer) intersectOrExcept(operation *sql.SetOperation) (*Relation, error) {
-	inputs, err := tryMapped(operation.Inputs, a.relation)
+	inputs, err := tryMapped(operation.Inputs, a.Analyze)
 	if err != nil {
 		return nil, err
 	}
 	r := inputs[0]
 	for _, other := range inputs[1:] {
-		if r, err = a.Compare(r, other, operation.Operator == "INTERSECT", operation.All); err != nil {
+		if r, err = a.compare(r, other, operation.Operator == "INTERSECT", operation.All); err != nil {
 			return nil, fault.Locate(err, operation.Pos)
 		}
 	}
 	return r, nil
 }
 
-// Compare is INTERSECT or else EXCEPT, of distinct rows or with ALL. Columns meet by place, and NULL equals NULL.
-func (a Analyzer) Compare(left, right *Relation, intersect, all bool) (*Relation, error) {
-	both, err := a.Union(left, right.fresh()) // for its checks and casts
+// compare is INTERSECT or else EXCEPT, of distinct rows or with ALL. Columns meet by place, and NULL equals NULL.
+func (a Analyzer) compare(left, right *Relation, intersect, all bool) (*Relation, error) {
+	both, err := a.union(left, right.fresh()) // for its checks and casts
 	if err == nil {
 		err = checkComparable(both.columns)
 	}
@@ -47,7 +47,7 @@ func (a Analyzer) Compare(left, right *Relation, intersect, all bool) (*Relation
 	if join.Condition = allOf(equal); IsStreaming(join) && !Retracts(Optimize(join)) {
 		return relationOf(&Deduplicate{Input: join, Keys: IDs(join.Columns())}), nil
 	}
-	return relationOf(join).Distinct()
+	return relationOf(join).distinct()
 }
 
 // compareCounts counts each distinct row in the two branches, and repeats it as often as is left.

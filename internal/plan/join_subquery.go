@@ -51,10 +51,10 @@ func (b binder) placeholder(name string, t *types.Type, sought []*expr.Expr, que
 }
 
 // outerName binds a name that is a column of a query around the subquery at hand. It returns nil for any other.
-func (b binder) outerName(parts []string) (*expr.Expr, error) {
+func (b binder) outerName(name *sql.Name) (*expr.Expr, error) {
 	for _, s := range b.outer {
-		if column, _, err := s.find(parts); column != nil || err != nil {
-			return Analyzer{Env: b.Env}.binder(b.clause, s).bind(&sql.Name{Parts: parts})
+		if column, _, err := s.resolve(name); column != nil || err != nil {
+			return Analyzer{Env: b.Env}.binder(b.clause, s).bind(name)
 		}
 	}
 	return nil, nil

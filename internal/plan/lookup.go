@@ -33,14 +33,17 @@ func (n *Lookup) rows(keep []expr.ColumnID) *Generate {
 	return &Generate{Input: n, Rows: n.Result.Ref(), Keep: keep, Generated: generated}
 }
 
-// MapAsync replaces each row by those, of the given columns, that a lookup finds for all its columns.
-func (r *Relation) MapAsync(name string, lookup connector.Lookup, fields []types.Field, options connector.LookupOptions) *Relation {
+func (r *Relation) mapAsync(n *sql.MapAsync) (*Relation, error) {
+	lookup, fields, err := n.Bind(Fields(r.Node.Columns()))
+	if err != nil {
+		return nil, err
+	}
 	node := &Lookup{
 		Input: r.Node, Keys: IDs(r.Node.Columns()), Result: newColumn("found", types.Array(types.Struct(fields...))),
-		Name: name, Options: options, EveryRow: true,
+		Name: n.Name, Options: n.Options, EveryRow: true,
 		Open: func(context.Context, *time.Location) (connector.Lookup, error) { return lookup, nil },
 	}
-	return relationOf(node.rows(nil))
+	return relationOf(node.rows(nil)), nil
 }
 
 // overScan returns the scan under a chain of projections and filters, each of the chain's columns as an expression

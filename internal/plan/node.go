@@ -1,5 +1,4 @@
-// Package plan is the one logical plan under SQL and DataFrames: it resolves names, types expressions,
-// rewrites the tree and checks it against the output mode.
+// Package logical is the second stage of a plan: a tree of steps whose columns have ids and types.
 package plan
 
 import (
@@ -28,6 +27,9 @@ type Column struct {
 	EventTime bool
 	// Delay is the delay of the watermark that an EventTime column comes from.
 	Delay time.Duration
+	// NotNull and Metadata are set where a column is read or is given an alias. Schema works out those of any other.
+	NotNull  bool
+	Metadata string
 }
 
 // Named is an expression and the column that it fills.

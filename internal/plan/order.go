@@ -15,8 +15,8 @@ type ordering struct {
 	keys   []SortKey
 }
 
-// OrderBy sorts r, also by columns that its last projections dropped.
-func (a Analyzer) OrderBy(r *Relation, items []sql.SortItem) (*Relation, error) {
+// orderBy sorts r, also by columns that its last projections dropped.
+func (a Analyzer) orderBy(r *Relation, items []sql.SortItem) (*Relation, error) {
 	order, err := a.binder("ORDER BY", r.columns, r.hidden).ordering(items, r.columns)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (b binder) sortValues(node sql.Expr, outputs scope, alone bool) ([]*expr.Ex
 		return []*expr.Expr{outputs[n-1].ref()}, nil
 	}
 	if name, ok := node.(*sql.Name); ok && alone && strings.EqualFold(strings.Join(name.Parts, "."), "all") {
-		if column, _, _ := b.find(name.Parts); column == nil {
+		if column, _, _ := b.find(name); column == nil {
 			return mapped(outputs, scoped.ref), nil
 		}
 	}

@@ -49,16 +49,16 @@ func (c catalog) Names() (relations, functions []string) {
 	return slices.Collect(maps.Keys(c.relations)), []string{"twice", "words"}
 }
 
-func (catalog) Function(name string) Function {
-	return map[string]Function{"twice": func(args []*expr.Expr) (*expr.Expr, error) {
+func (catalog) Function(name string) sql.Function {
+	return map[string]sql.Function{"twice": func(args []*expr.Expr) (*expr.Expr, error) {
 		return expr.Env{}.Call("+", slices.Concat(args, args)...)
 	}}[name]
 }
 
-func (catalog) GroupFunction(string) *GroupFunction { return nil }
+func (catalog) GroupFunction(string) *sql.GroupFunction { return nil }
 
-func (catalog) TableFunction(name string) Function {
-	return map[string]Function{"words": func(args []*expr.Expr) (*expr.Expr, error) {
+func (catalog) TableFunction(name string) sql.Function {
+	return map[string]sql.Function{"words": func(args []*expr.Expr) (*expr.Expr, error) {
 		return expr.Env{}.Call("array", append(args, expr.Literal(types.String, "end"))...)
 	}}[name]
 }
@@ -81,7 +81,7 @@ func analyse(script string) (a Analyzer, r *Relation, err error) {
 		case *sql.Insert:
 			r, err = a.Insert(s, c.schemas[s.Table])
 		case *sql.Query:
-			r, err = a.Query(s)
+			r, err = a.Analyze(s.Rows)
 		}
 	}
 	return a, r, err

@@ -20,7 +20,8 @@ type Relation struct {
 	wide   Node
 	hidden scope
 
-	primaryKey []string // of a declared table
+	primaryKey []string  // of a declared table
+	joined     *Relation // itself with the qualifiedOnly columns, if it has had any
 }
 
 // scoped is a column as a name can reach it.
@@ -33,6 +34,7 @@ type scoped struct {
 	lateral   bool          // it is an alias earlier in the same select list
 	// qualifiedOnly marks the copy of a USING column that only its table's name reaches. None leaves its FROM clause.
 	qualifiedOnly bool
+	tags          *tag
 }
 
 type scope []scoped
@@ -193,5 +195,9 @@ func (r *Relation) copied(names []string) *Relation {
 	for i, column := range r.columns {
 		items[i] = named(names[i], column.ref())
 	}
-	return relationOf(project(r.Node, items)).keyedAs(r)
+	twin := relationOf(project(r.Node, items))
+	for i, column := range r.columns {
+		twin.columns[i].tags = column.tags
+	}
+	return twin.keyedAs(r)
 }

@@ -42,34 +42,63 @@ func (s *step) columns() []Column {
 	return []Column{s.value.Column}
 }
 
-func (a Analyzer) selectClause(clause *sql.Select, order []sql.SortItem) (*Relation, error) {
-	from, err := a.relation(clause.From)
-	if err == nil && clause.Where != nil {
-		from, err = a.Where(from, clause.Where)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if !clause.Distinct {
-		return a.selectFrom(from, clause, order)
-	}
-	r, err := a.selectFrom(from, clause, nil)
-	if err == nil {
-		r, err = r.Distinct()
-	}
-	if err != nil {
-		return nil, err
-	}
-	return a.OrderBy(r, order)
+// clauses is a Project or an Aggregate, with the steps above it that can read its input.
+type clauses struct {
+	sql.Aggregate
+	having     sql.Expr
+	distinctOn sql.DistinctOn
+	order      []sql.SortItem
 }
 
-func (a Analyzer) selectFrom(from *Relation, clause *sql.Select, order []sql.SortItem) (*Relation, error) {
-	s := a.selection(from)
-	items, err := s.expandStars(clause.Items)
+// selectBlock analyses such a run of steps, from its top.
+func (a Analyzer) selectBlock(node sql.Relation) (*Relation, error) {
+	var c clauses
+	sort, sorts := node.(*sql.Sort)
+	if sorts {
+		c.order, node = sort.Order, seenThrough(sort.Input)
+	}
+	if n, ok := node.(*sql.DistinctOn); ok {
+		c.distinctOn, node = *n, n.Input
+	}
+	if n, ok := node.(*sql.Having); ok {
+		c.having, node = n.Condition, seenThrough(n.Input)
+	}
+	switch n := node.(type) {
+	case *sql.Project:
+		c.Project = *n
+	case *sql.Aggregate:
+		c.Aggregate = *n
+	default:
+		if sorts {
+			return a.after(sort.Input, func(r *Relation) (*Relation, error) { return a.orderBy(r, sort.Order) })
+		}
+		c.Project = sql.Project{Input: node, Items: []sql.Expr{&sql.Star{}}}
+	}
+	from, err := a.relation(c.Input)
 	if err != nil {
 		return nil, err
 	}
-	return s.analyse(items, clause, order)
+	s := a.selection(from)
+	items, err := s.expandStars(c.Items)
+	if err != nil {
+		return nil, err
+	}
+	return s.analyse(items, &c)
+}
+
+// seenThrough returns the aggregation that a step of a DataFrame is, so that the next can ask it for more. Any other stays.
+func seenThrough(node sql.Relation) sql.Relation {
+	inner := node
+	if n, ok := inner.(*sql.Resolved); ok {
+		inner = n.Of
+	}
+	if n, ok := inner.(*sql.Tagged); ok {
+		inner = n.Input
+	}
+	if _, ok := inner.(*sql.Aggregate); ok {
+		return inner
+	}
+	return node
 }
 
 func (a Analyzer) selection(from *Relation) *selection {
@@ -78,7 +107,7 @@ func (a Analyzer) selection(from *Relation) *selection {
 	return &selection{binder: b, from: from, taken: idSet{}}
 }
 
-func (s *selection) analyse(items []item, clause *sql.Select, order []sql.SortItem) (*Relation, error) {
+func (s *selection) analyse(items []item, clause *clauses) (*Relation, error) {
 	groupBy := s.groupByOf(clause)
 	s.block.grouped, s.block.windows = groupBy != nil, clause.Windows
 	if groupBy != nil && !groupBy.All {
@@ -96,7 +125,7 @@ func (s *selection) analyse(items []item, clause *sql.Select, order []sql.SortIt
 			return nil, err
 		}
 	}
-	if s.block.grouped = s.block.grouped || len(s.block.calls) > 0 || clause.Having != nil; !s.block.grouped {
+	if s.block.grouped = s.block.grouped || len(s.block.calls) > 0 || clause.having != nil; !s.block.grouped {
 		s.binder = s.refusing("UNSUPPORTED_EXPR_FOR_OPERATOR")
 	}
 	for i := range s.steps {
@@ -106,11 +135,11 @@ func (s *selection) analyse(items []item, clause *sql.Select, order []sql.SortIt
 			return nil, err
 		}
 	}
-	return s.finish(clause, order)
+	return s.finish(clause)
 }
 
 // groupByOf lets a column named `all` win over the keyword, as Spark does.
-func (s *selection) groupByOf(clause *sql.Select) *sql.GroupBy {
+func (s *selection) groupByOf(clause *clauses) *sql.GroupBy {
 	if clause.GroupBy != nil && clause.GroupBy.All && s.from.columns.indexOf("all") >= 0 {
 		return &sql.GroupBy{Elements: []sql.Grouping{{Keys: []sql.Expr{&sql.Name{Parts: []string{"all"}}}}}}
 	}
@@ -125,7 +154,7 @@ func (s *selection) bindItem(it item) error {
 	b := s.in(selectClause, s.from.columns, s.aliases)
 	value, names := it.node, []string(nil)
 	if alias, ok := value.(*sql.Alias); ok {
-		value, names = alias.Value, alias.Names
+		value, names, it.metadata = alias.Value, alias.Names, alias.Metadata
 	}
 	if call, ok := value.(*sql.Call); ok && b.isGenerator(call.Name) {
 		generate, err := b.generator(&sql.TableFunction{At: call.At, Call: call}, names, aliasMismatch)
@@ -147,7 +176,7 @@ func (s *selection) bindItem(it item) error {
 	}
 	it.name = sql.ColumnName(it.node, s.from.columns.hasTable)
 	if name, bare := it.node.(*sql.Name); bare && it.bound.Op == expr.OpColumn {
-		it.source, _, _ = b.find(name.Parts)
+		it.source, _, _ = b.find(name)
 	} else if bare && len(name.Parts) == 1 {
 		it.name = strings.ToLower(it.name) + "()" // current_date and the like
 	}
@@ -157,9 +186,10 @@ func (s *selection) bindItem(it item) error {
 
 func (s *selection) addValue(it item, aliased bool) {
 	value := named(it.name, it.bound)
+	value.Metadata = it.metadata
 	output := scopedOf(value.Column)
 	if source := it.source; source != nil {
-		output.qualifier, output.origin = source.qualifier, source.origin
+		output.qualifier, output.origin, output.tags = source.qualifier, source.origin, source.tags
 		if !s.block.grouped && !source.lateral && !s.taken[source.id] {
 			value.ID, output.id, s.taken[source.id] = source.id, source.id, true
 		}
@@ -176,16 +206,16 @@ func (s *selection) addOutput(output scoped, aliased bool) {
 }
 
 // finish binds the clauses that can read the select list, and builds the plan.
-func (s *selection) finish(clause *sql.Select, order []sql.SortItem) (*Relation, error) {
-	having, err := s.having(clause.Having)
+func (s *selection) finish(clause *clauses) (*Relation, error) {
+	having, err := s.having(clause.having)
 	if err != nil {
 		return nil, err
 	}
-	distinctOn, err := tryMapped(clause.DistinctOn, s.in("DISTINCT ON", s.from.columns, s.outputs).afterGrouping)
+	distinctOn, err := tryMapped(clause.distinctOn.Keys, s.in("DISTINCT ON", s.from.columns, s.outputs).afterGrouping)
 	if err != nil {
 		return nil, err
 	}
-	ordering, err := s.in("ORDER BY", s.outputs, s.from.columns, s.from.hidden).ordering(order, s.outputs)
+	ordering, err := s.in("ORDER BY", s.outputs, s.from.columns, s.from.hidden).ordering(clause.order, s.outputs)
 	if err != nil {
 		return nil, err
 	}
@@ -199,7 +229,7 @@ func (s *selection) finish(clause *sql.Select, order []sql.SortItem) (*Relation,
 			values := slices.DeleteFunc(mapped(s.steps, func(s step) Named { return s.value }), func(item Named) bool { return item.Expr == nil })
 			node, having = &Filter{Input: node, Condition: substitute(having, definitionsOf(values))}, nil
 			if !setOf(IDs(node.Columns())).covers(node.(*Filter).Condition) {
-				return nil, unsupported(clause.Having.Position(), "HAVING on a function with OVER").WithHint("Filter on it outside a subquery.")
+				return nil, unsupported(clause.having.Position(), "HAVING on a function with OVER").WithHint("Filter on it outside a subquery.")
 			}
 		}
 		if node, err = s.block.withOvers(node); err != nil {
@@ -208,14 +238,14 @@ func (s *selection) finish(clause *sql.Select, order []sql.SortItem) (*Relation,
 	}
 	early := having == nil && s.canDeduplicateFirst(node, distinctOn)
 	if early {
-		node = deduplicate(node, distinctOn, clause.WithinWatermark)
+		node = deduplicate(node, distinctOn, clause.distinctOn.WithinWatermark)
 	}
 	node = s.compute(node)
 	if having != nil {
 		node = &Filter{Input: node, Condition: having}
 	}
 	if !early {
-		node = deduplicate(node, distinctOn, clause.WithinWatermark)
+		node = deduplicate(node, distinctOn, clause.distinctOn.WithinWatermark)
 	}
 	if node, err = s.joinSubqueries(ordering.sort(node), s.from.wide); err != nil {
 		return nil, err

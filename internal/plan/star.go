@@ -12,10 +12,11 @@ import (
 
 // item is an entry of a select list whose stars are expanded: a node to bind, or else a bound value with a name.
 type item struct {
-	node   sql.Expr
-	bound  *expr.Expr
-	name   string
-	source *scoped // the column, if the item is nothing more
+	node     sql.Expr
+	bound    *expr.Expr
+	name     string
+	metadata string
+	source   *scoped // the column, if the item is nothing more
 }
 
 func (it item) value() *expr.Expr { return it.bound }
@@ -44,7 +45,7 @@ func (b binder) expandStars(nodes []sql.Expr) ([]item, error) {
 }
 
 func (b binder) star(star *sql.Star) ([]item, error) {
-	items, err := b.starItems(star.Qualifier)
+	items, err := b.starItems(star)
 	if err != nil {
 		return nil, fault.Locate(err, star.Pos)
 	}
@@ -66,10 +67,14 @@ func (b binder) star(star *sql.Star) ([]item, error) {
 	return items, nil
 }
 
-func (b binder) starItems(qualifier []string) ([]item, error) {
+func (b binder) starItems(star *sql.Star) ([]item, error) {
 	var columns scope
 	if len(b.scopes) > 0 {
 		columns = b.scopes[0]
+	}
+	qualifier, holderName := star.Qualifier, &sql.Name{Parts: star.Qualifier, Plan: star.Plan}
+	if star.Plan != 0 {
+		columns = columns.of(star.Plan)
 	}
 	if qualifier == nil {
 		return itemsOf(columns.unqualified()), nil
@@ -77,11 +82,11 @@ func (b binder) starItems(qualifier []string) ([]item, error) {
 	if len(qualifier) == 1 && columns.hasTable(qualifier[0]) {
 		return itemsOf(slices.DeleteFunc(slices.Clone(columns), func(c scoped) bool { return !c.isIn(qualifier[0]) })), nil
 	}
-	if column, _, err := b.find(qualifier); column == nil && err == nil {
+	if column, _, err := b.find(holderName); column == nil && err == nil {
 		return nil, fault.Script("CANNOT_RESOLVE_STAR_EXPAND", "there is no table or struct %s", quoted(qualifier...)).
 			WithHint("The columns are %s.", strings.Join(columns.names(), ", "))
 	}
-	holder, err := b.name(qualifier)
+	holder, err := b.name(holderName)
 	if err != nil {
 		return nil, err
 	}

@@ -62,7 +62,7 @@ func (b binder) newSubquery(node *sql.Subquery) (*expr.Expr, error) {
 func (b binder) innerQuery(node *sql.Subquery) (*Relation, error) {
 	inner := b.Analyzer
 	inner.outer = slices.Concat(b.params, b.scopes, b.outer)
-	return inner.Query(node.Query)
+	return inner.Analyze(node.Query)
 }
 
 func (b binder) inSubquery(sought sql.Expr, r *Relation) (*expr.Expr, error) {

@@ -58,7 +58,7 @@ func (a Analyzer) Declare(name string, source connector.Source, schema *sql.Sche
 func (a Analyzer) declaredWatermark(r *Relation, watermark *sql.Watermark) (*Relation, error) {
 	delay, err := a.watermarkDelay(watermark)
 	if err == nil {
-		r, err = a.WithWatermark(r, watermark.Column, delay)
+		r, err = a.withWatermark(r, watermark.Column, delay)
 	}
 	return r, fault.Locate(err, watermark.Pos)
 }
@@ -168,8 +168,8 @@ func (a Analyzer) watermarkDelay(watermark *sql.Watermark) (time.Duration, error
 
 func fits(n int64, unit time.Duration) bool { return max(n, -n) < math.MaxInt64/int64(unit) }
 
-// WithWatermark makes a column the event time of a stream. It does nothing to a static relation.
-func (a Analyzer) WithWatermark(r *Relation, column string, delay time.Duration) (*Relation, error) {
+// withWatermark makes a column the event time of a stream. It does nothing to a static relation.
+func (a Analyzer) withWatermark(r *Relation, column string, delay time.Duration) (*Relation, error) {
 	found, err := r.column(column)
 	switch {
 	case err != nil:

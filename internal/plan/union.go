@@ -19,20 +19,23 @@ func (a Analyzer) setOperation(operation *sql.SetOperation) (*Relation, error) {
 	if operation.Operator != "UNION" {
 		return a.intersectOrExcept(operation)
 	}
-	branches, err := tryMapped(operation.Inputs, a.relation)
+	branches, err := tryMapped(operation.Inputs, a.Analyze)
 	if err != nil {
 		return nil, err
 	}
-	r, err := a.Union(branches...)
+	if operation.ByName {
+		return a.unionByName(branches[0], branches[1], operation.AllowMissing)
+	}
+	r, err := a.union(branches...)
 	if err == nil && !operation.All {
-		r, err = r.Distinct()
+		r, err = r.distinct()
 	}
 	return r, fault.Locate(err, operation.Pos)
 }
 
-// Union returns all the rows of the relations, whose columns meet by place. The first gives them their names,
+// union returns all the rows of the relations, whose columns meet by place. The first gives them their names,
 // and says which is the event time.
-func (a Analyzer) Union(relations ...*Relation) (*Relation, error) {
+func (a Analyzer) union(relations ...*Relation) (*Relation, error) {
 	first := relations[0].Node.Columns()
 	common := types.Of(Fields(first))
 	for n, r := range relations {
@@ -90,9 +93,9 @@ func (a Analyzer) widen(n Node, to []*types.Type) (Node, error) {
 	return project(n, items), nil
 }
 
-// UnionByName is Union with the columns, and the fields of structs, meeting by name.
+// unionByName is Union with the columns, and the fields of structs, meeting by name.
 // With allowMissing, one that a side lacks is NULL there.
-func (a Analyzer) UnionByName(left, right *Relation, allowMissing bool) (*Relation, error) {
+func (a Analyzer) unionByName(left, right *Relation, allowMissing bool) (*Relation, error) {
 	sides := []*Relation{left, right}
 	for _, side := range sides {
 		if err := checkUniqueNames(side.columns.names()); err != nil {
@@ -114,7 +117,7 @@ func (a Analyzer) UnionByName(left, right *Relation, allowMissing bool) (*Relati
 	if err != nil {
 		return nil, err
 	}
-	return a.Union(sides...)
+	return a.union(sides...)
 }
 
 // mergeFields returns the fields of left and then those that only right has, at every depth of structs.

@@ -55,7 +55,7 @@ func (a Analyzer) provide(table *Table, primaryKey []string) (provided, error) {
 	}
 	scan := &Scan{Table: table}
 	for i, field := range slices.Concat(table.Fields, metadata) {
-		if scan.Output = append(scan.Output, newColumn(field.Name, field.Type)); i < len(table.Fields) {
+		if scan.Output = append(scan.Output, columnOf(field)); i < len(table.Fields) {
 			scan.Fields = append(scan.Fields, i)
 		} else {
 			scan.Metadata = append(scan.Metadata, field.Name)

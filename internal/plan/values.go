@@ -13,7 +13,7 @@ import (
 // Constants returns a static relation of rows that nothing will change.
 func Constants(fields []types.Field, rows *vec.Batch) *Relation {
 	return relationOf(&Values{Rows: rows, Output: mapped(fields, func(field types.Field) Column {
-		return newColumn(field.Name, field.Type)
+		return columnOf(field)
 	})})
 }
 
@@ -39,6 +39,7 @@ func (a Analyzer) values(values *sql.Values) (*Relation, error) {
 		if fields[i].Type, err = a.unifyColumn(rows, i); err != nil {
 			return nil, err
 		}
+		fields[i].NotNull = !slices.ContainsFunc(rows, func(row []*expr.Expr) bool { return row[i].Nullable(nil) })
 	}
 	batch := vec.NewBatch(types.Of(fields))
 	for _, row := range rows {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
 )
 
 // Grouped is the inside of a dataframe.GroupedData.
@@ -23,7 +22,7 @@ func (g Grouped) Parts() (Frame, sql.GroupingKind, []sql.Expr) { return g.frame,
 
 // Query returns the frame of one statement that has rows.
 func (s *Session) Query(text string) Frame {
-	return s.NewFrame(func(plan.Analyzer) (*plan.Relation, error) {
+	return s.NewFrame(func() (sql.Relation, error) {
 		statements, err := s.Parse(text)
 		if err != nil {
 			return nil, err
@@ -33,7 +32,7 @@ func (s *Session) Query(text string) Frame {
 				WithHint("Use Session.Exec for CREATE, INSERT, SET and DROP, and for several statements.")
 		}
 		result, err := s.Apply(context.Background(), statements[0])
-		return result.Rows, err
+		return &sql.Resolved{Analysed: result.Rows}, err
 	})
 }
 

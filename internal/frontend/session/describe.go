@@ -61,14 +61,14 @@ func (c *catalog) show(show *sql.Show) *plan.Relation {
 
 func (c *catalog) describe(describe *sql.Describe) (*plan.Relation, error) {
 	var declared []sql.Column
-	if table, ok := describe.Query.Body.(*sql.Table); ok {
+	if table, ok := describe.Query.(*sql.Table); ok {
 		if e := c.entries[strings.ToLower(table.Name)]; e != nil && e.schema != nil {
 			declared = e.schema.Columns
 		}
 	}
 	// A table that spells out every type is described as declared, which also serves a sink.
 	if len(declared) == 0 || slices.ContainsFunc(declared, func(column sql.Column) bool { return !column.IsData() }) {
-		relation, err := c.analyzer().Query(describe.Query)
+		relation, err := c.analyzer().Analyze(describe.Query)
 		if err != nil {
 			return nil, err
 		}

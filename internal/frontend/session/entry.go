@@ -100,7 +100,11 @@ func (e *entry) relation(c *catalog) (*plan.Relation, error) {
 	if err != nil {
 		return nil, e.table.Locate(err)
 	}
-	relation, err := c.declare(e.name, source, e.schema)
+	schema, err := c.completeSchema(source, e.schema)
+	if err != nil {
+		return nil, e.table.Locate(err)
+	}
+	relation, err := c.analyzer().Declare(e.name, source, schema)
 	if err == nil {
 		err = c.applyOptions(plan.Tables(relation.Node)[0], e.table)
 	}
@@ -111,8 +115,8 @@ func (e *entry) relation(c *catalog) (*plan.Relation, error) {
 	return relation, nil
 }
 
-// declare returns the relation of a source. A static one that has no columns is asked for them.
-func (c *catalog) declare(name string, source connector.Source, schema *sql.Schema) (*plan.Relation, error) {
+// completeSchema asks a static source that has no columns for them, and adds the one for rescued data.
+func (c *catalog) completeSchema(source connector.Source, schema *sql.Schema) (*sql.Schema, error) {
 	info, err := source.Describe()
 	if err != nil {
 		return nil, err
@@ -143,7 +147,7 @@ func (c *catalog) declare(name string, source connector.Source, schema *sql.Sche
 	} else if info.Rescued != "" && completed.Fields()[at].Type.Kind != types.KindString {
 		return nil, fault.Script("", "the column `%s` keeps rescued data, and so must be a STRING", info.Rescued)
 	}
-	return c.analyzer().Declare(name, source, &completed)
+	return &completed, nil
 }
 
 // applyOptions gives a new table the options that are the engine's, not its connector's.

@@ -14,29 +14,39 @@ import (
 // Frame is the inside of a dataframe.DataFrame: a relation, or the first error on the way to it.
 type Frame struct {
 	session  *Session
+	node     sql.Relation
 	relation *plan.Relation
 	err      error
 }
 
-// NewFrame returns the frame that build makes with the session's analyzer.
-func (s *Session) NewFrame(build func(plan.Analyzer) (*plan.Relation, error)) (f Frame) {
+// NewFrame analyses the relation that build returns.
+func (s *Session) NewFrame(build func() (sql.Relation, error)) (f Frame) {
 	defer fault.Recover(&f.err, "analysing a DataFrame")
 	f.session = s
-	f.relation, f.err = build(s.catalog(context.Background()).analyzer())
+	if f.node, f.err = build(); f.err == nil {
+		f.relation, f.err = s.catalog(context.Background()).analyzer().Analyze(f.node)
+	}
 	return f
 }
 
 // Read returns the frame of a source made in Go. The schema is a column list, or "" to take the source's.
 func (s *Session) Read(source connector.Source, schema string) Frame {
-	return s.NewFrame(func(plan.Analyzer) (_ *plan.Relation, err error) {
-		var parsed *sql.Schema
+	return s.NewFrame(func() (_ sql.Relation, err error) {
+		read := &sql.Read{Source: source}
 		if schema != "" {
-			if parsed, err = sql.ParseSchema(schema); err != nil {
-				return nil, err
-			}
+			read.Schema, err = sql.ParseSchema(schema)
 		}
-		return s.catalog(context.Background()).declare("", source, parsed)
+		if err == nil {
+			read.Schema, err = s.catalog(context.Background()).completeSchema(source, read.Schema)
+		}
+		return read, err
 	})
+}
+
+// Node returns the frame as the input of a further step.
+func (f Frame) Node() (sql.Relation, error) {
+	_, relation, err := f.Parts()
+	return &sql.Resolved{Of: f.node, Analysed: relation}, err
 }
 
 // Parts returns what the frame holds.
@@ -47,12 +57,13 @@ func (f Frame) Parts() (*Session, *plan.Relation, error) {
 	return f.session, f.relation, f.err
 }
 
-// Then returns the frame that step makes of f's relation, or f if that has failed.
-func (f Frame) Then(step func(plan.Analyzer, *plan.Relation) (*plan.Relation, error)) Frame {
-	if f.session == nil || f.err != nil {
+// Then returns the frame of the step that next puts on f, or f if that has failed.
+func (f Frame) Then(next func(input sql.Relation) (sql.Relation, error)) Frame {
+	input, err := f.Node()
+	if err != nil {
 		return f
 	}
-	return f.session.NewFrame(func(a plan.Analyzer) (*plan.Relation, error) { return step(a, f.relation) })
+	return f.session.NewFrame(func() (sql.Relation, error) { return next(input) })
 }
 
 // Write is the inside of a dataframe.Write.

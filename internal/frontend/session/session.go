@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
@@ -36,17 +37,17 @@ type Session struct {
 	mutex          sync.Mutex
 	settings       Settings
 	entries        map[string]*entry // by lower-case name, as are the functions
-	functions      map[string]plan.Function
-	tableFunctions map[string]plan.Function
-	groupFunctions map[string]*plan.GroupFunction
+	functions      map[string]sql.Function
+	tableFunctions map[string]sql.Function
+	groupFunctions map[string]*sql.GroupFunction
 }
 
 // New returns a session with nothing in it.
 func New() *Session {
 	return &Session{
 		settings: Settings{Name: "pipeline", Zone: time.UTC, Stdout: os.Stdout, Log: slog.Default()},
-		entries:  map[string]*entry{}, functions: map[string]plan.Function{}, tableFunctions: map[string]plan.Function{},
-		groupFunctions: map[string]*plan.GroupFunction{},
+		entries:  map[string]*entry{}, functions: map[string]sql.Function{}, tableFunctions: map[string]sql.Function{},
+		groupFunctions: map[string]*sql.GroupFunction{},
 	}
 }
 
@@ -76,21 +77,21 @@ func (s *Session) Job(writes ...task.Write) task.Job {
 }
 
 // AddFunction registers a scalar function, in place of any of that name.
-func (s *Session) AddFunction(name string, function plan.Function) {
+func (s *Session) AddFunction(name string, function sql.Function) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.functions[strings.ToLower(name)] = function
 }
 
 // AddTableFunction registers a table function, in place of any of that name.
-func (s *Session) AddTableFunction(name string, function plan.Function) {
+func (s *Session) AddTableFunction(name string, function sql.Function) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.tableFunctions[strings.ToLower(name)] = function
 }
 
 // AddGroupFunction registers a group-state function, in place of any of its name.
-func (s *Session) AddGroupFunction(function *plan.GroupFunction) {
+func (s *Session) AddGroupFunction(function *sql.GroupFunction) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.groupFunctions[strings.ToLower(function.Name)] = function
@@ -109,9 +110,9 @@ type catalog struct {
 	ctx            context.Context // under which tables infer their columns
 	settings       Settings
 	entries        map[string]*entry
-	functions      map[string]plan.Function
-	tableFunctions map[string]plan.Function
-	groupFunctions map[string]*plan.GroupFunction
+	functions      map[string]sql.Function
+	tableFunctions map[string]sql.Function
+	groupFunctions map[string]*sql.GroupFunction
 	stretches      map[*entry]*plan.Relation // nil, but see readingOnce
 }
 
@@ -125,13 +126,13 @@ func (c *catalog) analyzer() plan.Analyzer {
 	return plan.Analyzer{Env: expr.Env{Zone: c.settings.Zone}, Catalog: c}
 }
 
-func (c *catalog) Function(name string) plan.Function { return c.functions[strings.ToLower(name)] }
+func (c *catalog) Function(name string) sql.Function { return c.functions[strings.ToLower(name)] }
 
-func (c *catalog) TableFunction(name string) plan.Function {
+func (c *catalog) TableFunction(name string) sql.Function {
 	return c.tableFunctions[strings.ToLower(name)]
 }
 
-func (c *catalog) GroupFunction(name string) *plan.GroupFunction {
+func (c *catalog) GroupFunction(name string) *sql.GroupFunction {
 	return c.groupFunctions[strings.ToLower(name)]
 }
 

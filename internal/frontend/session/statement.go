@@ -30,7 +30,7 @@ func (s *Session) Apply(ctx context.Context, statement sql.Statement) (result Re
 	c := s.catalog(ctx)
 	switch statement := statement.(type) {
 	case *sql.Query:
-		result.Rows, err = c.analyzer().Query(statement)
+		result.Rows, err = c.analyzer().Analyze(statement.Rows)
 	case *sql.Insert:
 		result.Write, err = c.insert(statement)
 	case *sql.CreateTable:
@@ -106,7 +106,7 @@ func (s *Session) createView(c *catalog, view *sql.CreateView) error {
 }
 
 func (c *catalog) view(view *sql.CreateView) (*plan.Relation, error) {
-	relation, err := c.analyzer().Query(view.Query)
+	relation, err := c.analyzer().Analyze(view.Query)
 	if err == nil && view.Columns != nil {
 		return relation.Renamed(view.Columns)
 	}

@@ -1,4 +1,5 @@
-// Package sql turns Spark SQL queries and Flink-style table declarations into syntax trees.
+// Package unresolved is the first stage of a plan: relations and expressions as plain data, with names that are not
+// yet looked up. The front ends only build it, so they cannot disagree on what it means.
 package sql
 
 import (
@@ -53,6 +54,8 @@ const (
 type Name struct {
 	At
 	Parts []string
+	// Plan, if not 0, is the id of the Tagged relation that has the column.
+	Plan int64
 }
 
 // Star is all the columns of the input or of a table, or all the fields of a struct.
@@ -60,6 +63,7 @@ type Star struct {
 	At
 	Qualifier []string
 	Except    []*Name
+	Plan      int64 // as that of a Name
 }
 
 // Call applies a function by its name in lower case. Operators and special syntax are calls too:
@@ -104,14 +108,15 @@ type Lambda struct {
 // Alias names a select item or a field of a struct. Only a generator takes several names.
 type Alias struct {
 	At
-	Value Expr
-	Names []string
+	Value    Expr
+	Names    []string
+	Metadata string // as that of a types.Field
 }
 
 // Subquery is a query used as a value: scalar unless Exists or In is set.
 type Subquery struct {
 	At
-	Query  *Query
+	Query  Relation
 	Exists bool
 	In     Expr // the value that is looked for among the query's rows
 }
@@ -161,134 +166,3 @@ func (*Lambda) isExpr()        {}
 func (*Alias) isExpr()         {}
 func (*Subquery) isExpr()      {}
 func (*TableArgument) isExpr() {}
-
-// Query is a relation with the clauses that stand around it.
-type Query struct {
-	At
-	With          []CTE
-	Body          Relation
-	OrderBy       []SortItem
-	Limit, Offset Expr
-}
-
-// CTE is a named query in a WITH clause.
-type CTE struct {
-	At
-	Name    string
-	Columns []string
-	Query   *Query
-}
-
-// Relation is anything that has rows.
-type Relation interface {
-	Position() fault.Pos
-	isRelation()
-}
-
-// Select is a SELECT up to its WINDOW clause.
-type Select struct {
-	At
-	Distinct        bool
-	DistinctOn      []Expr
-	WithinWatermark bool
-	Items           []Expr
-	From            Relation // nil without FROM
-	Where           Expr
-	GroupBy         *GroupBy
-	Having          Expr
-	Windows         map[string]*Over // by name in lower case
-}
-
-// GroupBy is a GROUP BY clause. Its grouping sets are the cross product of those of its elements.
-type GroupBy struct {
-	All      bool
-	Elements []Grouping
-}
-
-// Grouping is an element of GROUP BY: Keys if it is Plain, and otherwise made of Parts.
-// The Keys of GroupingSets are those that stand before it, as in GROUP BY a, b GROUPING SETS (a).
-type Grouping struct {
-	Kind  GroupingKind
-	Keys  []Expr
-	Parts []Grouping
-}
-
-// GroupingKind says how a Grouping makes its sets.
-type GroupingKind uint8
-
-// The kinds of grouping.
-const (
-	Plain GroupingKind = iota
-	Rollup
-	Cube
-	GroupingSets
-)
-
-// SetOperation combines two or more inputs, from left to right.
-type SetOperation struct {
-	At
-	Operator string // "UNION", "INTERSECT" or "EXCEPT"
-	All      bool
-	Inputs   []Relation
-}
-
-// Values is an inline table.
-type Values struct {
-	At
-	Rows [][]Expr
-}
-
-// Table names a table, a view or a CTE.
-type Table struct {
-	At
-	Name string
-	AsOf Expr // of FOR SYSTEM_TIME AS OF
-}
-
-// TableFunction makes rows from its arguments, which may read the relation to its left in a Join.
-// UNNEST is a call of "unnest", and a LATERAL VIEW is a join to one of these.
-type TableFunction struct {
-	At
-	Call       *Call
-	Ordinality bool
-}
-
-// Aliased gives a relation a name, and perhaps its columns too.
-type Aliased struct {
-	At
-	Input   Relation
-	Name    string
-	Columns []string
-}
-
-// Join pairs the rows of two relations.
-type Join struct {
-	At
-	Kind             JoinKind
-	Left, Right      Relation
-	Natural, Lateral bool
-	On               Expr
-	Using            []string
-}
-
-// JoinKind is the keyword of a join. CROSS JOIN and the comma are inner joins.
-type JoinKind string
-
-// The kinds of join.
-const (
-	InnerJoin JoinKind = "INNER"
-	LeftJoin  JoinKind = "LEFT"
-	RightJoin JoinKind = "RIGHT"
-	FullJoin  JoinKind = "FULL"
-	SemiJoin  JoinKind = "SEMI"
-	AntiJoin  JoinKind = "ANTI"
-)
-
-func (*Query) isRelation()         {}
-func (*Select) isRelation()        {}
-func (*SetOperation) isRelation()  {}
-func (*Values) isRelation()        {}
-func (*Table) isRelation()         {}
-func (*TableFunction) isRelation() {}
-func (*Aliased) isRelation()       {}
-func (*Join) isRelation()          {}

@@ -9,7 +9,7 @@ func (p *parser) from() Relation {
 		case p.accept(","):
 			if p.is("LATERAL") || p.is("UNNEST", "(") {
 				// It reads all that is to its left, and so do the joins after it.
-				left = p.joinsAfter(&Join{At: at, Kind: InnerJoin, Left: left, Lateral: p.maybe("LATERAL"), Right: p.tableTerm()})
+				left = p.joinsAfter(&Join{At: at, Kind: InnerJoin, Left: left, Lateral: p.maybe("LATERAL"), Right: p.tableTerm(nil)})
 			} else {
 				left = &Join{At: at, Kind: InnerJoin, Left: left, Right: p.joins()}
 			}
@@ -38,7 +38,7 @@ func (p *parser) lateralView(at At, left Relation) Relation {
 
 func (p *parser) joins() Relation {
 	defer p.nest()()
-	return p.joinsAfter(p.tableTerm())
+	return p.joinsAfter(p.tableTerm(nil))
 }
 
 func (p *parser) joinsAfter(left Relation) Relation {
@@ -52,7 +52,8 @@ func (p *parser) joinsAfter(left Relation) Relation {
 		if join.Kind == "" {
 			join.Kind = InnerJoin
 		}
-		join.Lateral, join.Right = p.maybe("LATERAL"), p.tableTerm()
+		join.Lateral = p.maybe("LATERAL")
+		join.Right = p.tableTerm(join)
 		if !join.Natural && p.accept("ON") {
 			join.On = p.expr()
 		} else if !join.Natural && p.accept("USING") {
@@ -81,11 +82,12 @@ func (p *parser) joinKind() JoinKind {
 	}
 }
 
-func (p *parser) tableTerm() Relation {
+// tableTerm reads the right side of a join, or with nil any other table.
+func (p *parser) tableTerm(join *Join) Relation {
 	var term Relation
 	switch at := p.at(); {
 	case p.opensQuery(p.next):
-		term = p.parenthesizedQuery()
+		term = &Aliased{At: at, Input: p.parenthesizedQuery()}
 	case p.maybe("("):
 		term = p.joins()
 		p.expect(")")
@@ -99,12 +101,13 @@ func (p *parser) tableTerm() Relation {
 	case p.ahead(1).is("("):
 		term = p.tableFunction()
 	default:
-		table := &Table{At: at, Name: p.tableName()}
+		term = &Table{At: at, Name: p.tableName()}
 		if p.maybe("FOR", "SYSTEM_TIME") {
-			p.expect("AS", "OF")
-			table.AsOf = p.value()
+			if p.expect("AS", "OF"); join == nil {
+				unsupported(at, "FOR SYSTEM_TIME AS OF, other than on the right of a join,")
+			}
+			join.AsOf = p.value()
 		}
-		term = table
 	}
 	term = p.aliased(term)
 	if p.isAny("PIVOT", "UNPIVOT", "TABLESAMPLE") {
@@ -146,6 +149,9 @@ func (p *parser) aliased(input Relation) Relation {
 	}
 	if !p.maybe("AS") && !p.atBareAlias() {
 		return input
+	}
+	if subquery, ok := input.(*Aliased); ok && subquery.Name == "" {
+		input = subquery.Input
 	}
 	aliased := &Aliased{At: p.at(), Input: input, Name: p.name("an alias")}
 	if p.is("(") {

@@ -3,6 +3,7 @@ package sql
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -151,9 +152,11 @@ var callForms = map[string]string{
 	"position/2": "locate($, $, 1)", "extract/2": "extract($ FROM $)", "percentile/2": "percentile($, $, 1)",
 }
 
+var infixNames = strings.Fields("+ - * / % div & | ^ << >> >>> = < <= > >= <=>")
+
 func (p *printer) call(c *Call) {
 	form := callForms[c.Name+"/"+strconv.Itoa(len(c.Args))]
-	if _, infix := operators[strings.ToUpper(c.Name)]; infix && form == "" && len(c.Args) == 2 {
+	if slices.Contains(infixNames, c.Name) && form == "" && len(c.Args) == 2 {
 		form = "($ " + c.Name + " $)"
 	}
 	switch {

@@ -43,12 +43,12 @@ func (p *parser) opensQuery(index int) bool {
 	return p.startsQuery(index + 1)
 }
 
-func (p *parser) query() *Query {
+func (p *parser) query() Relation {
 	defer p.nest()()
 	return p.queryAfter(p.at(), p.with())
 }
 
-func (p *parser) parenthesizedQuery() *Query {
+func (p *parser) parenthesizedQuery() Relation {
 	p.expect("(")
 	query := p.query()
 	p.expect(")")
@@ -78,8 +78,8 @@ func (p *parser) with() []CTE {
 	})
 }
 
-func (p *parser) queryAfter(at At, with []CTE) *Query {
-	query := &Query{At: at, With: with}
+func (p *parser) queryAfter(at At, with []CTE) Relation {
+	query := &Clauses{At: at, With: with}
 	query.Body = p.setOperations(func() Relation { return p.setOperations(p.queryTerm, "INTERSECT") },
 		"UNION", "EXCEPT", "MINUS")
 	query.OrderBy = p.orderBy()
@@ -99,7 +99,7 @@ func (p *parser) queryAfter(at At, with []CTE) *Query {
 	if p.is("|>") {
 		unsupported(p.at(), "the pipe operator |>")
 	}
-	return query
+	return query.Plan()
 }
 
 // setOperations gathers a run of one operator in one node, so that a long UNION ALL is wide and not deep.
@@ -186,7 +186,7 @@ func (p *parser) selectAfter(at At, from Relation) Relation {
 	if p.is("QUALIFY") {
 		unsupported(p.at(), "QUALIFY")
 	}
-	return s
+	return s.Plan()
 }
 
 func (p *parser) selectItem() Expr {

@@ -8,45 +8,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 )
 
-// Schema is the column list of a table.
-type Schema struct {
-	Columns    []Column
-	Watermark  *Watermark
-	PrimaryKey []string
-}
-
-// Column declares a field of the data, unless it has Metadata or is Computed.
-type Column struct {
-	At
-	Name     string
-	Type     *types.Type // nil if Computed
-	Metadata string      // the name of what the source provides
-	Computed Expr
-	NotNull  bool
-	Comment  string
-}
-
-// IsData reports whether c is a field of the table's records.
-func (c Column) IsData() bool { return c.Computed == nil && c.Metadata == "" }
-
-// Watermark is WATERMARK FOR Column AS Value.
-type Watermark struct {
-	At
-	Column string
-	Value  Expr
-}
-
-// Fields returns the columns that are in the data.
-func (s *Schema) Fields() []types.Field {
-	var fields []types.Field
-	for _, column := range s.Columns {
-		if column.IsData() {
-			fields = append(fields, types.Field{Name: column.Name, Type: column.Type})
-		}
-	}
-	return fields
-}
-
 func (p *parser) schema() *Schema {
 	schema, seen := &Schema{}, map[string]bool{}
 	for more := true; more; more = p.accept(",") {

@@ -22,9 +22,7 @@ func dump(v reflect.Value) string {
 	case *Name:
 		return strings.Join(node.Parts, ".")
 	case *Table:
-		if node.AsOf == nil {
-			return node.Name
-		}
+		return node.Name
 	case *Constant:
 		return fmt.Sprintf("%v:%s", node.Value, node.Type)
 	case *types.Type:

@@ -2,98 +2,7 @@ package sql
 
 import (
 	"strings"
-
-	"github.com/mbatch-engine/mbatch/internal/fault"
 )
-
-// Statement is one step of a script: a *Query or one of the types below.
-type Statement interface {
-	Position() fault.Pos
-	isStatement()
-}
-
-// CreateTable declares a source or a sink.
-type CreateTable struct {
-	At
-	Name                   string
-	OrReplace, IfNotExists bool
-	Schema                 *Schema // nil without a column list
-	PartitionedBy          []string
-	Comment                string
-	Options                []Option
-}
-
-// Option is a key and its value, at the place of the key.
-type Option struct {
-	At
-	Key, Value string
-	ValuePos   fault.Pos
-}
-
-// CreateView names a query.
-type CreateView struct {
-	At
-	Name                   string
-	OrReplace, IfNotExists bool
-	Columns                []string
-	Query                  *Query
-}
-
-// Drop forgets a table or a view.
-type Drop struct {
-	At
-	Name           string
-	View, IfExists bool
-}
-
-// Insert writes a query's rows to a table. Its place is that of the table's name.
-type Insert struct {
-	At
-	Table             string
-	Columns           []string
-	Partition         []PartitionValue
-	Overwrite, ByName bool
-	Query             *Query
-}
-
-// PartitionValue is an item of an INSERT's PARTITION clause.
-type PartitionValue struct {
-	At
-	Column string
-	Value  Expr // nil if the query gives it
-}
-
-// Set changes a setting of the session. SET TIME ZONE has the key "timeZone".
-type Set struct{ Option }
-
-// Show lists the tables and views, or the functions.
-type Show struct {
-	At
-	Functions bool
-	Pattern   string // of LIKE, or ""
-}
-
-// Describe lists the columns of a query. For a table or view, its Body is a *Table.
-type Describe struct {
-	At
-	Query *Query
-}
-
-// Explain shows the plan of a *Query or an *Insert.
-type Explain struct {
-	At
-	Statement Statement
-}
-
-func (*Query) isStatement()       {}
-func (*CreateTable) isStatement() {}
-func (*CreateView) isStatement()  {}
-func (*Drop) isStatement()        {}
-func (*Insert) isStatement()      {}
-func (*Set) isStatement()         {}
-func (*Show) isStatement()        {}
-func (*Describe) isStatement()    {}
-func (*Explain) isStatement()     {}
 
 func (p *parser) script() []Statement {
 	var statements []Statement
@@ -141,7 +50,7 @@ func (p *parser) statement() Statement {
 func (p *parser) queryOrInsert() Statement {
 	at, with := p.at(), p.with()
 	if !p.accept("INSERT") {
-		return p.queryAfter(at, with)
+		return &Query{At: at, Rows: p.queryAfter(at, with)}
 	}
 	insert := &Insert{Overwrite: p.oneOf("INTO", "OVERWRITE") == "OVERWRITE"}
 	p.maybe("TABLE")
@@ -162,7 +71,7 @@ func (p *parser) queryOrInsert() Statement {
 	}
 	insert.Query = p.query()
 	if with != nil {
-		insert.Query = &Query{At: at, With: with, Body: insert.Query}
+		insert.Query = &With{At: at, CTEs: with, Input: insert.Query}
 	}
 	return insert
 }
@@ -173,7 +82,7 @@ func (p *parser) describe(at At) Statement {
 	}
 	p.maybe("TABLE")
 	p.skipAny("EXTENDED", "FORMATTED")
-	return &Describe{At: at, Query: &Query{At: at, Body: &Table{At: p.at(), Name: p.tableName()}}}
+	return &Describe{At: at, Query: &Table{At: p.at(), Name: p.tableName()}}
 }
 
 func (p *parser) set(at At) Statement {

@@ -23,7 +23,7 @@ func (p printer) distinctOn(s *sql.Select) string {
 		}
 		keys := mapped(s.DistinctOn, d.key)
 		eventTime := d.keepEventTime()
-		rows := append(p.frame(&sql.Query{Body: &d.inner}, p.ctes),
+		rows := append(p.frame(&sql.Clauses{Body: &d.inner}, p.ctes),
 			pyCall(".dropDuplicates"+when(s.WithinWatermark, "WithinWatermark"), pyList("[", pyStrings(keys), "]")))
 		// Spark would prune an event time that nothing reads later, and then take no row for late.
 		if eventTime != "" && !s.WithinWatermark && !slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, eventTime) }) {

@@ -110,8 +110,8 @@ func (t *translator) fit(rows chain, statement *sql.Insert, given []types.Field,
 }
 
 // namesEveryColumn reports whether it is plain to see that Spark gives the columns of a query the names that mbatch does.
-func namesEveryColumn(query *sql.Query) bool {
-	s, ok := query.Body.(*sql.Select)
+func namesEveryColumn(query sql.Relation) bool {
+	s, ok := clausesOf(query).Body.(*sql.Select)
 	return ok && !slices.ContainsFunc(s.Items, func(item sql.Expr) bool {
 		switch item.(type) {
 		case *sql.Alias, *sql.Name:

@@ -1,6 +1,7 @@
 package spark
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 
@@ -29,15 +30,15 @@ type cte struct {
 }
 
 // frame returns the Python for the rows of a query.
-func (t *translator) frame(query *sql.Query, ctes *cte) chain {
+func (t *translator) frame(query sql.Relation, ctes *cte) chain {
 	return chain{"spark.sql(" + t.pySQL(compact(printer{translator: t, ctes: ctes}.query(query))) + ")"}
 }
 
 // within returns a part of the query as a query of its own, with the CTEs that are in scope.
-func (p printer) within(body sql.Relation) *sql.Query {
-	query := &sql.Query{Body: body}
+func (p printer) within(body sql.Relation) *sql.Clauses {
+	query := &sql.Clauses{Body: body}
 	for named := p.ctes; named != nil; named = named.outer {
-		query = &sql.Query{With: []sql.CTE{named.CTE}, Body: query}
+		query = &sql.Clauses{With: []sql.CTE{named.CTE}, Body: query}
 	}
 	return query
 }
@@ -66,8 +67,8 @@ func parenthesized(query string) string {
 	return "(\n" + indent(query) + "\n)"
 }
 
-func (p printer) query(q *sql.Query) string {
-	outer := p.ctes
+func (p printer) query(r sql.Relation) string {
+	q, outer := clausesOf(r), p.ctes
 	for _, named := range q.With {
 		p.ctes = &cte{CTE: named, outer: p.ctes, owner: p.current}
 	}
@@ -92,11 +93,11 @@ func (p printer) columnList(names []string) string {
 	return when(names != nil, "("+p.names(names, ", ")+")")
 }
 
-func (p printer) orderedBody(q *sql.Query) string {
+func (p printer) orderedBody(q *sql.Clauses) string {
 	if s, ok := q.Body.(*sql.Select); ok && s.DistinctOn == nil {
 		return p.selectClause(s, q.OrderBy)
 	}
-	if inner, ok := q.Body.(*sql.Query); ok && inner.With == nil && q.OrderBy == nil && q.Limit == nil && q.Offset == nil {
+	if inner, ok := q.Body.(*sql.Clauses); ok && inner.With == nil && q.OrderBy == nil && q.Limit == nil && q.Offset == nil {
 		return p.query(inner)
 	}
 	return p.term(q.Body) + p.orderBy(q.OrderBy)
@@ -108,13 +109,13 @@ func (p printer) orderBy(items []sql.SortItem) string {
 
 // term spells a relation where a query stands.
 func (p printer) term(r sql.Relation) string {
-	switch r := r.(type) {
+	switch r := gathered(r).(type) {
 	case *sql.Select:
 		if r.DistinctOn != nil {
 			return "SELECT * FROM " + p.name(p.distinctOn(r))
 		}
 		return p.selectClause(r, nil)
-	case *sql.Query:
+	case *sql.Clauses:
 		return parenthesized(p.query(r))
 	case *sql.SetOperation:
 		return strings.Join(mapped(r.Inputs, func(input sql.Relation) string {
@@ -125,8 +126,12 @@ func (p printer) term(r sql.Relation) string {
 		}), "\n"+r.Operator+when(r.All, " ALL")+"\n")
 	case *sql.Values:
 		return "VALUES " + strings.Join(mapped(r.Rows, func(row []sql.Expr) string { return "(" + p.exprs(row) + ")" }), ", ")
-	default:
+	case *sql.Table, *sql.TableFunction, *sql.Aliased, *sql.Join:
 		return p.selectClause(&sql.Select{Items: []sql.Expr{&sql.Star{}}, From: r}, nil)
+	default:
+		p.refuse(r.Position(), "a job for Spark cannot be written from a query with %s", strings.ToUpper(reflect.TypeOf(r).Elem().Name())).
+			WithHint("Write that query in PySpark itself.")
+		return "SELECT 1"
 	}
 }
 
@@ -204,6 +209,15 @@ func (p *printer) from(r sql.Relation) source {
 		return source{text: p.table(r)}
 	}
 	left := p.from(join.Left)
+	if join.AsOf != nil {
+		right := join.Right
+		if alias, ok := right.(*sql.Aliased); ok {
+			right = alias.Input
+		}
+		p.refuse(right.Position(), "Spark has no temporal or lookup join (FOR SYSTEM_TIME AS OF)").
+			WithHint("A plain join with a static table runs on both engines.")
+		return left
+	}
 	if function, alias := generatorOf(join.Right); function != nil {
 		return p.lateralView(left, join, function, alias)
 	}
@@ -229,7 +243,7 @@ func (p printer) table(r sql.Relation) string {
 		alias = &sql.Aliased{Input: r}
 	}
 	text, name, columns := "", alias.Name, alias.Columns
-	switch input := alias.Input.(type) {
+	switch input := gathered(alias.Input).(type) {
 	case *sql.Table:
 		text = p.tableName(input)
 		if qualifier := input.Name[strings.LastIndexByte(input.Name, '.')+1:]; name == "" && !strings.EqualFold(text, p.name(qualifier)) {
@@ -241,7 +255,7 @@ func (p printer) table(r sql.Relation) string {
 		} else {
 			text, columns = p.generator(nil, function, alias, nil)
 		}
-	case *sql.Query:
+	case *sql.Clauses:
 		text = parenthesized(p.query(input))
 	default:
 		text = parenthesized(p.term(input))
@@ -254,11 +268,6 @@ func (p printer) table(r sql.Relation) string {
 
 // tableName returns what Spark calls a table, a view or a CTE.
 func (p printer) tableName(table *sql.Table) string {
-	if table.AsOf != nil {
-		p.refuse(table.Pos, "Spark has no temporal or lookup join (FOR SYSTEM_TIME AS OF)").
-			WithHint("A plain join with a static table runs on both engines.")
-		return p.name(table.Name)
-	}
 	name, streaming := table.Name, false
 	if named := p.ctes.find(table.Name); named != nil {
 		if name = p.cteName(named); p.inSubquery {

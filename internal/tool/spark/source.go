@@ -48,7 +48,7 @@ func (t *translator) source(r *relation) string {
 		}
 		return c
 	}, d.Name))
-	analysed, err := t.analyse(&sql.Query{Body: &sql.Table{Name: d.Name}})
+	analysed, err := t.analyse(&sql.Clauses{Body: &sql.Table{Name: d.Name}})
 	kind := d.choice("connector", "")
 	if err != nil || sources[kind] == nil {
 		t.refuse(d.place("connector"), "a job cannot read a %s table", kind)

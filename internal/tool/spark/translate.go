@@ -180,8 +180,8 @@ func (t *translator) newStep(write func() string) *step {
 }
 
 // analyse asks the session for the columns and the plan of a query.
-func (t *translator) analyse(query *sql.Query) (*plan.Relation, error) {
-	result, err := t.session.Apply(t.ctx, query)
+func (t *translator) analyse(query sql.Relation) (*plan.Relation, error) {
+	result, err := t.session.Apply(t.ctx, &sql.Query{Rows: planOf(query)})
 	return result.Rows, err
 }
 
