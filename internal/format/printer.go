@@ -62,7 +62,7 @@ func (t *Times) Epoch(v *vec.Vector, i int) (int64, bool) {
 func (t *Times) Append(dst []byte, v *vec.Vector, i int, zone *time.Location) []byte {
 	switch {
 	case v.Type.Kind == types.KindDate:
-		return t.date.Append(dst, int64(vec.Values[int32](v)[i])*datetime.Day, time.UTC)
+		return t.date.AppendDate(dst, vec.Values[int32](v)[i])
 	case v.Type.Kind == types.KindTimestampNTZ:
 		return t.ntz.Append(dst, vec.Values[int64](v)[i], time.UTC)
 	case t.zone != nil:

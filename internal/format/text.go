@@ -109,6 +109,15 @@ func (t *Text) Parser(typ *types.Type, zone *time.Location) Parser {
 		return t.orNull(t.parseDate)
 	case typ.IsTimestamp():
 		return t.orNull(func(v *vec.Vector, text []byte) *RecordError { return t.parseTimestamp(v, text, zone) })
+	case typ.Kind == types.KindCalendar:
+		return t.orNull(func(v *vec.Vector, text []byte) *RecordError {
+			interval, ok := datetime.ParseCalendar(View(text))
+			if !ok {
+				return Mismatch(text, v.Type)
+			}
+			vec.Append(v, interval.Slot())
+			return nil
+		})
 	case typ.IsInterval():
 		return t.orNull(parseInterval)
 	default:

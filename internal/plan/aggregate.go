@@ -72,6 +72,9 @@ func (b binder) blameAlias(c *sql.Call, err error) error {
 // withoutWithinGroup rewrites percentile_cont(p) WITHIN GROUP (ORDER BY x) as percentile(x, p), and gives
 // percentile_disc and mode the arguments x, p or true, and whether the order is descending.
 func withoutWithinGroup(c *sql.Call, name string) (*sql.Call, error) {
+	if name == "listagg" || name == "string_agg" {
+		return orderedList(c)
+	}
 	fractions, known := map[string]int{"percentile_cont": 1, "percentile_disc": 1, "mode": 0}[name]
 	if !known {
 		return nil, fault.Script(unsupportedSyntax, "%s takes no WITHIN GROUP", name)
@@ -93,6 +96,25 @@ func withoutWithinGroup(c *sql.Call, name string) (*sql.Call, error) {
 		plain.Name, plain.Args = "percentile", []sql.Expr{order.Value, rest}
 	default:
 		plain.Name, plain.Args = "percentile", []sql.Expr{order.Value, c.Args[0]}
+	}
+	return &plain, nil
+}
+
+// orderedList gives listagg its separator, and then each key with its direction and the place of its NULLs.
+func orderedList(c *sql.Call) (*sql.Call, error) {
+	if len(c.Args) == 0 || len(c.Args) > 2 {
+		return nil, fault.Script("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s cannot take %d arguments", c.Name, len(c.Args))
+	}
+	anyTable := func(string) bool { return true }
+	plain := *c
+	plain.Name, plain.WithinGroup, plain.Args = "listagg", nil, append(slices.Clone(c.Args), &sql.Constant{Type: types.Null})[:2]
+	for _, key := range c.WithinGroup {
+		if c.Distinct && !strings.EqualFold(sql.ColumnName(key.Value, anyTable), sql.ColumnName(c.Args[0], anyTable)) {
+			return nil, fault.Script("INVALID_WITHIN_GROUP_EXPRESSION.MISMATCH_WITH_DISTINCT_INPUT",
+				"with DISTINCT, %s can be ordered only by its own argument", c.Name)
+		}
+		plain.Args = append(plain.Args, key.Value,
+			&sql.Constant{Type: types.Boolean, Value: key.Descending}, &sql.Constant{Type: types.Boolean, Value: key.NullsFirst})
 	}
 	return &plain, nil
 }
@@ -226,6 +248,9 @@ func checkComparable(columns scope) error {
 		if column.typ.Contains(types.KindMap) {
 			return fault.Script("UNSUPPORTED_FEATURE.SET_OPERATION_ON_MAP_TYPE", "%s is %s, and maps cannot be compared",
 				quoted(column.name), column.typ.SQL()).WithHint("Use sort_array(map_entries(...)) in its place.")
+		} else if column.typ.Contains(types.KindVariant) {
+			return fault.Script("UNSUPPORTED_FEATURE.SET_OPERATION_ON_VARIANT_TYPE", "%s is %s, which cannot be compared",
+				quoted(column.name), column.typ.SQL()).WithHint("Cast it to the type that it holds, or use to_json.")
 		}
 	}
 	return nil

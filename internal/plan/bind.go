@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 
+	_ "github.com/mbatch-engine/mbatch/internal/function" // registers the families
+
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
@@ -162,7 +164,7 @@ func (b binder) name(name *sql.Name) (*expr.Expr, error) {
 func (b binder) nameOfNoColumn(name *sql.Name) (*expr.Expr, error) {
 	parts := name.Parts
 	switch word := strings.ToLower(strings.Join(parts, ".")); word {
-	case "current_date", "current_timestamp", "localtimestamp":
+	case "current_date", "current_timestamp", "localtimestamp", "current_user", "session_user", "user":
 		return b.Env.Call(word)
 	case "grouping__id":
 		return b.grouping(&sql.Call{Name: "grouping_id"})
@@ -233,6 +235,9 @@ func (b binder) special(name string) func(*sql.Call) (*expr.Expr, error) {
 }
 
 func (b binder) unknownFunction(name string) error {
+	if err := expr.Refusal(name); err != nil {
+		return err
+	}
 	if b.isGenerator(name) {
 		class := "UNSUPPORTED_GENERATOR.OUTSIDE_SELECT"
 		if b.clause == selectClause {

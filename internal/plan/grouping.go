@@ -56,6 +56,9 @@ func (s *selection) groupingSets(element sql.Grouping, items []item) ([]keySet, 
 		key, err := s.bindKey(node, items)
 		if err != nil {
 			return nil, err
+		} else if key.Type.Contains(types.KindVariant) {
+			return nil, mistake(node.Position(), "GROUP_EXPRESSION_TYPE_IS_NOT_ORDERABLE", "%s is %s, which cannot be compared",
+				nameOf(key), key.Type.SQL()).WithHint("Cast it to the type that it holds.")
 		}
 		own |= 1 << s.block.addKey(key)
 	}

@@ -32,7 +32,7 @@ func (b binder) ordering(items []sql.SortItem, outputs scope) (ordering, error) 
 			return order, err
 		}
 		for _, value := range values {
-			if value.Type.Contains(types.KindMap) {
+			if !value.Type.IsOrdered() {
 				return order, mistake(item.Value.Position(), "DATATYPE_MISMATCH.INVALID_ORDERING_TYPE",
 					"%s is %s, which has no order", nameOf(value), value.Type.SQL())
 			}

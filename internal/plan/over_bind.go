@@ -59,7 +59,7 @@ func (b binder) over(c *sql.Call, name string) (*expr.Expr, error) {
 		o.order.values = append(o.order.values, value)
 		o.order.keys = append(o.order.keys, SortKey{Descending: item.Descending, NullsFirst: item.NullsFirst})
 	}
-	if slices.ContainsFunc(o.order.values, func(e *expr.Expr) bool { return e.Type.Contains(types.KindMap) }) {
+	if slices.ContainsFunc(o.order.values, func(e *expr.Expr) bool { return !e.Type.IsOrdered() }) {
 		return nil, fault.Script("DATATYPE_MISMATCH.INVALID_ORDERING_TYPE", "maps have no order")
 	}
 	if o.Aggregate == nil && len(spec.OrderBy) == 0 {
@@ -187,6 +187,11 @@ func (b binder) frameBound(o *boundOver, bound sql.Bound, rows bool) (FrameBound
 	operator := "+"
 	if bound.Direction < 0 != o.order.keys[0].Descending {
 		operator = "-"
+	}
+	if key := o.order.values[0].Type; key.IsNumeric() { // the bound is reckoned in the key's type
+		if distance, err = b.Env.Cast(distance, key); err != nil {
+			return FrameBound{}, nil, err
+		}
 	}
 	value, err := b.Env.Call(operator, o.order.values[0], distance)
 	return FrameBound{Rows: int64(bound.Direction)}, value, err

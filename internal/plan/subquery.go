@@ -82,7 +82,7 @@ func (b binder) inSubquery(sought sql.Expr, r *Relation) (*expr.Expr, error) {
 	common := make([]*types.Type, len(values))
 	for i, value := range values {
 		var ok bool
-		if common[i], ok = expr.CommonType(value.Type, r.columns[i].typ); !ok || common[i].Contains(types.KindMap) {
+		if common[i], ok = expr.CommonType(value.Type, r.columns[i].typ); !ok || !common[i].IsOrdered() {
 			return nil, fault.Script("DATATYPE_MISMATCH.IN_SUBQUERY_DATA_TYPE_MISMATCH", "IN cannot compare %s with %s",
 				value.Type.SQL(), r.columns[i].typ.SQL())
 		}

@@ -17,6 +17,7 @@ func UnitSize(unit types.Unit) int64 { return [...]int64{12, 1, Day, Hour, Minut
 type Span struct {
 	Months   int32
 	Micros   int64
+	OfDays   int64      // the part of Micros that was written as weeks or days
 	From, To types.Unit // the largest and the smallest unit named
 }
 
@@ -55,6 +56,9 @@ func ParseSpan(s string) (Span, bool) {
 			total = &months
 		}
 		if !accumulate(total, negative, int64(whole), size) || !accumulate(total, negative, fraction, 1) {
+			return Span{}, false
+		}
+		if unit == types.Day && !accumulate(&span.OfDays, negative, int64(whole), size) {
 			return Span{}, false
 		}
 		span.From, span.To = min(span.From, unit), max(span.To, unit)

@@ -119,7 +119,15 @@ func badPattern(pattern, part string) error {
 // Append writes an instant as it is in zone. For a local time or a date's midnight, give time.UTC.
 func (p *Pattern) Append(dst []byte, instant int64, zone *time.Location) []byte {
 	offset := Offset(instant, zone)
-	days, ofDay := FloorDiv(instant+offset, Day), FloorMod(instant+offset, Day)
+	return p.append(dst, instant, zone, offset, FloorDiv(instant+offset, Day), FloorMod(instant+offset, Day))
+}
+
+// AppendDate writes the start of a day, which may lie outside the range of timestamps.
+func (p *Pattern) AppendDate(dst []byte, days int32) []byte {
+	return p.append(dst, 0, time.UTC, 0, int64(days), 0)
+}
+
+func (p *Pattern) append(dst []byte, instant int64, zone *time.Location, offset, days, ofDay int64) []byte {
 	year, month, day := Civil(days)
 	hour := ofDay / Hour
 	for i := range p.steps {

@@ -7,6 +7,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/datetime"
 	"github.com/mbatch-engine/mbatch/internal/data/decimal"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/variant"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 )
 
@@ -34,6 +35,10 @@ func Append(dst []byte, v *vec.Vector, i int, zone *time.Location) []byte {
 		return decimal.Append(dst, vec.Values[decimal.Num](v)[i], v.Type.Scale)
 	case types.KindString, types.KindBinary:
 		return append(dst, v.Bytes(i)...)
+	case types.KindVariant:
+		return AppendVariant(dst, variant.Of(v.Bytes(i)), zone)
+	case types.KindCalendar:
+		return datetime.CalendarOf(vec.Values[decimal.Num](v)[i]).Append(dst)
 	case types.KindDate:
 		return datetime.AppendDate(dst, vec.Values[int32](v)[i])
 	case types.KindTimestamp:

@@ -22,9 +22,12 @@ var arrowTypes = [...]arrow.DataType{
 	KindTimestampNTZ: &arrow.TimestampType{Unit: arrow.Microsecond},
 	KindYearMonth:    arrow.FixedWidthTypes.MonthInterval,
 	KindDayTime:      arrow.FixedWidthTypes.Duration_us,
+	KindVariant:      arrow.BinaryTypes.Binary,
+	KindCalendar:     &arrow.FixedSizeBinaryType{ByteWidth: 16},
 }
 
-// typeKey is the field metadata that keeps what Arrow's types cannot say: an interval's units.
+// typeKey is the field metadata that keeps what Arrow's types cannot say: an interval's units, or that bytes are a
+// VARIANT or a calendar interval.
 const typeKey = "mbatch.type"
 
 // Arrow returns the Arrow type that holds t.
@@ -59,7 +62,7 @@ func arrowField(field Field) arrow.Field {
 }
 
 func arrowMetadata(t *Type) arrow.Metadata {
-	if t.IsInterval() {
+	if t.IsInterval() || t.Kind == KindVariant || t.Kind == KindCalendar {
 		return arrow.NewMetadata([]string{typeKey}, []string{t.String()})
 	}
 	return arrow.Metadata{}
@@ -99,7 +102,13 @@ func fromArrowField(field arrow.Field) (*Type, error) {
 		fields, err := FromArrow(t.Fields())
 		return Struct(fields...), err
 	}
-	for kind, candidate := range arrowTypes {
+	name, _ := field.Metadata.GetValue(typeKey)
+	for _, t := range []*Type{Variant, Calendar} {
+		if name == t.String() && arrow.TypeEqual(t.Arrow(), field.Type) {
+			return t, nil
+		}
+	}
+	for kind, candidate := range arrowTypes[:KindCalendar] {
 		if candidate != nil && arrow.TypeEqual(candidate, field.Type) {
 			return withUnits(&Type{Kind: Kind(kind)}, field.Metadata), nil
 		}

@@ -29,7 +29,7 @@ var simpleTypes = map[string]*Type{
 	"SMALLINT": SmallInt, "SHORT": SmallInt, "INT": Int, "INTEGER": Int,
 	"BIGINT": BigInt, "LONG": BigInt, "FLOAT": Float, "REAL": Float, "DOUBLE": Double,
 	"STRING": String, "BINARY": Binary, "DATE": Date, "TIMESTAMP": Timestamp,
-	"TIMESTAMP_LTZ": Timestamp, "TIMESTAMP_NTZ": TimestampNTZ,
+	"TIMESTAMP_LTZ": Timestamp, "TIMESTAMP_NTZ": TimestampNTZ, "VARIANT": Variant,
 }
 
 var intervalUnits = map[string]Unit{
@@ -67,8 +67,13 @@ func Read(in Tokens) *Type {
 		in.Take("WITH", "LOCAL", "TIME", "ZONE")
 	case "DOUBLE":
 		in.Take("PRECISION")
+	case "TIME", "GEOMETRY", "GEOGRAPHY":
+		panic(fault.Script("UNSUPPORTED_DATATYPE", "the type %s is not supported", word).At(at).WithHint("Keep such values as STRING or BINARY."))
 	case "INTERVAL":
-		return ReadInterval(in)
+		if from, found := takeUnit(in); found {
+			return readIntervalFrom(in, at, from)
+		}
+		return Calendar
 	case "ARRAY", "MAP", "STRUCT":
 		return readNested(in, at, word)
 	}
@@ -109,20 +114,32 @@ func readDecimal(in Tokens, at fault.Pos) *Type {
 
 // ReadInterval reads `DAY` or `DAY TO SECOND`.
 func ReadInterval(in Tokens) *Type {
-	unit := func() Unit {
-		for name, unit := range intervalUnits {
-			if in.Take(name) {
-				return unit
-			}
+	at := in.Place()
+	return readIntervalFrom(in, at, readUnit(in))
+}
+
+func takeUnit(in Tokens) (_ Unit, found bool) {
+	for name, unit := range intervalUnits {
+		if in.Take(name) {
+			return unit, true
 		}
-		in.Unexpected("YEAR, MONTH, DAY, HOUR, MINUTE or SECOND")
-		return 0
 	}
-	at, from := in.Place(), unit()
+	return 0, false
+}
+
+func readUnit(in Tokens) Unit {
+	unit, found := takeUnit(in)
+	if !found {
+		in.Unexpected("YEAR, MONTH, DAY, HOUR, MINUTE or SECOND")
+	}
+	return unit
+}
+
+func readIntervalFrom(in Tokens, at fault.Pos, from Unit) *Type {
 	if !in.Take("TO") {
 		return Interval(from, from)
 	}
-	to := unit()
+	to := readUnit(in)
 	if to <= from || from <= Month && to > Month {
 		panic(fault.Script("INVALID_INTERVAL_FORMAT.UNSUPPORTED_FROM_TO_EXPRESSION", "there is no interval from %s to %s", from, to).At(at))
 	}

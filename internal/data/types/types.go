@@ -23,11 +23,13 @@ const (
 	KindDecimal                  // decimal128.Num, unscaled
 	KindString                   // string
 	KindBinary                   // []byte
+	KindVariant                  // []byte, as package variant reads it
 	KindDate                     // int32, days since 1970
 	KindTimestamp                // int64, microseconds since 1970 UTC
 	KindTimestampNTZ             // int64, microseconds since 1970 on a wall clock
 	KindYearMonth                // int32, months
 	KindDayTime                  // int64, microseconds
+	KindCalendar                 // decimal128.Num, as datetime.CalendarOf reads it
 	KindArray                    // []any
 	KindMap                      // vec.Map
 	KindStruct                   // []any
@@ -89,6 +91,8 @@ var (
 	Date         = &Type{Kind: KindDate}
 	Timestamp    = &Type{Kind: KindTimestamp}
 	TimestampNTZ = &Type{Kind: KindTimestampNTZ}
+	Variant      = &Type{Kind: KindVariant}
+	Calendar     = &Type{Kind: KindCalendar}
 	YearMonth    = Interval(Year, Month)
 	DayTime      = Interval(Day, Second)
 )
@@ -127,6 +131,14 @@ func (t *Type) IsNumeric() bool { return KindTinyInt <= t.Kind && t.Kind <= Kind
 // IsBytes reports whether t is STRING or BINARY.
 func (t *Type) IsBytes() bool { return t.Kind == KindString || t.Kind == KindBinary }
 
+// HoldsBytes reports whether a vector lays values of t out as it does strings.
+func (t *Type) HoldsBytes() bool { return t.Kind-KindString <= KindVariant-KindString }
+
+// IsOrdered reports whether values of t can be compared and sorted.
+func (t *Type) IsOrdered() bool {
+	return !t.Contains(KindMap) && !t.Contains(KindVariant) && !t.Contains(KindCalendar)
+}
+
 // IsTimestamp reports whether t is a timestamp with or without a zone.
 func (t *Type) IsTimestamp() bool { return t.Kind == KindTimestamp || t.Kind == KindTimestampNTZ }
 
@@ -138,7 +150,7 @@ func (t *Type) IsNested() bool { return t.Kind >= KindArray }
 
 var widths = [KindStruct + 1]int{
 	KindBoolean: 1, KindTinyInt: 1, KindSmallInt: 2, KindInt: 4, KindBigInt: 8, KindFloat: 4, KindDouble: 8,
-	KindDecimal: 16, KindDate: 4, KindTimestamp: 8, KindTimestampNTZ: 8, KindYearMonth: 4, KindDayTime: 8,
+	KindDecimal: 16, KindDate: 4, KindTimestamp: 8, KindTimestampNTZ: 8, KindYearMonth: 4, KindDayTime: 8, KindCalendar: 16,
 }
 
 // Width is the size in bytes of a value of a fixed-width type, and 0 for any other type.
@@ -199,6 +211,7 @@ var names = [...]string{
 	KindNull: "void", KindBoolean: "boolean", KindTinyInt: "tinyint", KindSmallInt: "smallint", KindInt: "int",
 	KindBigInt: "bigint", KindFloat: "float", KindDouble: "double", KindString: "string", KindBinary: "binary",
 	KindDate: "date", KindTimestamp: "timestamp", KindTimestampNTZ: "timestamp_ntz",
+	KindVariant: "variant", KindCalendar: "interval",
 }
 
 // String spells t as Spark's typeof does.

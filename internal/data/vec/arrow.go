@@ -95,7 +95,7 @@ func fromData(data arrow.ArrayData, t *types.Type, from, n int) *Vector {
 			values[i] = packed[(from+i)>>3] >> ((from + i) & 7) & 1
 		}
 		v.Data = values
-	case types.KindString, types.KindBinary:
+	case types.KindString, types.KindBinary, types.KindVariant:
 		v.Offsets, v.Data = arrow.GetData[int32](buffer(1))[from:from+n+1], buffer(2)
 	case types.KindArray:
 		elements := data.Children()[0]

@@ -32,11 +32,11 @@ func (v *Vector) Get(i int) any {
 		return Values[float32](v)[i]
 	case types.KindDouble:
 		return Values[float64](v)[i]
-	case types.KindDecimal:
+	case types.KindDecimal, types.KindCalendar:
 		return Values[decimal128.Num](v)[i]
 	case types.KindString:
 		return string(v.Bytes(i))
-	case types.KindBinary:
+	case types.KindBinary, types.KindVariant:
 		return append([]byte{}, v.Bytes(i)...)
 	case types.KindArray:
 		return v.Children[0].getRange(v.Bounds(i))

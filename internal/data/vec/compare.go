@@ -28,9 +28,9 @@ func Compare(a *Vector, i int, b *Vector, j int) int {
 		return CompareFloats(Values[float32](a)[i], Values[float32](b)[j])
 	case types.KindDouble:
 		return CompareFloats(Values[float64](a)[i], Values[float64](b)[j])
-	case types.KindDecimal:
+	case types.KindDecimal, types.KindCalendar:
 		return Values[decimal128.Num](a)[i].Cmp(Values[decimal128.Num](b)[j])
-	case types.KindString, types.KindBinary:
+	case types.KindString, types.KindBinary, types.KindVariant:
 		return bytes.Compare(a.Bytes(i), b.Bytes(j))
 	case types.KindStruct:
 		return compareChildren(a, i, b, j)

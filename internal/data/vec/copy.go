@@ -27,7 +27,7 @@ func (v *Vector) appendSlots(src *Vector, from, to int) {
 		}
 		return
 	}
-	if !v.Type.IsBytes() {
+	if !v.Type.HoldsBytes() {
 		from, to = from*v.Type.Width(), to*v.Type.Width()
 	}
 	v.Reserve(to - from)

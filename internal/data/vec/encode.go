@@ -3,6 +3,7 @@ package vec
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 )
@@ -18,7 +19,8 @@ const (
 // So a type of fixed width, or a struct of such, has one length.
 func (v *Vector) Encode(dst []byte, i int) []byte { return v.encode(dst, i, false) }
 
-// EncodeKey is Encode with one form for all NaNs and one for both zeros, so that equal values have equal bytes.
+// EncodeKey is Encode with one form for all NaNs, for both zeros and for any order of a map's entries,
+// so that equal values have equal bytes.
 func (v *Vector) EncodeKey(dst []byte, i int) []byte { return v.encode(dst, i, true) }
 
 func (v *Vector) encode(dst []byte, i int, asKey bool) []byte {
@@ -33,7 +35,7 @@ func (v *Vector) encode(dst []byte, i int, asKey bool) []byte {
 		return binary.LittleEndian.AppendUint32(dst, math.Float32bits(Normalize(Values[float32](v)[i])))
 	case asKey && t.Kind == types.KindDouble:
 		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(Normalize(Values[float64](v)[i])))
-	case t.IsBytes():
+	case t.HoldsBytes():
 		value := v.Bytes(i)
 		return append(binary.AppendUvarint(dst, uint64(len(value))), value...)
 	case !t.IsNested():
@@ -44,10 +46,26 @@ func (v *Vector) encode(dst []byte, i int, asKey bool) []byte {
 		from, to = v.Bounds(i)
 		dst = binary.AppendUvarint(dst, uint64(to-from))
 	}
+	if asKey && v.Type.Kind == types.KindMap && to-from > 1 {
+		return v.encodeSorted(dst, from, to)
+	}
 	for k := from; k < to; k++ {
 		for _, child := range v.Children {
 			dst = child.encode(dst, k, asKey)
 		}
+	}
+	return dst
+}
+
+// encodeSorted appends some entries of a map vector in the order of their keys.
+func (v *Vector) encodeSorted(dst []byte, from, to int) []byte {
+	keys, order := v.Children[0], make([]int, 0, 16)
+	for k := from; k < to; k++ {
+		order = append(order, k)
+	}
+	slices.SortFunc(order, func(a, b int) int { return Compare(keys, a, keys, b) })
+	for _, k := range order {
+		dst = v.Children[1].encode(keys.encode(dst, k, true), k, true)
 	}
 	return dst
 }
@@ -65,7 +83,7 @@ func Normalize[T float32 | float64](value T) T {
 
 // EncodedWidth is the length of every encoded value of t, or 0 if lengths vary.
 func EncodedWidth(t *types.Type) int {
-	if t.IsBytes() || t.Kind == types.KindArray || t.Kind == types.KindMap {
+	if t.HoldsBytes() || t.Kind == types.KindArray || t.Kind == types.KindMap {
 		return 0
 	}
 	width := 1 + t.Width()
@@ -101,7 +119,7 @@ func (v *Vector) AppendEncoded(src []byte) []byte {
 		count, size = binary.Uvarint(src)
 		src = src[size:]
 	}
-	if v.Type.IsBytes() {
+	if v.Type.HoldsBytes() {
 		v.AppendBytes(src[:count])
 		return src[count:]
 	}

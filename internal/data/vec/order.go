@@ -37,7 +37,7 @@ func (v *Vector) encodeOrder(dst []byte, i int) []byte {
 		slices.Reverse(dst[start:])
 		dst[start] ^= 0x80
 		return dst
-	case t.IsBytes():
+	case t.HoldsBytes():
 		for _, b := range v.Bytes(i) {
 			if dst = append(dst, b); b == 0 {
 				dst = append(dst, 0xff)

@@ -43,7 +43,7 @@ func New(t *types.Type) *Vector {
 // Reset empties v for values of type t, and keeps its buffers. v must own them: it must not be a view.
 func (v *Vector) Reset(t *types.Type) {
 	v.Type, v.Len, v.Nulls, v.Data, v.Offsets = t, 0, v.Nulls[:0], v.Data[:0], v.Offsets[:0]
-	if t.IsBytes() || t.Kind == types.KindArray || t.Kind == types.KindMap {
+	if t.HoldsBytes() || t.Kind == types.KindArray || t.Kind == types.KindMap {
 		v.Offsets = append(v.Offsets, 0)
 	}
 	if !t.IsNested() {
@@ -178,7 +178,7 @@ func (v *Vector) Truncate(n int) {
 		v.Offsets = v.Offsets[:n+1]
 		end = int(v.Offsets[n])
 	}
-	if v.Type.IsBytes() {
+	if v.Type.HoldsBytes() {
 		v.Data = v.Data[:end]
 	} else {
 		v.Data = v.Data[:n*v.Type.Width()]
@@ -208,7 +208,7 @@ func (v *Vector) grow(n int) {
 
 // tooLarge is the backstop behind the limits that readers and functions check; tasks recover it as an error.
 func tooLarge() *fault.Error {
-	return fault.Data("", "one column of a chunk of rows needs more than %d MiB", MaxBytes>>20).
+	return fault.Data("VALUE_SIZE_LIMIT_EXCEEDED", "one column of a chunk of rows needs more than %d MiB", MaxBytes>>20).
 		WithHint("Make the values that the query builds smaller.")
 }
 

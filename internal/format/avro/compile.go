@@ -56,7 +56,7 @@ func (k *compiler) value(s *Schema, t *types.Type, path string) reader {
 	}
 	// As in Avro's own resolution, types that do not match are only an error in a record that has such a value.
 	bad := &format.RecordError{Field: path, Reason: fmt.Sprintf("an Avro %s cannot be read as %s", s, t.SQL())}
-	if stored, err := s.sqlType(); err == nil {
+	if stored, err := s.SQLType(); err == nil {
 		bad.Hint = fmt.Sprintf("Declare it as %s, and cast it in the query.", stored.SQL())
 	}
 	return func(c *cursor, v *vec.Vector) {

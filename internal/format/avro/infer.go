@@ -17,7 +17,7 @@ const maxInferred = 100_000
 
 // Fields returns the columns that Spark gives a schema. One that is not a record is the column `value`.
 func (s *Schema) Fields() ([]types.Field, error) {
-	t, err := s.sqlType()
+	t, err := s.SQLType()
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +27,8 @@ func (s *Schema) Fields() ([]types.Field, error) {
 	return t.Fields, nil
 }
 
-func (s *Schema) sqlType() (*types.Type, error) {
+// SQLType returns the type that Spark gives a schema.
+func (s *Schema) SQLType() (*types.Type, error) {
 	var in inference
 	t := in.typeOf(s, 0)
 	return t, in.err

@@ -30,6 +30,9 @@ func CheckName(name string) error {
 
 // Check says why Avro cannot hold a type, or returns nil.
 func Check(t *types.Type) error {
+	if t.Kind == types.KindVariant || t.Kind == types.KindCalendar {
+		return errors.New("there is no Avro type for " + t.SQL())
+	}
 	if t.Kind == types.KindMap && t.Key.Kind != types.KindString {
 		return errors.New("the keys of a map must be strings")
 	}

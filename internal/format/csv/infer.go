@@ -69,3 +69,16 @@ func (in *inferrer) Fields() ([]types.Field, error) {
 	}
 	return fields, nil
 }
+
+// TypeOf returns the struct that holds one record, as schema_of_csv does.
+func (f *Format) TypeOf(record []byte, zone *time.Location) *types.Type {
+	cells := newSplitter(f.dialect)
+	cells.split(record)
+	fields := make([]types.Field, len(cells.cells))
+	for i, cell := range cells.cells {
+		guess := f.NewGuess(zone, false)
+		guess.Add(cell.text)
+		fields[i] = types.Field{Name: unnamed(i), Type: guess.Type()}
+	}
+	return types.Struct(fields...)
+}

@@ -18,7 +18,7 @@ func (l *lexer) copyValue(dst []byte, i int) ([]byte, int) {
 	}
 	if l.isQuote(c) {
 		quoted, end := l.unquote(dst, i)
-		return requote(quoted, len(dst), true), end
+		return requote(quoted, len(dst), !l.plainPairs), end
 	}
 	end, kind := l.skip(i)
 	if end == failed {
@@ -55,7 +55,7 @@ func (l *lexer) copyItems(dst []byte, i int) ([]byte, int) {
 			if dst, i = l.key(dst, i); i == failed {
 				return dst, failed
 			}
-			dst = append(requote(dst, at, true), ':')
+			dst = append(requote(dst, at, !l.plainPairs), ':')
 		}
 		dst, i = l.copyValue(dst, i)
 	}

@@ -324,6 +324,11 @@ func (d *Decoder) value(n *node, v *vec.Vector, i int) int {
 		}
 	}
 	switch c, kind := d.data[i], n.typ.Kind; {
+	case kind == types.KindVariant:
+		if v.Data, i = d.appendVariant(v.Data, i); i != failed {
+			v.EndBytes()
+		}
+		return i
 	case c == '{' && kind == types.KindStruct:
 		if i = d.object(n.object, v.Children, v.Len, i); i != failed {
 			v.EndNested()

@@ -26,6 +26,10 @@ type lexer struct {
 	size   int
 	depth  int
 	syntax *format.RecordError
+
+	variants *variantBuilder
+	// plainPairs has copyValue leave characters past U+FFFF as they are.
+	plainPairs bool
 }
 
 const (

@@ -156,7 +156,10 @@ func (in *Inspector) findElements(i int, rest Path, how manner) (int, bool) {
 	if rest.startsWith(everyElement) {
 		keepBrackets, inner, rest = true, flattened, rest[1:]
 	}
+	outside := in.plainPairs
+	in.plainPairs = outside || !keepBrackets // Spark gathers these matches as characters, and all others as bytes
 	end, matches := in.findInEach(i, rest, inner)
+	in.plainPairs = outside
 	switch {
 	case keepBrackets || matches > 1:
 		in.out = append(in.out, ']')

@@ -21,6 +21,8 @@ type Style struct {
 	keepNulls bool
 	// likeJava writes small decimals with an exponent, and times that are map keys as their stored numbers.
 	likeJava bool
+	// quotesVariants writes a VARIANT as a string of its JSON, which tells its null from NULL.
+	quotesVariants bool
 }
 
 // The styles to start from.
@@ -30,7 +32,7 @@ var (
 	// Sink is for files and topics: no NULL fields, and times to the microsecond, so that nothing is lost.
 	Sink = Style{times: format.Micros}
 	// Display is for the console and the output of queries: Sink with NULL fields.
-	Display = Style{times: format.Micros, keepNulls: true}
+	Display = Style{times: format.Micros, keepNulls: true, quotesVariants: true}
 )
 
 // ReadStyle reads the options that change a style.
@@ -39,6 +41,8 @@ func ReadStyle(set *options.Set, defaults Style) Style {
 		times:     format.ReadTimes(set, defaults.times),
 		keepNulls: !set.Bool("ignoreNullFields", !defaults.keepNulls),
 		likeJava:  defaults.likeJava,
+
+		quotesVariants: defaults.quotesVariants,
 	}
 }
 
@@ -121,7 +125,12 @@ func (w *Writer) value(dst []byte, s *shape, v *vec.Vector, i int) []byte {
 			return strconv.AppendInt(dst, number, 10)
 		}
 		return requote(w.times.Append(dst, v, i, w.zone), len(dst), false)
-	case types.KindYearMonth, types.KindDayTime:
+	case types.KindVariant:
+		if w.quotesVariants {
+			return requote(text.Append(dst, v, i, w.zone), len(dst), false)
+		}
+		return text.Append(dst, v, i, w.zone)
+	case types.KindYearMonth, types.KindDayTime, types.KindCalendar:
 		return append(text.Append(append(dst, '"'), v, i, w.zone), '"')
 	case types.KindStruct:
 		return w.object(dst, s, v.Children, i)

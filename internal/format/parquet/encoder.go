@@ -4,6 +4,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/variant"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 )
@@ -85,7 +86,7 @@ func (e *Encoder) Write(b *vec.Batch) error {
 }
 
 func (e *Encoder) writeColumn(v *vec.Vector) error {
-	if v.Type.IsNested() {
+	if v.Type.IsNested() || v.Type.Kind == types.KindVariant {
 		root := e.trailAt(0)
 		for row := range v.Len {
 			root.add(0, 0, int32(row))
@@ -130,6 +131,9 @@ func (e *Encoder) trailAt(depth int) *trail {
 
 // shred hands the leaves below v their levels and values. There are rep arrays and maps around v.
 func (e *Encoder) shred(v *vec.Vector, above *trail, depth int, rep uint8, optional bool) error {
+	if v.Type.Kind == types.KindVariant {
+		v = variant.Split(v)
+	}
 	repeats := v.Type.Kind == types.KindArray || v.Type.Kind == types.KindMap
 	own := uint8(0)
 	if optional {
@@ -161,7 +165,7 @@ func (e *Encoder) shred(v *vec.Vector, above *trail, depth int, rep uint8, optio
 		rep++
 	}
 	for i, child := range v.Children {
-		if err := e.shred(child, t, depth+1, rep, v.Type.Kind != types.KindMap || i > 0); err != nil {
+		if err := e.shred(child, t, depth+1, rep, v.Type != variant.Parts && (v.Type.Kind != types.KindMap || i > 0)); err != nil {
 			return err
 		}
 	}

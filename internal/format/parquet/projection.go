@@ -2,8 +2,10 @@ package parquet
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/variant"
 )
 
 // Projection says how to read certain fields from one file. It is safe for concurrent use.
@@ -55,6 +57,11 @@ func (p *Projection) bind(n *node, t *types.Type) (_ *binding, err error) {
 		return nil, nil
 	case n.isLeaf():
 		return b, p.bindLeaf(n, t)
+	case t.Kind == types.KindVariant && n.hasVariantParts():
+		return p.bind(n, variant.Parts)
+	case t.Kind == types.KindVariant && slices.ContainsFunc(n.children, isShredded):
+		return nil, fmt.Errorf("column `%s` is a shredded VARIANT, which is not supported; "+
+			"in Spark, write it with spark.sql.variant.writeShredding.enabled set to false", n.path)
 	case n.kind != t.Kind:
 		return nil, mismatch(n, t)
 	case n.kind == types.KindStruct:

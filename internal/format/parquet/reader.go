@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/variant"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 )
@@ -81,6 +82,13 @@ func (r *Reader) assemble(b *binding, v *vec.Vector, rows, length int) error {
 	if b == nil {
 		v.AppendNulls(length)
 		return nil
+	}
+	if v.Type.Kind == types.KindVariant {
+		parts := vec.New(variant.Parts)
+		if err := r.assemble(b, parts, rows, length); err != nil {
+			return err
+		}
+		return inColumn(b.node, variant.AppendParts(v, parts))
 	}
 	c := &r.columns[b.guide]
 	if b.isLeaf() {

@@ -11,6 +11,7 @@ import (
 	meta "github.com/parquet-go/parquet-go/format"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/variant"
 )
 
 // maxLevel is the deepest definition level. A struct takes one level, and an array or a map two.
@@ -39,6 +40,8 @@ func checkAt(t *types.Type, level int) error {
 	switch {
 	case level > maxLevel:
 		return fmt.Errorf("it is nested more than %d levels deep, where an array or a map counts twice", maxLevel)
+	case t.Kind == types.KindCalendar:
+		return fmt.Errorf("an INTERVAL with no units cannot be stored")
 	case t.Kind == types.KindNull:
 		return fmt.Errorf("a NULL with no type cannot be stored")
 	case t.Kind == types.KindStruct && len(t.Fields) == 0:
@@ -86,6 +89,10 @@ func (s *Schema) add(field types.Field, repetition meta.FieldRepetitionType, at 
 	case types.KindStruct:
 		for _, child := range t.Fields {
 			s.add(child, meta.Optional, at)
+		}
+	case types.KindVariant:
+		for _, part := range variant.Parts.Fields {
+			s.add(part, meta.Required, at)
 		}
 	case types.KindArray:
 		s.add(types.Field{Name: "element", Type: t.Elem}, meta.Optional, s.addRepeated("list", 1, at))
@@ -160,6 +167,8 @@ func elementOf(t *types.Type) (e meta.SchemaElement) {
 	case types.KindMap:
 		annotate(&meta.MapType{}, deprecated.Map)
 		e.NumChildren = thrift.New[int32](1)
+	case types.KindVariant:
+		e.LogicalType.Value, e.NumChildren = &meta.VariantType{}, thrift.New[int32](2)
 	case types.KindStruct:
 		e.NumChildren = thrift.New(int32(len(t.Fields)))
 	}

@@ -40,10 +40,10 @@ func sparkType(t *types.Type) any {
 	return t.String()
 }
 
-// restoreIntervals gives the columns that Spark's schema calls intervals that type. Any other text changes nothing.
+// restoreIntervals gives the columns that Spark's schema calls intervals or VARIANT that type. Any other text changes nothing.
 func (n *node) restoreIntervals(schema string) {
 	var root any
-	if strings.Contains(schema, `"interval `) && json.Unmarshal([]byte(schema), &root) == nil {
+	if (strings.Contains(schema, `"interval `) || strings.Contains(schema, `"variant"`)) && json.Unmarshal([]byte(schema), &root) == nil {
 		n.restore(root)
 	}
 }
@@ -57,6 +57,7 @@ func (n *node) restore(spark any) {
 		n.children[0].restore(object["keyType"])
 		n.children[1].restore(object["valueType"])
 	case types.KindStruct:
+		n.isVariant = n.isVariant || spark == "variant"
 		fields, _ := object["fields"].([]any)
 		for i, field := range fields[:min(len(fields), len(n.children))] {
 			if field, _ := field.(map[string]any); field["name"] == n.children[i].name {

@@ -17,6 +17,7 @@ type node struct {
 	name, path string
 	kind       types.Kind // KindArray, KindMap or KindStruct, or KindNull for a leaf
 	children   []*node
+	isVariant  bool // a struct is marked so
 
 	// A level stands for one of the node's values if it repeats no deeper than rep and is defined up to slot.
 	// The value is not NULL if it is defined up to def.
@@ -44,6 +45,9 @@ func (n *node) sqlType() (*types.Type, error) {
 		}
 		return n.stored.sqlType, nil
 	}
+	if n.isVariant {
+		return types.Variant, nil
+	}
 	fields := make([]types.Field, len(n.children))
 	for i, child := range n.children {
 		t, err := child.sqlType()
@@ -61,6 +65,15 @@ func (n *node) sqlType() (*types.Type, error) {
 		return types.Struct(fields...), nil
 	}
 }
+
+// hasVariantParts reports whether n is a group of just a value and its metadata.
+func (n *node) hasVariantParts() bool {
+	value, _ := n.child("value")
+	metadata, _ := n.child("metadata")
+	return n.kind == types.KindStruct && len(n.children) == 2 && value != nil && metadata != nil
+}
+
+func isShredded(part *node) bool { return part.name == "typed_value" }
 
 // child returns the field of that name or, failing that, the only one that differs in letter case. It may be nil.
 func (n *node) child(name string) (found *node, err error) {
@@ -171,6 +184,7 @@ func (b *treeBuilder) define(n *node, element *meta.SchemaElement) error {
 	_, isMap := annotation(element).(*meta.MapType)
 	if !wraps || !isList && !isMap {
 		n.kind = types.KindStruct
+		_, n.isVariant = annotation(element).(*meta.VariantType)
 		return b.addFields(n, element, *n)
 	}
 	if n.def >= maxLevel {

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"slices"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
@@ -188,12 +189,38 @@ func (p *parser) postfix(value Expr) Expr {
 			value = &Field{At: at, Value: value, Name: p.name("a field name")}
 		case p.maybe("::"):
 			value = &Cast{At: at, Value: value, Type: p.dataType()}
+		case p.is(":") && (p.ahead(1).isName() || p.ahead(1).is("[")):
+			p.next++
+			value = call(at, "variant_get", value, &Constant{At: at, Type: types.String, Value: p.variantPath()})
 		case p.is("COLLATE") && p.ahead(1).isName() && !slices.Contains(clauseWords, p.ahead(1).upper):
 			unsupported(at, "COLLATE")
 		default:
 			return value
 		}
 		p.grow()
+	}
+}
+
+// variantPath reads what follows the colon in v:a.b[0]['c'], as a path of variant_get.
+func (p *parser) variantPath() string {
+	path := "$"
+	if !p.is("[") {
+		path += "." + p.name("a field name")
+	}
+	for {
+		switch {
+		case p.maybe("."):
+			path += "." + p.name("a field name")
+		case p.is("[") && p.ahead(1).kind == stringToken:
+			p.next++
+			path += "['" + p.text() + "']"
+			p.expect("]")
+		case p.maybe("["):
+			path += "[" + strconv.Itoa(p.wholeNumber()) + "]"
+			p.expect("]")
+		default:
+			return path
+		}
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	_ "github.com/mbatch-engine/mbatch/internal/function" // registers the functions
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/state"
 )
@@ -111,7 +110,8 @@ func (c *Call) returns(t *types.Type, newAccumulator func(*Call) Accumulator) er
 	return nil
 }
 
-func (c *Call) wrongType(arg int, want string) error {
+// WrongType returns the error for an argument that is not what the words say.
+func (c *Call) WrongType(arg int, want string) error {
 	return fault.Script("DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE", "argument %d of %s must be %s, but %s is %s",
 		arg+1, c.Name, want, c.Args[arg], c.Args[arg].Type.SQL()).At(c.Args[arg].Pos).WithHint("Cast it, or use another column.")
 }
@@ -119,7 +119,7 @@ func (c *Call) wrongType(arg int, want string) error {
 // coerce casts an argument to t if accepts holds for its type, or if it is a string or NULL.
 func (c *Call) coerce(env expr.Env, arg int, t *types.Type, accepts func(*types.Type) bool) (err error) {
 	if from := c.Args[arg].Type; !accepts(from) && from.Kind != types.KindString && from.Kind != types.KindNull {
-		return c.wrongType(arg, t.SQL())
+		return c.WrongType(arg, t.SQL())
 	}
 	c.Args[arg], err = env.Cast(c.Args[arg], t)
 	return err

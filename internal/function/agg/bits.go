@@ -42,7 +42,7 @@ func bindBits(combine func(a, b int64) int64) func(expr.Env, *Call) error {
 		}
 		t := c.Args[0].Type
 		if !t.IsIntegral() {
-			return c.wrongType(0, "an integer")
+			return c.WrongType(0, "an integer")
 		}
 		return c.returns(t, func(*Call) Accumulator {
 			switch t.Kind {

@@ -43,7 +43,7 @@ const (
 func bindExtreme(better int) func(expr.Env, *Call) error {
 	return func(_ expr.Env, c *Call) error {
 		order := c.Args[len(c.Args)-1]
-		if order.Type.Contains(types.KindMap) {
+		if !order.Type.IsOrdered() {
 			return fault.Script("DATATYPE_MISMATCH.INVALID_ORDERING_TYPE", "%s cannot order values of %s", c.Name, order.Type.SQL()).At(order.Pos)
 		}
 		return c.returns(c.Args[0].Type, func(c *Call) Accumulator { return newExtreme(c, better) })
@@ -185,7 +185,7 @@ func bindEnd(last bool) func(expr.Env, *Call) error {
 	return func(_ expr.Env, c *Call) error {
 		if len(c.Args) == 2 {
 			if c.Args[1].Type.Kind != types.KindBoolean {
-				return c.wrongType(1, "BOOLEAN")
+				return c.WrongType(1, "BOOLEAN")
 			}
 			ignoreNulls, err := c.constant(1)
 			if err != nil {

@@ -1,6 +1,7 @@
 package agg
 
 import (
+	"errors"
 	"math"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
@@ -66,6 +67,13 @@ func (m *moments) add(other moments) {
 		yy: m.yy + other.yy + float64(dy*weight*dy),
 		xy: m.xy + other.xy + float64(dx*weight*dy),
 	}
+	// No distance from an infinite mean is defined.
+	if math.IsInf(m.x, 0) {
+		m.xx, m.xy = math.NaN(), math.NaN()
+	}
+	if math.IsInf(m.y, 0) {
+		m.yy, m.xy = math.NaN(), math.NaN()
+	}
 }
 
 type momentSums struct {
@@ -96,10 +104,14 @@ func (a *momentSums) Result(out *vec.Vector, groups []uint32) error {
 			continue
 		}
 		result, err := a.result(a.At[group])
-		if err != nil {
+		switch {
+		case errors.Is(err, expr.ErrNull):
+			out.AppendNull()
+		case err != nil:
 			return err
+		default:
+			vec.Append(out, result)
 		}
-		vec.Append(out, result)
 	}
 	return nil
 }

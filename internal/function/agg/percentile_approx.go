@@ -194,6 +194,10 @@ func asDouble(v *vec.Vector, row int) float64 {
 	switch {
 	case v.Type.Kind == types.KindDouble:
 		return vec.Values[float64](v)[row]
+	case v.Type.Width() == 1:
+		return float64(vec.Values[int8](v)[row])
+	case v.Type.Width() == 2:
+		return float64(vec.Values[int16](v)[row])
 	case v.Type.Width() == 4:
 		return float64(vec.Values[int32](v)[row])
 	default:

@@ -43,7 +43,7 @@ func (c *Call) Order() RowOrder {
 		return FirstRow
 	case c.Name == "last" || c.Name == "min_by" || c.Name == "max_by":
 		return LastRow
-	case c.Name == "collect_list":
+	case c.Name == "collect_list" || c.Name == "listagg":
 		return EveryRow
 	default:
 		return AnyOrder

@@ -47,6 +47,9 @@ func (m *powers) add(o powers) {
 		fourth: m.fourth + o.fourth + float64(cross*d*d*(a*a-a*b+b*b)) +
 			float64(6*d*d*(float64(a*a*o.second)+float64(b*b*m.second))) + float64(4*d*(float64(a*o.third)-float64(b*m.third))),
 	}
+	if math.IsInf(m.mean, 0) {
+		m.second = math.NaN()
+	}
 }
 
 type shape struct {
@@ -90,10 +93,10 @@ func (a *shape) Result(out *vec.Vector, groups []uint32) error {
 
 func bindMode(_ expr.Env, c *Call) error {
 	t := c.Args[0].Type
-	if t.Contains(types.KindMap) {
+	if t.Contains(types.KindVariant) {
 		return fault.Script("DATATYPE_MISMATCH.UNSUPPORTED_INPUT_TYPE", "mode cannot compare values of %s", t.SQL()).At(c.Args[0].Pos)
 	} else if len(c.Args) > 1 && c.Args[1].Type.Kind != types.KindBoolean {
-		return c.wrongType(1, "BOOLEAN")
+		return c.WrongType(1, "BOOLEAN")
 	}
 	return c.returns(t, func(c *Call) Accumulator {
 		largest := len(c.Args) == 3 && c.Args[2].Value == true

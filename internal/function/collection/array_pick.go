@@ -22,12 +22,6 @@ func init() {
 		}),
 		expr.Func("array_remove", "array, x", "The elements other than x.", bindArrayRemove),
 		expr.Func("sort_array", "array[, ascending]", "The elements in order, with NULL as the least.", bindSortArray),
-		expr.Func("shuffle", "array", "The elements in a random order.", func(c *expr.Call) *expr.Expr {
-			return c.Strict(types.Array(wantArray(c, 0)), expr.Picking(func(f *expr.Frame, _ int, p []int32) ([]int32, error) {
-				f.Clock.Random.Shuffle(len(p), func(i, j int) { p[i], p[j] = p[j], p[i] })
-				return p, nil
-			}))
-		}),
 		expr.Func("array_distinct", "array", "Each element once, in order of first appearance.", bindArrayDistinct),
 		expr.Func("array_union", "a, b", "The distinct elements of both.", func(c *expr.Call) *expr.Expr {
 			wantComparableArrays(c)

@@ -24,7 +24,7 @@ func init() {
 	)
 }
 
-var errUnpaired = expr.NewProblem("", "there are not as many keys as values")
+var errUnpaired = expr.NewProblem("MAP_KEY_VALUE_DIFF_SIZES", "there are not as many keys as values")
 
 // wantMap fails unless argument i is a map or a NULL, and returns its type.
 func wantMap(c *expr.Call, i int) *types.Type {

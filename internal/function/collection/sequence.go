@@ -16,7 +16,7 @@ func init() {
 	)
 }
 
-var errSequenceBounds = expr.NewProblem("", "the step does not lead from the start to the stop")
+var errSequenceBounds = expr.NewProblem("INVALID_PARAMETER_VALUE.STEP", "the step does not lead from the start to the stop")
 
 const microsPerDay = 24 * 3600 * 1_000_000
 
@@ -94,7 +94,7 @@ func timeSequence(f *expr.Frame, i int) error {
 		partOfDay = step % microsPerDay
 	}
 	if t.Kind == types.KindDate && shortest == 1 && step != 0 && step/microsPerDay == 0 {
-		return expr.NewProblem("", "the step between dates has to be a day or more")
+		return expr.NewProblem("INVALID_PARAMETER_VALUE.STEP", "the step between dates has to be a day or more")
 	}
 	if _, err := sequenceLength(f, start, stop, expr.SaturatingProduct(step, shortest)); err != nil {
 		return err

@@ -274,7 +274,7 @@ func divideAll[T floating](out, a, b []T) bool {
 
 // wantSigned lets the only argument be a number or an interval.
 func (c *Call) wantSigned() *types.Type {
-	if t := c.Args[0].Type; t.IsInterval() {
+	if t := c.Args[0].Type; t.IsInterval() || t.Kind == types.KindCalendar {
 		return t
 	}
 	return c.WantNumber(0)
@@ -291,6 +291,10 @@ func bindAbs(c *Call) *Expr      { return bindSignChange(c, false) }
 // bindSignChange negates negative values, and the others too if always is set.
 func bindSignChange(c *Call, always bool) *Expr {
 	switch t := c.wantSigned(); {
+	case t.Kind == types.KindCalendar && always:
+		return c.Strict(t, Try1(func(slot decimal.Num) (decimal.Num, error) { return Subtraction.addCalendars(decimal.Num{}, slot) }))
+	case t.Kind == types.KindCalendar:
+		return c.WrongType(0, "a number, or an interval with units,")
 	case t.Kind == types.KindDecimal && always:
 		return Cheap(c.Strict(t, Map1(decimal.Num.Negate)))
 	case t.Kind == types.KindDecimal:

@@ -22,6 +22,9 @@ func ZoneOf(t *types.Type, session *time.Location) *time.Location {
 // bindTemporal binds an operation on dates, times or intervals, and returns nil for any other.
 func (op arithmetic) bindTemporal(c *Call) *Expr {
 	a, b := c.Args[0].Type, c.Args[1].Type
+	if a.Kind == types.KindCalendar || b.Kind == types.KindCalendar {
+		return op.bindCalendar(c)
+	}
 	if op == Addition && (a.IsInterval() && !b.IsInterval() || b.Kind == types.KindDate && !IsDatetime(a)) ||
 		op == opMultiply && b.IsInterval() {
 		c.Args[0], c.Args[1], a, b = c.Args[1], c.Args[0], b, a

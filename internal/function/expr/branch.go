@@ -145,7 +145,7 @@ func mergeVariable(in *Rows, out *vec.Vector, pieces []piece) {
 			owners[row], slots[row] = int32(i), int32(p.slot(k))
 		}
 	}
-	isBytes := out.Type.IsBytes()
+	isBytes := out.Type.HoldsBytes()
 	for row, owner := range owners {
 		switch values, slot := pieces[owner].values, int(slots[row]); {
 		case values == nil || values.IsNull(slot):

@@ -68,7 +68,8 @@ func (c *Call) NotConstant(class, wanted string) *Expr {
 	return c.Fail(fault.Script(class, "%s needs %s that is a constant", c, wanted))
 }
 
-func (c *Call) wrongCount(wanted string) *Expr {
+// WrongCount fails because the function does not take so many arguments.
+func (c *Call) WrongCount(wanted string) *Expr {
 	return c.Fail(fault.Script("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s takes %s arguments, not %d",
 		c.Name, wanted, len(c.Args)).WithHint("Write %s.", signature(c.Name, registry[c.Name].params)))
 }
@@ -172,7 +173,7 @@ func EveryNth(from, step, end int) []int {
 
 // WantOrdered fails if values of type t cannot be compared.
 func (c *Call) WantOrdered(t *types.Type) {
-	if t.Contains(types.KindMap) {
+	if !t.IsOrdered() {
 		c.Mismatch("INVALID_ORDERING_TYPE", "cannot compare values of type %s", t.SQL())
 	}
 }

@@ -75,7 +75,7 @@ func (k caster) bind(e *Expr, to *types.Type) (*Expr, error) {
 		return e, nil
 	}
 	if word, ok := LiteralValue[string](e); ok && IsDatetime(to) {
-		if special := (Env{k.zone}).specialDatetime(to, word); special != nil {
+		if special := (Env{Zone: k.zone}).specialDatetime(to, word); special != nil {
 			return special.Hidden(e.Secret), nil
 		}
 	}
@@ -146,6 +146,8 @@ func (k caster) loop(from, to *types.Type) Loop {
 	switch {
 	case from.Kind == types.KindNull:
 		return allNull
+	case from.Kind == types.KindVariant || to.Kind == types.KindVariant:
+		return castVariant(from, to)
 	case to.Kind == types.KindString:
 		return func(f *Frame) error {
 			return FillText(f, func(dst []byte, i int) ([]byte, error) { return text.Append(dst, f.Args[0], i, k.zone), nil })
@@ -185,6 +187,11 @@ func (k caster) fromText(to *types.Type) Loop {
 		return parsing(func(s string) (int64, bool) { return datetime.ParseTimestamp(s, k.zone) })
 	case types.KindTimestampNTZ:
 		return parsing(datetime.ParseTimestampNTZ)
+	case types.KindCalendar:
+		return Try1(func(s string) (decimal.Num, error) {
+			interval, ok := datetime.ParseCalendar(s)
+			return interval.Slot(), Unless(ok, ErrNull)
+		})
 	case types.KindYearMonth, types.KindDayTime:
 		return IntoInteger(to, errMalformedInterval, func(s string) (int64, error) {
 			n, ok := datetime.ParseInterval(s, to)
@@ -243,7 +250,7 @@ func (k caster) nested(from, to *types.Type) converter {
 
 // alwaysCasts reports whether a cast is sure to give a value, as that of a map's keys has to.
 func alwaysCasts(from, to *types.Type) bool {
-	return from.Equal(to) || from.Kind == types.KindNull || to.Kind == types.KindString || isWidening(from, to)
+	return from.Equal(to) || from.Kind == types.KindNull || to.Kind == types.KindString && from.Kind != types.KindVariant || isWidening(from, to)
 }
 
 // Compacted returns the rows of a nested vector with nothing in its children but what they hold:
@@ -277,7 +284,9 @@ func (k caster) traits(from, to *types.Type) Trait {
 		traits |= ReadsBits
 	}
 	switch {
-	case from.Kind == types.KindNull, to.IsBytes():
+	case from.Kind == types.KindVariant:
+		traits |= MayBeNull
+	case from.Kind == types.KindNull, to.HoldsBytes():
 	case k.try && !isWidening(from, to), from.Kind == types.KindString,
 		from.IsFloating() && to.Kind == types.KindTimestamp,
 		to.Kind == types.KindDate && from.Kind != types.KindTimestamp,

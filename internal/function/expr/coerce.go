@@ -69,7 +69,7 @@ func widerThanText(t *types.Type) *types.Type {
 		return types.BigInt
 	case t.IsNumeric():
 		return types.Double
-	case t.IsInterval() || t.IsNested():
+	case t.IsInterval() || t.IsNested() || t.Kind == types.KindCalendar:
 		return nil
 	default:
 		return t
@@ -166,7 +166,21 @@ func Assignable(from, to *types.Type) bool {
 	case from.IsNested():
 		return from.Kind == to.Kind && slices.EqualFunc(from.Children(), to.Children(), Assignable)
 	default:
-		return from.Kind == to.Kind || to.Kind == types.KindString ||
+		return from.Kind == to.Kind || to.Kind == types.KindString && from.Kind != types.KindVariant ||
 			from.IsNumeric() && to.IsNumeric() || IsDatetime(from) && IsDatetime(to)
+	}
+}
+
+// DecimalFor returns the decimal type as which Spark reads a number.
+func DecimalFor(t *types.Type) *types.Type {
+	switch {
+	case t.Kind == types.KindFloat:
+		return types.Decimal(14, 7)
+	case t.Kind == types.KindDouble:
+		return types.Decimal(30, 15)
+	case t.IsNumeric():
+		return AsDecimal(t)
+	default:
+		return types.Decimal(types.MaxPrecision, 18)
 	}
 }

@@ -113,7 +113,7 @@ func comparerOf(t *types.Type, equality bool) compareAll {
 	case t.IsFloating():
 		equal = ByWidth(t, nil, nil, equalFloats[float32], equalFloats[float64])
 		less = ByWidth(t, nil, nil, lessFloats[float32], lessFloats[float64])
-	case t.Width() > 0:
+	case t.Width() > 0 && t.Kind != types.KindCalendar:
 		equal = ByWidth(t, equalValues[int8], equalValues[int16], equalValues[int32], equalValues[int64])
 		less = ByWidth(t, lessIntegers[int8], lessIntegers[int16], lessIntegers[int32], lessIntegers[int64])
 	default:

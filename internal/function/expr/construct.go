@@ -28,7 +28,7 @@ func bindArray(c *Call) *Expr {
 
 func bindMap(c *Call) *Expr {
 	if len(c.Args)%2 != 0 {
-		return c.wrongCount("an even number of")
+		return c.WrongCount("an even number of")
 	}
 	key, value := c.Unify(EveryNth(0, 2, len(c.Args))...), c.Unify(EveryNth(1, 2, len(c.Args))...)
 	return c.Lenient(c.MapOf(key, value), func(f *Frame) error {
@@ -41,8 +41,8 @@ func bindMap(c *Call) *Expr {
 
 // MapOf returns the type of a map that the call makes.
 func (c *Call) MapOf(key, value *types.Type) *types.Type {
-	if key.Contains(types.KindMap) {
-		c.Mismatch("INVALID_MAP_KEY_TYPE", "has keys of type %s, but a key cannot hold a map", key.SQL())
+	if key.Contains(types.KindMap) || key.Contains(types.KindVariant) {
+		c.Mismatch("INVALID_MAP_KEY_TYPE", "has keys of type %s, but a key cannot hold a map or a VARIANT", key.SQL())
 	}
 	return types.Map(key, value)
 }
@@ -130,7 +130,7 @@ func bindStruct(c *Call) *Expr {
 
 func bindNamedStruct(c *Call) *Expr {
 	if len(c.Args)%2 != 0 {
-		return c.wrongCount("an even number of")
+		return c.WrongCount("an even number of")
 	}
 	var names []string
 	var values []*Expr

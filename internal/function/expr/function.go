@@ -15,7 +15,8 @@ import (
 
 // Env is what binding knows of the session.
 type Env struct {
-	Zone *time.Location // nil is UTC
+	Zone     *time.Location // nil is UTC
+	Database string         // the current one; empty for the default
 }
 
 func (env Env) Location() *time.Location { return cmp.Or(env.Zone, time.UTC) }
@@ -51,7 +52,9 @@ type registered struct {
 var registry = map[string]*registered{}
 
 // Register adds a table of functions to a family. Each file calls it from its init.
-func Register(family string, table ...Declaration) {
+func Register(family string, table ...Declaration) { register(registry, family, table) }
+
+func register(registry map[string]*registered, family string, table []Declaration) {
 	for _, f := range table {
 		entry := &registered{Declaration: f, family: family}
 		entry.fewest, entry.most = arity(f.params)
@@ -118,7 +121,7 @@ func (env Env) Call(name string, args ...*Expr) (*Expr, error) {
 	}
 	c := &Call{Env: env, Name: name, Args: slices.Clone(args)}
 	if len(args) < f.fewest || len(args) > f.most {
-		c.wrongCount(f.describeArity())
+		c.WrongCount(f.describeArity())
 		return nil, c.Err
 	}
 	if !strings.Contains(f.params, "->") && slices.ContainsFunc(args, (*Expr).IsUnbound) {
@@ -197,7 +200,9 @@ type Function struct {
 }
 
 // Functions describes every function and operator once, in order of family and name.
-func Functions() []Function {
+func Functions() []Function { return describe(registry) }
+
+func describe(registry map[string]*registered) []Function {
 	var all []Function
 	for name, f := range registry {
 		if names := strings.Fields(f.names); name == names[0] {
@@ -212,3 +217,20 @@ func Functions() []Function {
 
 // Arity returns how many arguments a known function takes.
 func Arity(name string) (fewest, most int) { return registry[name].fewest, registry[name].most }
+
+var refusals = map[string]struct{ what, hint string }{}
+
+// Refuse names functions of Spark that are left out on purpose, with spaces between, and what they are for.
+func Refuse(what, hint, names string) {
+	for name := range strings.FieldsSeq(names) {
+		refusals[name] = struct{ what, hint string }{what, hint}
+	}
+}
+
+// Refusal returns the error for a function that is left out on purpose, or else nil.
+func Refusal(name string) error {
+	if r, refused := refusals[name]; refused {
+		return fault.Script("UNSUPPORTED_FEATURE", "%s is not supported, because %s are not", name, r.what).WithHint("%s", r.hint)
+	}
+	return nil
+}

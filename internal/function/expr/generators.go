@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,38 +11,50 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 )
 
-var generators = []string{
-	"explode", "explode_outer", "inline", "inline_outer", "json_tuple", "posexplode", "posexplode_outer", "stack", "unnest",
+func init() {
+	RegisterGenerators(
+		Func("explode explode_outer", "x", "A row for each element of an array, or entry of a map.", bindExplode),
+		Func("posexplode posexplode_outer", "x", "explode, with the position from 0 first.", bindExplode),
+		Func("inline inline_outer", "structs", "A row for each struct of an array, with a column for each field.", bindInline),
+		Func("json_tuple", "json, key, ...", "One row with the value of each key as text.", bindJSONTuple),
+		Func("stack", "n, x, ...", "The values in n rows.", bindStack),
+		Func("unnest", "x, ...", "explode or inline, by the type of x. Several arrays go side by side.", bindUnnest),
+	)
 }
 
+var generators = map[string]*registered{}
+
+// RegisterGenerators adds functions that make rows. Each binds as Generator says.
+func RegisterGenerators(table ...Declaration) { register(generators, "generators", table) }
+
+// DescribeGenerators is Functions for those that make rows.
+func DescribeGenerators() []Function { return describe(generators) }
+
 // Generators returns the names that Generator knows, in order.
-func Generators() []string { return slices.Clone(generators) }
+func Generators() []string { return slices.Sorted(maps.Keys(generators)) }
 
 // Generator binds a function that makes rows to an array of structs, one for each row, whose fields are its columns.
 // An _outer form binds as the plain one does.
 func (env Env) Generator(name string, args []*Expr) (*Expr, error) {
 	c := &Call{Env: env, Name: strings.TrimSuffix(name, "_outer"), Args: slices.Clone(args)}
-	several := c.Name == "stack" || c.Name == "json_tuple"
-	var rows *Expr
-	switch {
-	case len(args) == 0 || len(args) == 1 && several || len(args) > 1 && !several && c.Name != "unnest":
-		c.Fail(fault.Script("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s does not take %d arguments", name, len(args)))
-	case c.Name == "stack":
-		rows = bindStack(c)
-	case c.Name == "json_tuple":
-		rows = bindJSONTuple(c)
-	case len(args) > 1:
-		c.Args = []*Expr{c.Call("arrays_zip", args...)}
-		rows = bindInline(c)
-	case c.Name == "inline" || c.Name == "unnest" && holdsStructs(args[0].Type):
-		rows = bindInline(c)
-	default:
-		rows = bindExplode(c)
+	f := generators[name]
+	if len(args) < f.fewest || len(args) > f.most {
+		return nil, fault.Script("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s does not take %d arguments", name, len(args))
 	}
-	if c.Err != nil {
-		return nil, c.Err
+	if rows := f.bind(c); c.Err == nil {
+		return rows, nil
 	}
-	return rows, nil
+	return nil, c.Err
+}
+
+func bindUnnest(c *Call) *Expr {
+	if len(c.Args) > 1 {
+		c.Args = []*Expr{c.Call("arrays_zip", c.Args...)}
+	}
+	if holdsStructs(c.Args[0].Type) {
+		return bindInline(c)
+	}
+	return bindExplode(c)
 }
 
 func holdsStructs(t *types.Type) bool {

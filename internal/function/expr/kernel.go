@@ -128,7 +128,7 @@ type reader[T Scalar] struct {
 }
 
 func Read[T Scalar](v *vec.Vector) reader[T] {
-	if v.Type.IsBytes() {
+	if v.Type.HoldsBytes() {
 		return reader[T]{vector: v}
 	}
 	return reader[T]{slots: unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(v.Data))), v.Len)}

@@ -43,7 +43,7 @@ func ChunkTooLarge(name string) error {
 }
 
 func tooLarge(format string, args ...any) error {
-	return fault.Data("", format, args...).WithHint("Make the values that the query builds smaller.")
+	return fault.Data("VALUE_SIZE_LIMIT_EXCEEDED", format, args...).WithHint("Make the values that the query builds smaller.")
 }
 
 // RangeSize returns about how many bytes the rows from up to to of v take.
@@ -52,7 +52,7 @@ func RangeSize(v *vec.Vector, from, to int) int {
 	if len(v.Offsets) > 0 {
 		size, from, to = 4*(to-from), int(v.Offsets[from]), int(v.Offsets[to])
 	}
-	if v.Type.IsBytes() {
+	if v.Type.HoldsBytes() {
 		return size + to - from
 	}
 	for _, child := range v.Children {

@@ -14,6 +14,30 @@ type Clock struct {
 	Random *rand.Rand // seeded from the epoch's seed and the piece of input at hand, so that a replay draws the same
 	// FirstRow is the id of the first of the rows that a scan has at hand.
 	FirstRow int64
+	// Piece numbers the split or shard at hand from 0, and stands for a partition in Spark.
+	Piece int
+	// Streaming says that the query reads a stream.
+	Streaming bool
+
+	kept map[*Site]any
+}
+
+// Begin starts a piece of work.
+func (c *Clock) Begin(piece int) {
+	c.Piece = piece
+	clear(c.kept)
+}
+
+// Kept returns what a call keeps from one chunk to the next within a piece of work, such as a seeded generator.
+func Kept[T any](f *Frame, start func() T) T {
+	value, found := f.Clock.kept[f.Site].(T)
+	if !found {
+		if value = start(); f.Clock.kept == nil {
+			f.Clock.kept = map[*Site]any{}
+		}
+		f.Clock.kept[f.Site] = value
+	}
+	return value
 }
 
 // Context is the scratch space of one operator on one worker.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/mbatch-engine/mbatch/internal/data/datetime"
 	"github.com/mbatch-engine/mbatch/internal/data/decimal"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
@@ -35,6 +36,8 @@ func hashing[R int32 | int64](t *types.Type, h *hasher) expr.Binder {
 		for _, arg := range c.Args {
 			if arg.Type.Contains(types.KindMap) {
 				return c.Mismatch("HASH_MAP_TYPE", "cannot hash a map, because equal maps may differ in order")
+			} else if arg.Type.Contains(types.KindVariant) {
+				return c.Mismatch("HASH_VARIANT_TYPE", "cannot hash a VARIANT, because equal ones may differ in their bytes")
 			}
 		}
 		return c.Lenient(t, func(f *expr.Frame) error {
@@ -79,7 +82,10 @@ func (h *hasher) of(v *vec.Vector, i int, seed uint64) uint64 {
 		return h.ofLong(0x7ff8<<48, seed)
 	case types.KindDecimal:
 		return h.ofDecimal(vec.Values[decimal.Num](v)[i], v.Type.Precision, seed)
-	case types.KindString, types.KindBinary:
+	case types.KindCalendar: // Spark leaves the days out
+		interval := datetime.CalendarOf(vec.Values[decimal.Num](v)[i])
+		return h.ofInt(uint32(interval.Months), h.ofLong(uint64(interval.Micros), seed))
+	case types.KindString, types.KindBinary, types.KindVariant:
 		return h.ofBytes(v.Bytes(i), seed)
 	}
 	from, to := i, i+1

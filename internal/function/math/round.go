@@ -42,20 +42,6 @@ func rounder(mode decimal.Rounding) expr.Binder {
 	}
 }
 
-// decimalFor returns the decimal type as which Spark reads a number.
-func decimalFor(t *types.Type) *types.Type {
-	switch {
-	case t.Kind == types.KindFloat:
-		return types.Decimal(14, 7)
-	case t.Kind == types.KindDouble:
-		return types.Decimal(30, 15)
-	case t.IsNumeric():
-		return expr.AsDecimal(t)
-	default:
-		return types.Decimal(types.MaxPrecision, 18)
-	}
-}
-
 func directed(mode decimal.Rounding, round func(float64) float64) expr.Binder {
 	return func(c *expr.Call) *expr.Expr {
 		switch t := c.Args[0].Type; {
@@ -64,7 +50,7 @@ func directed(mode decimal.Rounding, round func(float64) float64) expr.Binder {
 			if !ok || c.Args[1].Type.Kind != types.KindInt {
 				return c.NotConstant("NON_FOLDABLE_ARGUMENT", "an INT scale")
 			}
-			c.WantAt(0, decimalFor(t))
+			c.WantAt(0, expr.DecimalFor(t))
 			return roundDecimals(c, int(max(scale, -mostPlaces)), mode)
 		case t.Kind == types.KindDecimal && t.Scale > 0:
 			return roundDecimals(c, 0, mode)

@@ -34,7 +34,7 @@ const hexDigits = "0123456789ABCDEF"
 
 var (
 	errConversion = expr.NewProblem("CONVERSION_INVALID_INPUT", "the text is not in that format")
-	errBase64     = expr.NewProblem("", "the base 64 ends wrongly")
+	errBase64     = expr.NewProblem("CONVERSION_INVALID_INPUT", "the base 64 ends wrongly")
 	errCoding     = expr.NewProblem("MALFORMED_CHARACTER_CODING", "the value is not valid in that charset")
 	errCharset    = expr.NewProblem(
 		"INVALID_PARAMETER_VALUE.CHARSET",

@@ -87,7 +87,7 @@ type numberFormat struct {
 	percent, alwaysPoint    bool
 }
 
-var errNumberFormat = expr.NewProblem("", "the pattern is malformed, or has an exponent or quotes, which are not supported")
+var errNumberFormat = expr.NewProblem("INVALID_FORMAT", "the pattern is malformed, or has an exponent or quotes, which are not supported")
 
 // longestFraction is where Java stops writing a fraction.
 const longestFraction = 340

@@ -36,9 +36,9 @@ type directive struct {
 var (
 	directiveSyntax = regexp.MustCompile(`^(?:(\d{1,7})\$)?([-#+ 0,(<]*)(\d{1,7})?(?:\.(\d{1,7}))?([sSdfeEgGxXocCbBn%])`)
 
-	errDirective  = expr.NewProblem("", "the format has a % that is malformed or not supported; write %% for the character")
-	errArgument   = expr.NewProblem("", "the format needs more arguments")
-	errFormatType = expr.NewProblem("", "the format does not fit an argument's type; %s fits any")
+	errDirective  = expr.NewProblem("INVALID_FORMAT", "the format has a % that is malformed or not supported; write %% for the character")
+	errArgument   = expr.NewProblem("INVALID_FORMAT", "the format needs more arguments")
+	errFormatType = expr.NewProblem("INVALID_FORMAT", "the format does not fit an argument's type; %s fits any")
 	errZeroIndex  = expr.NewProblem("INVALID_PARAMETER_VALUE.ZERO_INDEX", "the first argument of a format is 1$, not 0$")
 )
 

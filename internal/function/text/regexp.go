@@ -39,7 +39,7 @@ func init() {
 var (
 	errGroup       = expr.NewProblem("INVALID_PARAMETER_VALUE.REGEX_GROUP_INDEX", "the pattern has no such group; 0 is the whole match")
 	errReplacement = expr.NewProblem("INVALID_REGEXP_REPLACE", `the replacement names no group of the pattern; write \$ for $ and \\ for \`)
-	errSlowPattern = expr.NewProblem("", javaregexp.ErrTimeLimit.Error()+"; make the pattern backtrack less")
+	errSlowPattern = expr.NewProblem("REGEXP_TIME_LIMIT_EXCEEDED", javaregexp.ErrTimeLimit.Error()+"; make the pattern backtrack less")
 )
 
 // patternCache keeps the compiled patterns of one call for all workers.

@@ -127,6 +127,18 @@ func bindExtractField(c *expr.Call) *expr.Expr {
 	field, source := calendarFields[strings.ToUpper(name)], c.Args[1]
 	c.Name, c.Args = "extract_"+strings.ToLower(name), c.Args[1:]
 	switch t := source.Type; {
+	case t.Kind == types.KindCalendar && isUnit: // each field comes from its own part
+		part, whole := expr.Map1(func(slot decimal.Num) int64 { return datetime.CalendarOf(slot).Micros }), types.DayTime
+		if unit == types.Day {
+			return c.Strict(types.Int, expr.Map1(func(slot decimal.Num) int32 {
+				interval := datetime.CalendarOf(slot)
+				return interval.Days + int32(interval.Micros/datetime.Day)
+			}))
+		} else if unit < types.Day {
+			part, whole = expr.Map1(func(slot decimal.Num) int32 { return datetime.CalendarOf(slot).Months }), types.YearMonth
+		}
+		c.Args = []*expr.Expr{expr.Fold(c.Strict(whole, part))}
+		return intervalField(c, unit)
 	case t.IsInterval() && isUnit && t.From <= unit && unit <= t.To:
 		return intervalField(c, unit)
 	case t.IsInterval() || !isUnit && field == nil:

@@ -1,6 +1,7 @@
 package time
 
 import (
+	"slices"
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/data/datetime"
@@ -11,7 +12,7 @@ import (
 )
 
 func init() {
-	const fields = "year, month, day, hour, minute, second"
+	const fields, lengths = "year[, month, day, hour, minute, second", "[years[, months[, weeks[, days[, hours[, minutes[, seconds]]]]]]]"
 	expr.Register("datetime",
 		expr.Func("current_timestamp now proctime", "", "The time of the batch, which a replay repeats.", bindNow, expr.FollowsClock, expr.OfInstants),
 		expr.Func("current_date curdate", "", "The date of current_timestamp.", nowAs(types.Date)),
@@ -36,11 +37,14 @@ func init() {
 			"A time in one zone, by default the session's, as it is in another.",
 			bindConvertTimezone),
 		expr.Func("make_date", "year, month, day", "The date with those fields.", expr.Typed(types.Date, expr.Try3(makeDate), types.Int)),
-		expr.Func("make_timestamp make_timestamp_ltz", fields+"[, zone]", "The timestamp with those fields.",
+		expr.Func("make_timestamp make_timestamp_ltz", fields+"[, zone]]", "The timestamp with those fields, or at the start of a date.",
 			maker(types.Timestamp)),
-		expr.Func("try_make_timestamp", fields+"[, zone]", "make_timestamp, or NULL for a field out of range.",
+		expr.Func("try_make_timestamp try_make_timestamp_ltz", fields+"[, zone]]", "make_timestamp, or NULL for a field out of range.",
 			expr.Trying(maker(types.Timestamp))),
-		expr.Func("make_timestamp_ntz", fields, "The TIMESTAMP_NTZ with those fields.", maker(types.TimestampNTZ)),
+		expr.Func("make_timestamp_ntz", fields+"]", "The TIMESTAMP_NTZ with those fields.", maker(types.TimestampNTZ)),
+		expr.Func("try_make_timestamp_ntz", fields+"]", "make_timestamp_ntz, or NULL for a field out of range.", expr.Trying(maker(types.TimestampNTZ))),
+		expr.Func("make_interval", lengths, "The calendar INTERVAL, which keeps months, days and time apart.", bindMakeCalendar),
+		expr.Func("try_make_interval", lengths, "make_interval, or NULL on overflow.", expr.Trying(bindMakeCalendar), expr.MayBeNull),
 		expr.Func("make_dt_interval", "[days[, hours[, minutes[, seconds]]]]", "The day-time interval of that length.",
 			bindMakeDayTime),
 		expr.Func("make_ym_interval", "[years[, months]]", "The year-month interval of that length.", bindMakeYearMonth),
@@ -150,6 +154,15 @@ func makeDate(year, month, day int32) (int32, error) {
 
 func maker(t *types.Type) expr.Binder {
 	return func(c *expr.Call) *expr.Expr {
+		switch n := len(c.Args); {
+		case n == 1 && t.Kind == types.KindTimestamp:
+			return c.Cast(c.Want(types.Date).Args[0], t)
+		case n == 2 && c.Args[1].Type.Kind == types.KindNull, n == 3 && c.Args[1].Type.Kind == types.KindNull: // a date, a TIME and a zone
+			c.WantAt(0, types.Date)
+			return expr.Null(t)
+		case n < 6:
+			return c.WrongCount("six fields as")
+		}
 		c.Want(types.Int, types.Int, types.Int, types.Int, types.Int, types.Decimal(16, expr.MicrosScale), types.String)
 		zone := c.Args[6:]
 		c.Args = c.Args[:6]
@@ -199,4 +212,19 @@ func bindMakeYearMonth(c *expr.Call) *expr.Expr {
 		total := int64(years)*12 + int64(months)
 		return int32(total), expr.Unless(total == int64(int32(total)), expr.ErrIntervalOverflow)
 	}))
+}
+
+func bindMakeCalendar(c *expr.Call) *expr.Expr {
+	c.Optional(7, slices.Repeat([]*expr.Expr{expr.IntLiteral(0)}, 7)...)
+	c.Want(types.Int, types.Int, types.Int, types.Int, types.Int, types.Int, types.Decimal(18, expr.MicrosScale))
+	return c.Strict(types.Calendar, func(f *expr.Frame) error {
+		field := func(k, i int) int64 { return int64(vec.Values[int32](f.Args[k])[i]) }
+		return expr.Fill(f, func(i int) (decimal.Num, error) {
+			months, days := field(0, i)*12+field(1, i), field(2, i)*7+field(3, i)
+			seconds, _ := decimal.Int(vec.Values[decimal.Num](f.Args[6])[i])
+			micros, ok := expr.AddExact((field(4, i)*60+field(5, i))*datetime.Minute, seconds)
+			return datetime.Calendar{Months: int32(months), Days: int32(days), Micros: micros}.Slot(),
+				expr.Unless(ok && months == int64(int32(months)) && days == int64(int32(days)), expr.ErrOverflow)
+		})
+	})
 }

@@ -36,7 +36,7 @@ func Table(name string, function any) (Binder, error) {
 		return nil, err
 	}
 	if f.result.SQL.Kind != types.KindArray {
-		return nil, fault.Script("", "the table function %s returns %s, not a slice of rows", name, f.result.Go)
+		return nil, fault.Script("INVALID_UDF_RETURN_TYPE", "the table function %s returns %s, not a slice of rows", name, f.result.Go)
 	}
 	return f.bind, nil
 }

@@ -103,7 +103,7 @@ func (g *Graph) feedSource(e *Epoch, r *round, s *Source) (err error) {
 	defer fault.Recover(&err, "reading "+s.Name)
 	var mutex sync.Mutex
 	var unfinished []chan struct{}
-	last := map[string]work{}
+	last, pieces := map[string]work{}, 0
 	err = s.Reader.Read(g.flow.ctx, r.steps[s.Key].Ranges, func(split connector.Split) error {
 		if g.enough.Load() {
 			return errEnough
@@ -111,6 +111,7 @@ func (g *Graph) feedSource(e *Epoch, r *round, s *Source) (err error) {
 		mutex.Lock()
 		before := last[split.Partition()]
 		item := work{epoch: e, round: r, source: s, split: split, number: before.number + 1, turn: before.done, done: make(chan struct{})}
+		item.piece, pieces = pieces, pieces+1
 		last[split.Partition()] = work{number: item.number, done: item.done}
 		mutex.Unlock()
 		if err := send(g.flow.ctx, g.flow.splits, item); err != nil {

@@ -100,7 +100,7 @@ func newGraph(job Job, analysed []plan.Node, shared []*plan.Shared) (*Graph, err
 	}
 	for _, s := range g.stages {
 		s.continuous = g.Continuous
-		s.makeShards(g.Parallelism)
+		s.makeShards(g.Parallelism, g.streaming())
 	}
 	g.shareMemory()
 	for number := range g.Parallelism {

@@ -114,6 +114,7 @@ func (sh *shard) runEpoch(inbox <-chan message) error {
 func (sh *shard) beginEpoch(e *Epoch) {
 	sh.epoch, sh.lateRows, sh.passedOn.now = e, 0, e.opened
 	sh.seed(e.Plan.Seed, sh.stage.owner, sh.number)
+	sh.clock.Begin(sh.number)
 	for i := range sh.senders {
 		sh.senders[i] = progress{math.MinInt64, e.opened}
 	}

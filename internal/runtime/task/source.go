@@ -149,3 +149,8 @@ func (s *Source) IsFinished() bool {
 	reader, ok := s.Reader.(connector.Finisher)
 	return ok && reader.Finished()
 }
+
+// streaming reports whether any source is a stream.
+func (g *Graph) streaming() bool {
+	return slices.ContainsFunc(g.Sources, func(s *Source) bool { return !s.Table.Info.Static })
+}

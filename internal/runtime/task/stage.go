@@ -49,7 +49,7 @@ func (s *stage) addInput(columns []plan.Column, late lateColumns) *stageInput {
 // visible returns the columns that the operator gets.
 func (in *stageInput) visible() []plan.Column { return in.columns[:len(in.columns)-in.late.width()] }
 
-func (s *stage) makeShards(parallelism int) {
+func (s *stage) makeShards(parallelism int, streaming bool) {
 	if !s.keyed {
 		parallelism = 1
 	}
@@ -58,6 +58,7 @@ func (s *stage) makeShards(parallelism int) {
 	}
 	for number := range parallelism {
 		sh := &shard{stage: s, number: number}
+		sh.clock.Streaming = streaming
 		for lane := range sh.inbox {
 			sh.inbox[lane] = make(chan message, queueLength)
 		}

@@ -19,6 +19,7 @@ type work struct {
 	split  connector.Split
 	number int
 	turn   <-chan struct{} // the done of the split before, or nil
+	piece  int             // among all splits of the source in the round
 	done   chan struct{}
 }
 
@@ -111,6 +112,8 @@ func (w *worker) decode(item work) error {
 		w.turn = item.turn
 	}
 	w.seed(item.round.seed, w.source.Key+"\x00"+w.partition, item.number)
+	w.clock.Begin(item.piece)
+	w.clock.Streaming = w.graph.streaming()
 	if err := item.split.Decode(w.ctx, w.number, w); err != nil {
 		return err
 	}

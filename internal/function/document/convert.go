@@ -1,4 +1,4 @@
-package json
+package document
 
 import (
 	"errors"
@@ -22,6 +22,7 @@ func init() {
 		expr.Func("schema_of_json", "json[, options]", "The type of a constant JSON text, for from_json.", bindSchemaOfJSON),
 		expr.Func("from_csv", "csv, schema[, options]",
 			"The struct that one CSV record holds, with NULL for what does not fit the schema.", bindFromCSV),
+		expr.Func("schema_of_csv", "csv[, options]", "The type of a constant CSV record, for from_csv.", bindSchemaOfCSV),
 		expr.Func("to_csv", "struct[, options]", "A struct as one CSV record.", bindToCSV),
 	)
 }
@@ -115,7 +116,7 @@ func bindFromJSON(c *expr.Call) *expr.Expr {
 	}
 	c.WantAt(0, types.String)
 	t, zone := schemaArgument(c), c.Env.Location()
-	if !t.IsNested() {
+	if !t.IsNested() && t.Kind != types.KindVariant {
 		return c.Mismatch("INVALID_JSON_SCHEMA", "needs a struct, an array or a map as its schema, not %s", t.SQL())
 	}
 	var mode format.Mode
@@ -136,7 +137,7 @@ func bindFromCSV(c *expr.Call) *expr.Expr {
 		return c.Fail(fault.Script("INVALID_SCHEMA.NON_STRUCT_TYPE", "from_csv needs a list of columns, not %s", t.SQL()))
 	}
 	for _, field := range t.Fields {
-		if field.Type.IsNested() {
+		if field.Type.IsNested() || field.Type.Kind == types.KindVariant {
 			return c.Fail(fault.Script("UNSUPPORTED_DATATYPE", "from_csv cannot read %s as %s", field.Name, field.Type.SQL()))
 		}
 	}
@@ -155,7 +156,7 @@ func bindFromCSV(c *expr.Call) *expr.Expr {
 }
 
 func bindToJSON(c *expr.Call) *expr.Expr {
-	if !c.Args[0].Type.IsNested() {
+	if t := c.Args[0].Type; !t.IsNested() && t.Kind != types.KindVariant {
 		return c.Mismatch("INVALID_JSON_SCHEMA", "needs a struct, an array or a map, not %s", c.Args[0].Type.SQL())
 	}
 	pretty := false
@@ -175,8 +176,8 @@ func bindToJSON(c *expr.Call) *expr.Expr {
 }
 
 func bindToCSV(c *expr.Call) *expr.Expr {
-	if c.Args[0].Type.Kind != types.KindStruct {
-		return c.Mismatch("UNSUPPORTED_INPUT_TYPE", "needs a struct, not %s", c.Args[0].Type.SQL())
+	if t := c.Args[0].Type; t.Kind != types.KindStruct || t.Contains(types.KindVariant) {
+		return c.Mismatch("UNSUPPORTED_INPUT_TYPE", "needs a struct with no VARIANT, not %s", c.Args[0].Type.SQL())
 	}
 	style := formatOptions(c, 1, func(set *options.Set) csv.Style { return csv.ReadStyle(set, csv.ToCSV) })
 	writer := style.NewWriter(c.Env.Location())
@@ -189,16 +190,31 @@ func bindToCSV(c *expr.Call) *expr.Expr {
 	})
 }
 
-func bindSchemaOfJSON(c *expr.Call) *expr.Expr {
+// schemaOf binds a function that spells the type of a constant text.
+func schemaOf(c *expr.Call, infer func(set *options.Set, text []byte) (*types.Type, error)) *expr.Expr {
 	c.WantAt(0, types.String)
 	text, ok := expr.ConstantArg[string](c, 0)
-	reading := formatOptions(c, 1, func(set *options.Set) *json.Format { return json.ReadFormat(set, true) })
+	var err error
+	t := formatOptions(c, 1, func(set *options.Set) (t *types.Type) {
+		t, err = infer(set, []byte(text))
+		return t
+	})
 	if !ok {
 		return c.Mismatch("UNEXPECTED_NULL", "needs a text that is not NULL")
-	}
-	t, err := reading.TypeOf([]byte(text), c.Env.Location())
-	if err != nil {
+	} else if err != nil {
 		return c.Fail(fault.Script("MALFORMED_RECORD_IN_PARSING", "%s: %w", c, err))
 	}
 	return expr.TextLiteral(t.SQL())
+}
+
+func bindSchemaOfJSON(c *expr.Call) *expr.Expr {
+	return schemaOf(c, func(set *options.Set, text []byte) (*types.Type, error) {
+		return json.ReadFormat(set, true).TypeOf(text, c.Env.Location())
+	})
+}
+
+func bindSchemaOfCSV(c *expr.Call) *expr.Expr {
+	return schemaOf(c, func(set *options.Set, text []byte) (*types.Type, error) {
+		return csv.ReadFormat(set, true).TypeOf(text, c.Env.Location()), nil
+	})
 }

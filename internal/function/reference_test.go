@@ -1,4 +1,4 @@
-package agg
+package function
 
 import (
 	"flag"
@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mbatch-engine/mbatch/internal/function/agg"
+
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
@@ -14,27 +16,20 @@ var update = flag.Bool("update", false, "rewrite the tables of docs/functions.md
 
 // The page's tables lie between these lines. The text around them is edited in place.
 const (
-	referencePath = "../../../docs/functions.md"
-	tablesStart   = "<!-- Generated: go test ./internal/function/agg -run Reference -update -->\n"
+	referencePath = "../../docs/functions.md"
+	tablesStart   = "<!-- Generated: go test ./internal/function -run Reference -update -->\n"
 	tablesEnd     = "\n<!-- End of the generated tables -->"
 )
 
 var familyTitles = [][2]string{
 	{"operators", "Operators"}, {"casts", "Casts"}, {"conditional", "Conditions"}, {"math", "Mathematics"}, {"string", "Strings"},
-	{"regexp", "Regular expressions and URLs"}, {"datetime", "Dates and times"}, {"json", "JSON and CSV"},
-	{"collections", "Arrays, maps and structs"}, {"hash", "Hashes and encodings"}, {"other", "Other functions"},
+	{"regexp", "Regular expressions and URLs"}, {"datetime", "Dates and times"}, {"json", "JSON, CSV and Avro"}, {"xml", "XML"}, {"variant", "VARIANT"},
+	{"collections", "Arrays, maps and structs"}, {"hash", "Hashes and encodings"}, {"sketch", "Sketches"},
+	{"other", "Other functions"},
 }
 
 // The functions that the planner binds itself, as signature and description.
 var (
-	generatorLines = map[string][2]string{
-		"explode":    {"(x)", "A row for each element of an array, or entry of a map."},
-		"posexplode": {"(x)", "explode, with the position from 0 first."},
-		"inline":     {"(structs)", "A row for each struct of an array, with a column for each field."},
-		"json_tuple": {"(json, key, ...)", "One row with the value of each key as text."},
-		"stack":      {"(n, x, ...)", "The values in n rows."},
-		"unnest":     {"(x, ...)", "explode or inline, by the type of x. Several arrays go side by side."},
-	}
 	groupingLines = [][2]string{
 		{"window(time, length[, slide[, offset]])", "The tumbling or sliding windows that hold the time, as start and end."},
 		{"session_window(time, gap)", "The session that holds the time. It ends after a gap with no row."},
@@ -68,7 +63,7 @@ func referenceTables(t *testing.T) string {
 		t.Error("a family of functions has no title")
 	}
 	section("Aggregates")
-	for _, f := range Functions() {
+	for _, f := range agg.Functions() {
 		line(f.Signature, f.Doc, f.Aliases...)
 	}
 	section("Windows and groups")
@@ -76,15 +71,9 @@ func referenceTables(t *testing.T) string {
 		line(f[0], f[1])
 	}
 	section("Generators")
-	for _, name := range expr.Generators() {
-		plain, outer := strings.CutSuffix(name, "_outer")
-		f, described := generatorLines[plain]
-		if !described {
-			t.Errorf("the generator %s has no description", name)
-		} else if outer {
-			f[1] = plain + ", with one row of NULLs where that gives none."
-		}
-		line(name+f[0], f[1])
+	page.WriteString("| `..._outer` | The same, with one row of NULLs where that gives none. |\n")
+	for _, f := range expr.DescribeGenerators() {
+		line(f.Signature, f.Description, f.Synonyms...)
 	}
 	return page.String()
 }
@@ -103,6 +92,6 @@ func TestReferenceIsCurrent(t *testing.T) {
 			t.Fatal(err)
 		}
 	case page != want:
-		t.Error("docs/functions.md is stale; run go test ./internal/function/agg -run Reference -update")
+		t.Error("docs/functions.md is stale; run go test ./internal/function -run Reference -update")
 	}
 }

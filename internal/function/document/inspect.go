@@ -1,5 +1,5 @@
-// Package json has the functions of JSON and CSV texts.
-package json
+// Package document has the functions that read and write values of JSON, CSV, XML and Avro.
+package document
 
 import (
 	"sync"

@@ -1,0 +1,207 @@
+package xml
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/antchfx/xpath"
+
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/vec"
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/options"
+)
+
+// names says how attributes and text stand among the fields of a struct.
+type names struct{ attributePrefix, valueTag string }
+
+func readNames(set *options.Set) names {
+	return names{set.String("attributePrefix", "_"), set.String("valueTag", "_VALUE")}
+}
+
+// Format is the options for reading XML.
+type Format struct {
+	format.Text
+	names
+	noAttributes, noNamespace, trims, hasNullValue bool
+}
+
+// ReadFormat reads those options.
+func ReadFormat(set *options.Set) *Format {
+	set.String("rowTag", "") // a value is one row, whatever its tag
+	return &Format{
+		Text: format.ReadText(set, true), names: readNames(set), hasNullValue: set.String("nullValue", "\x00") != "\x00",
+		noAttributes: set.Bool("excludeAttribute", false), noNamespace: set.Bool("ignoreNamespace", false),
+		trims: set.Bool("ignoreSurroundingSpaces", true),
+	}
+}
+
+// members returns an element's attributes, elements and runs of text, each with the name of its field.
+func (f *Format) members(n *Node) iter.Seq2[string, *Node] {
+	return func(yield func(string, *Node) bool) {
+		for _, member := range slices.Concat(n.Attributes, n.Children) {
+			name := member.fullName()
+			if f.noNamespace {
+				name = member.Name
+			}
+			switch member.Kind {
+			case xpath.AttributeNode:
+				name = f.attributePrefix + name
+			case xpath.TextNode:
+				name = f.valueTag
+			}
+			skipped := member.Kind == xpath.CommentNode || member.Kind == xpath.AttributeNode && f.noAttributes ||
+				member.Kind == xpath.TextNode && strings.TrimSpace(member.Text) == ""
+			if !skipped && !yield(name, member) {
+				return
+			}
+		}
+	}
+}
+
+// Decoder reads documents as one type of struct. It serves one goroutine.
+type Decoder struct {
+	*Format
+	zone    *time.Location
+	parsers map[*types.Type]format.Parser
+	bad     *format.RecordError // the first value of the document that did not fit
+}
+
+// NewDecoder returns a decoder.
+func (f *Format) NewDecoder(zone *time.Location) *Decoder {
+	return &Decoder{Format: f, zone: zone, parsers: map[*types.Type]format.Parser{}}
+}
+
+// DecodeValue appends one struct to v, even when it returns a *format.RecordError.
+func (d *Decoder) DecodeValue(text []byte, v *vec.Vector) error {
+	outermost := &Node{}
+	root, bad := Parse(text)
+	if d.bad = bad; bad == nil {
+		outermost = root.element()
+	}
+	if d.object(outermost, v); d.bad == nil {
+		return nil
+	}
+	if at := d.CorruptField(v.Type.Fields); at >= 0 {
+		format.KeepCorrupt(v.Children[at], text)
+	}
+	return d.bad
+}
+
+func (d *Decoder) object(n *Node, v *vec.Vector) {
+	for name, member := range d.members(n) {
+		at := types.IndexOf(v.Type.Fields, name)
+		if at < 0 {
+			continue
+		}
+		if field := v.Children[at]; field.Type.Kind == types.KindArray { // it takes each element of the name
+			d.value(member, field.Children[0])
+		} else {
+			field.Truncate(v.Len) // the last one wins
+			d.value(member, field)
+		}
+	}
+	for _, field := range v.Children {
+		if field.Type.Kind == types.KindArray && field.Children[0].Len > int(field.Offsets[field.Len]) {
+			field.EndNested()
+		} else if field.Len == v.Len {
+			field.AppendNull()
+		}
+	}
+	v.EndNested()
+}
+
+// value appends one value to v, or nothing if n does not fit.
+func (d *Decoder) value(n *Node, v *vec.Vector) {
+	text := n.appendText(nil)
+	if d.trims {
+		text = bytes.TrimSpace(text)
+	}
+	switch kind := v.Type.Kind; {
+	case kind == types.KindStruct && n.Kind == xpath.ElementNode:
+		d.object(n, v)
+	case kind == types.KindMap && n.Kind == xpath.ElementNode:
+		for name, member := range d.members(n) {
+			if d.value(member, v.Children[1]); v.Children[1].Len > v.Children[0].Len {
+				v.Children[0].AppendText(name)
+			}
+		}
+		v.EndNested()
+	case kind == types.KindString && n.element() != nil:
+		v.Data = n.appendInner(v.Data)
+		v.EndBytes()
+	case len(text) == 0 && kind != types.KindString, d.hasNullValue && string(text) == d.NullValue:
+		v.AppendNull()
+	default:
+		if d.parsers[v.Type] == nil {
+			d.parsers[v.Type] = d.Parser(v.Type, d.zone)
+		}
+		d.bad = cmp.Or(d.bad, d.parsers[v.Type](v, text))
+	}
+}
+
+// appendInner appends what an element holds, with its tags.
+func (n *Node) appendInner(dst []byte) []byte {
+	for _, child := range n.Children {
+		if child.Kind == xpath.TextNode {
+			dst = append(dst, child.Text...)
+		} else if child.Kind == xpath.ElementNode {
+			dst = append(append(dst, '<'), child.fullName()...)
+			for _, a := range child.Attributes {
+				dst = fmt.Appendf(dst, ` %s="%s"`, a.fullName(), a.Text)
+			}
+			dst = fmt.Appendf(child.appendInner(append(dst, '>')), "</%s>", child.fullName())
+		}
+	}
+	return dst
+}
+
+// TypeOf returns the struct that holds a document, as schema_of_xml does.
+func (f *Format) TypeOf(text []byte, zone *time.Location) (*types.Type, *format.RecordError) {
+	root, bad := Parse(text)
+	if bad != nil {
+		return nil, bad
+	}
+	return f.structOf([]*Node{root.element()}, zone), nil
+}
+
+// structOf returns the type of elements that stand at one place. A name that one of them has twice is an array.
+func (f *Format) structOf(elements []*Node, zone *time.Location) *types.Type {
+	byName, repeats := map[string][]*Node{}, map[string]bool{}
+	for _, element := range elements {
+		for name, member := range f.members(element) {
+			earlier := byName[name]
+			repeats[name] = repeats[name] || len(earlier) > 0 && earlier[len(earlier)-1].parent == element
+			byName[name] = append(earlier, member)
+		}
+	}
+	var fields []types.Field
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		t := f.typeOf(byName[name], zone)
+		if repeats[name] {
+			t = types.Array(t)
+		}
+		fields = append(fields, types.Field{Name: name, Type: t})
+	}
+	return types.Struct(fields...)
+}
+
+func (f *Format) typeOf(nodes []*Node, zone *time.Location) *types.Type {
+	guess := f.NewGuess(zone, false)
+	for _, n := range nodes {
+		if n.element() != nil || len(n.Attributes) > 0 && !f.noAttributes {
+			return f.structOf(nodes, zone)
+		}
+		guess.Add(bytes.TrimSpace(n.appendText(nil)))
+	}
+	if t := guess.Type(); t.Kind != types.KindInt {
+		return t
+	}
+	return types.BigInt
+}
