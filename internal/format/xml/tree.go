@@ -108,7 +108,7 @@ type Cursor struct{ *Node }
 
 func (c *Cursor) NodeType() xpath.NodeType  { return c.Kind }
 func (c *Cursor) LocalName() string         { return c.Name }
-func (c *Cursor) Prefix() string            { return c.Node.Prefix }
+func (c *Cursor) Prefix() string            { return "" } // Spark's paths go by local names
 func (c *Cursor) Value() string             { return string(c.appendText(nil)) }
 func (c *Cursor) Copy() xpath.NodeNavigator { return &Cursor{c.Node} }
 func (c *Cursor) MoveToChild() bool         { return c.moveAmong(c.Children, 0) }

@@ -74,6 +74,13 @@ func TestAnySplitGivesTheOnePassResult(t *testing.T) {
 		for _, input := range inputs {
 			x := column(input.t)
 			args := []*expr.Expr{x, x, expr.Literal(types.Boolean, true)}
+			if f.Name == "bitmap_construct_agg" {
+				if args[0], _ = (expr.Env{}).Call("&", x, expr.IntLiteral(32767)); args[0] == nil {
+					continue
+				}
+			} else if f.Name == "histogram_numeric" { // with a bin for each value, it is exact
+				args[1] = expr.IntLiteral(400)
+			}
 			call, err := Bind(expr.Env{}, f.Name, args[:max(f.minArgs, 1)])
 			if args[1] = expr.Literal(types.Double, 0.3); err != nil {
 				call, err = Bind(expr.Env{}, f.Name, args[:f.minArgs])

@@ -68,7 +68,7 @@ func bindToNumber(c *expr.Call) *expr.Expr {
 		if negative {
 			n = n.Negate()
 		}
-		return n, expr.Unless(ok && err == nil && s != "", errPicture)
+		return n, expr.Unless(ok && err == nil && strings.ContainsAny(s, "0123456789"), errPicture)
 	}))
 }
 
