@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/frontend/session"
+	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
 const secretWords = `passw|pwd|secret|jaas|token|credential|keystore|user\.info|(?:access|api|ssl).?key|authorization`
@@ -22,8 +24,13 @@ var (
 	reference   = regexp.MustCompile(`^\$\{[^}]*\}$`)
 )
 
-// namesSecret also holds for a misspelt name.
+// namesSecret goes by the declarations of an option. A name that has none may be another engine's or misspelt, and goes by its words.
 func namesSecret(name string) bool {
+	if declared := session.Connectors.Options(); declared.Find(name) != nil {
+		return slices.ContainsFunc(declared, func(o options.Option) bool { return o.Secret && strings.EqualFold(o.Name, name) })
+	} else if slices.ContainsFunc(declared, func(o options.Option) bool { return o.Secret && fault.DidYouMean(name, []string{o.Name}) != "" }) {
+		return true
+	}
 	return mayHoldSecret.MatchString(name) || strings.HasPrefix(strings.ToLower(name), "header.") ||
 		slices.ContainsFunc(strings.Split(name, "."), func(word string) bool {
 			return fault.DidYouMean(word, []string{"password", "secret", "token"}) != ""

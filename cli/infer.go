@@ -70,5 +70,5 @@ func isSecretOption(name, value string) bool {
 	if strings.HasPrefix(value, "-----") || strings.Contains(value, "://") && strings.Contains(value, "@") {
 		return true
 	}
-	return mayHoldSecret.MatchString(name)
+	return namesSecret(name)
 }

@@ -130,7 +130,7 @@ func (s *shell) printer(streaming bool) relay.Sink {
 			return json.Display.NewFileEncoder(s.stdout, epoch.Fields, epoch.Zone)
 		case "csv":
 			given := map[string]string{"header": strconv.FormatBool(epoch.ID == 0), "escapeFormulas": strconv.FormatBool(s.escapeFormulas)}
-			return csv.ReadStyle(options.New("csv", given), csv.Display).NewFileEncoder(s.stdout, epoch.Fields, epoch.Zone)
+			return csv.ReadStyle(options.New("csv", csv.WriteOptions, given), csv.Display).NewFileEncoder(s.stdout, epoch.Fields, epoch.Zone)
 		}
 		style := table.Style{}
 		if streaming {

@@ -1,77 +1,54 @@
 package compat
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"math"
-	"reflect"
-	"strings"
 	"testing"
 
 	"github.com/mbatch-engine/mbatch/dataframe"
+	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
-// tables has, for each connector in each role and format, the options that it needs.
-func tables() map[string]string {
-	const (
-		kafka    = "'connector' = 'kafka', 'kafka.bootstrap.servers' = '127.0.0.1:1', "
-		file     = "'connector' = 'file', 'path' = 'none', "
-		delta    = "'connector' = 'delta', 'path' = 'none'"
-		postgres = "'connector' = 'postgres', 'url' = 'postgres://127.0.0.1:1/none', 'table' = 't'"
-		registry = ", 'schemaRegistryUrl' = 'http://127.0.0.1:1'"
-	)
-	all := map[string]string{
-		"delta source": delta, "delta sink": delta, "postgres source": postgres, "postgres sink": postgres,
-		"http source": "'connector' = 'http', 'url' = 'http://127.0.0.1:1/{a}'", "rate source": "'connector' = 'rate'",
-		"nexmark source": "'connector' = 'nexmark', 'table' = 'bid'", "statestore source": "'connector' = 'statestore', 'path' = 'none'",
-		"console sink": "'connector' = 'console'",
-		// A name that is nearly one of those of every table is reported among them.
-		"any source": "'connector' = 'rate', 'outputModes' = ''",
+// sides returns the options of each connector's source and sink, in each format that has options of its own.
+func sides() map[string]options.List {
+	all := map[string]options.List{"any source": session.TableOptions}
+	add := func(name, side string, list options.List) {
+		format := list.Find("format")
+		if format == nil || format.Brings == nil {
+			all[name+" "+side] = list
+			return
+		}
+		for _, choice := range format.Choices {
+			all[name+" "+choice+" "+side] = list.For(map[string]string{"format": choice})
+		}
 	}
-	for _, format := range []string{"json", "csv", "avro", "parquet", "raw", "debezium-json"} {
-		given, more := "'format' = '"+format+"'", map[string]string{"avro": registry}[format]
-		all["file "+format+" source"] = file + given
-		if format != "parquet" {
-			all["kafka "+format+" source"] = kafka + "'subscribe' = 't', " + given + more
+	for _, c := range session.Connectors {
+		if c.Source != nil {
+			add(c.Name, "source", c.Source.Options)
 		}
-		if format != "raw" && format != "debezium-json" {
-			all["file "+format+" sink"] = file + given
-		}
-		if format != "parquet" && format != "debezium-json" {
-			all["kafka "+format+" sink"] = kafka + "'topic' = 't', " + given + more
+		if c.Sink != nil {
+			add(c.Name, "sink", c.Sink.Options)
 		}
 	}
 	return all
 }
 
-// TestTableOptions gives each table an option that it does not have, since the error knows those that it has.
 func TestTableOptions(t *testing.T) {
 	var offered []string
-	for table, needed := range tables() {
-		s, use := dataframe.NewSession(), "EXPLAIN SELECT * FROM t"
-		if strings.HasSuffix(table, " sink") {
-			use = "EXPLAIN INSERT INTO t SELECT 'a'"
-		}
-		_, err := s.Exec(t.Context(), "CREATE TABLE t (a STRING) WITH ("+needed+", 'unheardOf' = '')")
-		if err == nil {
-			err = s.SQL(use).Err()
-		}
-		unknown, ok := errors.AsType[*options.UnknownError](err)
-		if !ok {
-			t.Errorf("%s: %v", table, err)
-			continue
-		}
-		for _, offer := range unknown.Offers {
-			option := table + ": " + offer.Name
+	for side, list := range sides() {
+		for _, o := range list {
+			option, fallback := side+": "+o.Name, cmp.Or(o.Default, o.Otherwise)
 			offered = append(offered, option)
-			for _, choice := range offer.Choices {
+			for _, choice := range o.Values() {
 				offered = append(offered, option+" takes "+choice)
 			}
-			// Other numbers stand for no value.
-			if v := reflect.ValueOf(offer.Default); v.CanInt() && v.Int() > 0 && v.Int() < math.MaxInt64 || v.Kind() == reflect.String && v.Len() > 0 {
-				offered = append(offered, fmt.Sprintf("%s is by default %q", option, fmt.Sprint(v)))
+			if size, err := options.ParseSize(fallback); o.Type == options.Size && err == nil {
+				fallback = fmt.Sprint(size)
+			} else if duration, err := options.ParseDuration(fallback); o.Type == options.Duration && err == nil {
+				fallback = duration.String()
 			}
+			offered = append(offered, fmt.Sprintf("%s is by default %q", option, fallback))
 		}
 	}
 	keep(t, "options", offered)

@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors/lookup"
+	"github.com/mbatch-engine/mbatch/internal/data/gotype"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/function/udf"
-	"github.com/mbatch-engine/mbatch/internal/runtime/lookup"
 )
 
 // MapAsync is Map for a function that waits, as on a network: many calls run at once, each with a timeout, and one that
@@ -24,6 +24,6 @@ func MapAsync[In, Out any](df DataFrame, function func(context.Context, In) (Out
 		return call, call.Fields(), nil
 	}
 	return df.then(func(input sql.Relation) (sql.Relation, error) {
-		return &sql.MapAsync{Input: input, Name: udf.NameOf(function), Options: options, Bind: bind}, nil
+		return &sql.MapAsync{Input: input, Name: gotype.NameOf(function), Options: options, Bind: bind}, nil
 	})
 }

@@ -3,6 +3,7 @@ package dataframe
 import (
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/mbatch-engine/mbatch/internal/data/gotype"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
@@ -63,7 +64,7 @@ func (s *Session) binding(bind udf.Binder) sql.Function {
 // Map replaces each row by the one that a Go function makes of it. Only the columns that In has fields for are read.
 // As in Spark, the new rows have no event time, so call WithWatermark after it.
 func Map[In, Out any](df DataFrame, function func(In) (Out, error)) DataFrame {
-	return flatMap(df, udf.NameOf(function), func(row In, scratch []Out) ([]Out, error) {
+	return flatMap(df, gotype.NameOf(function), func(row In, scratch []Out) ([]Out, error) {
 		made, err := function(row)
 		return append(scratch, made), err
 	})
@@ -71,7 +72,7 @@ func Map[In, Out any](df DataFrame, function func(In) (Out, error)) DataFrame {
 
 // FlatMap is Map for a function that makes any number of rows.
 func FlatMap[In, Out any](df DataFrame, function func(In) ([]Out, error)) DataFrame {
-	return flatMap(df, udf.NameOf(function), func(row In, _ []Out) ([]Out, error) { return function(row) })
+	return flatMap(df, gotype.NameOf(function), func(row In, _ []Out) ([]Out, error) { return function(row) })
 }
 
 func flatMap[In, Out any](df DataFrame, name string, function func(row In, scratch []Out) ([]Out, error)) DataFrame {

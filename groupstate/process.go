@@ -3,9 +3,9 @@ package groupstate
 import (
 	"time"
 
+	"github.com/mbatch-engine/mbatch/internal/data/gotype"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/function/udf"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 )
 
@@ -31,7 +31,7 @@ func Process[K, In, Out any](
 		}
 	}
 	return Function[K, In, Out]{
-		name: udf.NameOf(onRows), kind: group.Primitives, options: options,
+		name: gotype.NameOf(onRows), kind: group.Primitives, options: options,
 		bind: func(*sql.GroupColumns) (starter[K, In, Out], []int, error) { return start, nil, nil },
 	}
 }

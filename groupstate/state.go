@@ -3,9 +3,9 @@ package groupstate
 import (
 	"time"
 
+	"github.com/mbatch-engine/mbatch/internal/data/gotype"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/function/udf"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 	"github.com/mbatch-engine/mbatch/internal/state/codec"
 )
@@ -15,14 +15,14 @@ import (
 func FlatMap[K, In, S, Out any](
 	function func(key K, rows []In, state *State[S]) ([]Out, error), options Options,
 ) Function[K, In, Out] {
-	return withState(udf.NameOf(function), group.OneState, options, func() stateFunction[K, In, S, Out] { return function })
+	return withState(gotype.NameOf(function), group.OneState, options, func() stateFunction[K, In, S, Out] { return function })
 }
 
 // Map is Spark's mapGroupsWithState: FlatMap for a function that returns one row in each call.
 func Map[K, In, S, Out any](
 	function func(key K, rows []In, state *State[S]) (Out, error), options Options,
 ) Function[K, In, Out] {
-	return withState(udf.NameOf(function), group.OneState, options, func() stateFunction[K, In, S, Out] {
+	return withState(gotype.NameOf(function), group.OneState, options, func() stateFunction[K, In, S, Out] {
 		one := make([]Out, 1)
 		return func(key K, rows []In, state *State[S]) (_ []Out, err error) {
 			one[0], err = function(key, rows, state)
@@ -41,7 +41,7 @@ type KeyState[K, S any] struct {
 // It gets the state, or nil if there is none, and returns the new one, or nil to forget the key. Each key that then
 // has state is emitted, so the output mode complete suits it, and a batch costs as much as there are keys.
 func UpdateByKey[K, In, S any](function func(key K, rows []In, state *S) (*S, error)) Function[K, In, KeyState[K, S]] {
-	return withState(udf.NameOf(function), group.EveryKey, Options{}, func() stateFunction[K, In, S, KeyState[K, S]] {
+	return withState(gotype.NameOf(function), group.EveryKey, Options{}, func() stateFunction[K, In, S, KeyState[K, S]] {
 		one := make([]KeyState[K, S], 1)
 		return func(key K, rows []In, state *State[S]) ([]KeyState[K, S], error) {
 			var before *S

@@ -46,7 +46,7 @@ func (c Compaction) Run(ctx context.Context) (Compacted, error) {
 	if c.TargetFileSize != 0 {
 		given["targetFileSize"] = strconv.FormatInt(c.TargetFileSize, 10)
 	}
-	set := options.New("the compaction", given)
+	set := options.New("the compaction", filesink.PlaceOptions, given)
 	root, targetSize := filesink.ReadPlace(set)
 	store, err := storage.Open(ctx, root)
 	if err = cmp.Or(set.Err(), err); err != nil {

@@ -6,8 +6,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	deltasink "github.com/mbatch-engine/mbatch/internal/connectors/delta/sink"
-	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/connectors"
+	"github.com/mbatch-engine/mbatch/internal/connectors/delta"
 )
 
 // Delta appends rows to a Delta Lake table, each row exactly once and each batch in one commit.
@@ -23,14 +23,14 @@ type Delta struct {
 
 // Describe implements connector.Sink.
 func (d Delta) Describe(schema *arrow.Schema, mode connector.OutputMode) (connector.SinkInfo, error) {
-	return deltasink.Describe(d.options(), d.PartitionBy, schema, mode)
+	return d.sink().Describe(schema, mode)
 }
 
 // Open implements connector.Sink.
 func (d Delta) Open(ctx context.Context, spec connector.WriteSpec) (connector.Output, error) {
-	return deltasink.Open(ctx, d.options(), d.PartitionBy, spec)
+	return d.sink().Open(ctx, spec)
 }
 
-func (d Delta) options() *options.Set {
-	return options.Merge("the delta sink", map[string]string{"path": d.Path}, d.Options)
+func (d Delta) sink() connector.Sink {
+	return delta.Connector.Sink.Make(connectors.Table{Options: d.Options, PartitionBy: d.PartitionBy}, map[string]string{"path": d.Path})
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	filesink "github.com/mbatch-engine/mbatch/internal/connectors/file/sink"
-	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/connectors"
+	"github.com/mbatch-engine/mbatch/internal/connectors/file"
 )
 
 // Files appends rows to files in a folder, each row exactly once. A file appears only when it is whole and committed.
@@ -24,16 +24,16 @@ type Files struct {
 
 // Describe implements connector.Sink.
 func (f Files) Describe(schema *arrow.Schema, mode connector.OutputMode) (connector.SinkInfo, error) {
-	return filesink.Describe(f.options(), f.PartitionBy, schema, mode)
+	return f.sink().Describe(schema, mode)
 }
 
 // Open implements connector.Sink.
 func (f Files) Open(ctx context.Context, spec connector.WriteSpec) (connector.Output, error) {
-	return filesink.Open(ctx, f.options(), f.PartitionBy, spec)
+	return f.sink().Open(ctx, spec)
 }
 
-func (f Files) options() *options.Set {
-	return options.Merge("the file sink", map[string]string{"format": f.Format, "path": f.Path}, f.Options)
+func (f Files) sink() connector.Sink {
+	return file.Connector.Sink.Make(connectors.Table{Options: f.Options, PartitionBy: f.PartitionBy}, map[string]string{"format": f.Format, "path": f.Path})
 }
 
 // Parquet is Files in the Parquet format.

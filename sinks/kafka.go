@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	kafkasink "github.com/mbatch-engine/mbatch/internal/connectors/kafka/sink"
-	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/connectors"
+	"github.com/mbatch-engine/mbatch/internal/connectors/kafka"
 )
 
 // Kafka writes a record for each row to a topic, in transactions: a read_committed consumer sees each exactly once.
@@ -30,19 +30,19 @@ type Kafka struct {
 
 // Describe implements connector.Sink.
 func (k Kafka) Describe(schema *arrow.Schema, mode connector.OutputMode) (connector.SinkInfo, error) {
-	return kafkasink.Describe(k.options(), k.PrimaryKey, schema, mode)
+	return k.sink().Describe(schema, mode)
 }
 
 // Open implements connector.Sink.
 func (k Kafka) Open(ctx context.Context, spec connector.WriteSpec) (connector.Output, error) {
-	return kafkasink.Open(ctx, k.options(), k.PrimaryKey, spec)
+	return k.sink().Open(ctx, spec)
 }
 
-func (k Kafka) options() *options.Set {
-	return options.Merge("the kafka sink", map[string]string{
+func (k Kafka) sink() connector.Sink {
+	return kafka.Connector.Sink.Make(connectors.Table{Options: k.Options, PrimaryKey: k.PrimaryKey}, map[string]string{
 		"kafka.bootstrap.servers": strings.Join(k.Brokers, ","),
 		"topic":                   k.Topic,
 		"format":                  k.Format,
 		"keyColumns":              strings.Join(k.KeyColumns, ","),
-	}, k.Options)
+	})
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	postgressink "github.com/mbatch-engine/mbatch/internal/connectors/postgres/sink"
-	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/connectors"
+	"github.com/mbatch-engine/mbatch/internal/connectors/postgres"
 )
 
 // Postgres writes to a PostgreSQL table, each batch's rows and offsets in one transaction. It creates a missing table.
@@ -24,14 +24,14 @@ type Postgres struct {
 
 // Describe implements connector.Sink.
 func (p Postgres) Describe(schema *arrow.Schema, mode connector.OutputMode) (connector.SinkInfo, error) {
-	return postgressink.Describe(p.options(), p.PrimaryKey, schema, mode)
+	return p.sink().Describe(schema, mode)
 }
 
 // Open implements connector.Sink.
 func (p Postgres) Open(ctx context.Context, spec connector.WriteSpec) (connector.Output, error) {
-	return postgressink.Open(ctx, p.options(), p.PrimaryKey, spec)
+	return p.sink().Open(ctx, spec)
 }
 
-func (p Postgres) options() *options.Set {
-	return options.Merge("the postgres sink", map[string]string{"url": p.URL, "table": p.Table}, p.Options)
+func (p Postgres) sink() connector.Sink {
+	return postgres.Connector.Sink.Make(connectors.Table{Options: p.Options, PrimaryKey: p.PrimaryKey}, map[string]string{"url": p.URL, "table": p.Table})
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	deltasource "github.com/mbatch-engine/mbatch/internal/connectors/delta/source"
-	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/connectors"
+	"github.com/mbatch-engine/mbatch/internal/connectors/delta"
 )
 
 // Delta reads one version of a Delta Lake table, as a static table.
@@ -28,15 +28,15 @@ func (d Delta) Open(ctx context.Context, spec connector.ReadSpec) (connector.Rea
 }
 
 // InferSchema implements connector.SchemaInferrer.
-func (d Delta) InferSchema(ctx context.Context, _ *time.Location) (*arrow.Schema, error) {
-	return d.source().Schema(ctx)
+func (d Delta) InferSchema(ctx context.Context, zone *time.Location) (*arrow.Schema, error) {
+	return d.source().(connector.SchemaInferrer).InferSchema(ctx, zone)
 }
 
 // Estimate implements connector.Estimator.
 func (d Delta) Estimate(ctx context.Context, spec connector.ReadSpec) (connector.Statistics, error) {
-	return d.source().Estimate(ctx, spec)
+	return d.source().(connector.Estimator).Estimate(ctx, spec)
 }
 
-func (d Delta) source() *deltasource.Source {
-	return deltasource.New(options.Merge("the delta source", map[string]string{"path": d.Path}, d.Options))
+func (d Delta) source() connector.Source {
+	return delta.Connector.Source.Make(connectors.Table{Options: d.Options}, map[string]string{"path": d.Path})
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	filesource "github.com/mbatch-engine/mbatch/internal/connectors/file/source"
-	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/connectors"
+	"github.com/mbatch-engine/mbatch/internal/connectors/file"
 )
 
 // Files reads a file, a folder or a glob. As a stream it reads each file once, the oldest first.
@@ -53,5 +53,5 @@ func (f Files) source() connector.Source {
 	if f.MaxFilesPerTrigger != 0 {
 		fields["maxFilesPerTrigger"] = strconv.Itoa(f.MaxFilesPerTrigger)
 	}
-	return filesource.New(options.Merge("the file source", fields, f.Options))
+	return file.Connector.Source.Make(connectors.Table{Options: f.Options}, fields)
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	httptable "github.com/mbatch-engine/mbatch/internal/connectors/http"
-	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/connectors"
+	"github.com/mbatch-engine/mbatch/internal/connectors/http"
 )
 
 // HTTP is a table that a query can ask by key, of a service that answers with JSON.
@@ -35,5 +35,5 @@ func (h HTTP) OpenLookup(ctx context.Context, spec connector.LookupSpec) (connec
 }
 
 func (h HTTP) source() connector.LookupSource {
-	return httptable.New(options.Merge("the http table", map[string]string{"url": h.URL}, h.Options))
+	return http.Connector.Source.Make(connectors.Table{Options: h.Options}, map[string]string{"url": h.URL}).(connector.LookupSource)
 }

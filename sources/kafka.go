@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	kafkasource "github.com/mbatch-engine/mbatch/internal/connectors/kafka/source"
-	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/connectors"
+	"github.com/mbatch-engine/mbatch/internal/connectors/kafka"
 )
 
 // Kafka reads Kafka topics. Each field stands for the table option in its comment, and a zero field is left out.
@@ -46,5 +46,5 @@ func (k Kafka) source() connector.Source {
 	if k.MaxOffsetsPerTrigger != 0 {
 		fields["maxOffsetsPerTrigger"] = strconv.FormatInt(k.MaxOffsetsPerTrigger, 10)
 	}
-	return kafkasource.New(options.Merge("the kafka source", fields, k.Options))
+	return kafka.Connector.Source.Make(connectors.Table{Options: k.Options}, fields)
 }

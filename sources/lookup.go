@@ -4,10 +4,9 @@ import (
 	"context"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors/lookup"
 	"github.com/mbatch-engine/mbatch/internal/data/gotype"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
-	"github.com/mbatch-engine/mbatch/internal/function/udf"
-	"github.com/mbatch-engine/mbatch/internal/runtime/lookup"
 )
 
 // Lookup returns a table that a query can ask by key, and that find answers: with no rows for a miss.
@@ -31,11 +30,11 @@ func (f lookupFunction[Key, Row]) Describe() (connector.SourceInfo, error) {
 	if err != nil {
 		return connector.SourceInfo{}, err
 	}
-	return connector.SourceInfo{Description: udf.NameOf(f.find), Kind: "function", Static: true, Schema: types.ArrowSchema(rows.Fields)}, nil
+	return connector.SourceInfo{Description: gotype.NameOf(f.find), Kind: "function", Static: true, Schema: types.ArrowSchema(rows.Fields)}, nil
 }
 
 func (f lookupFunction[Key, Row]) Open(context.Context, connector.ReadSpec) (connector.Reader, error) {
-	return nil, lookup.OnlyLookups(udf.NameOf(f.find))
+	return nil, lookup.OnlyLookups(gotype.NameOf(f.find))
 }
 
 func (f lookupFunction[Key, Row]) DescribeLookup() ([]string, connector.LookupOptions) {

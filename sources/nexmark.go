@@ -5,8 +5,8 @@ import (
 	"strconv"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors"
 	"github.com/mbatch-engine/mbatch/internal/connectors/generate/nexmark"
-	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
 // Nexmark generates one table of the Nexmark benchmark's auction site. Its rows depend on its settings alone,
@@ -33,7 +33,7 @@ func (n Nexmark) Open(ctx context.Context, spec connector.ReadSpec) (connector.R
 
 func (n Nexmark) source() connector.Source {
 	fields := map[string]string{"table": n.Table, "numEvents": unlessZero(n.Events), "seed": unlessZero(n.Seed)}
-	return nexmark.New(options.Merge("the nexmark source", fields, n.Options))
+	return nexmark.Connector.Source.Make(connectors.Table{Options: n.Options}, fields)
 }
 
 // unlessZero returns a numeric field as an option, which is empty if the field is not set.

@@ -120,11 +120,11 @@ func TestNexmarkPaceHoldsEventsBack(t *testing.T) {
 
 func TestNexmarkMistakes(t *testing.T) {
 	for want, source := range map[string]sources.Nexmark{
-		"it is required, and is person": {},
-		"'bids' is not one of":          {Table: "bids"},
-		"is not a time such as":         {Table: "bid", Options: map[string]string{"startTime": "noon"}},
-		"the most is":                   {Table: "bid", Options: map[string]string{"eventsPerSecond": "2000000000"}},
-		"cannot be drained":             {Table: "bid"},
+		"it is required, and is one of auction, bid, person": {},
+		"'bids' is not one of":                               {Table: "bids"},
+		"is not a time such as":                              {Table: "bid", Options: map[string]string{"startTime": "noon"}},
+		"the most is":                                        {Table: "bid", Options: map[string]string{"eventsPerSecond": "2000000000"}},
+		"cannot be drained":                                  {Table: "bid"},
 	} {
 		if _, err := drainNexmark(t, source, "*", batch.Options{}); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%+v gives %v, want %q", source, err, want)

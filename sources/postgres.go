@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	postgressource "github.com/mbatch-engine/mbatch/internal/connectors/postgres/source"
-	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/connectors"
+	"github.com/mbatch-engine/mbatch/internal/connectors/postgres"
 )
 
 // Postgres is a PostgreSQL table, which a query can read once or ask by key.
@@ -50,5 +50,5 @@ func (p Postgres) Estimate(ctx context.Context, spec connector.ReadSpec) (connec
 }
 
 func (p Postgres) source() connector.LookupSource {
-	return postgressource.New(options.Merge("the postgres table", map[string]string{"url": p.URL, "table": p.Table}, p.Options))
+	return postgres.Connector.Source.Make(connectors.Table{Options: p.Options}, map[string]string{"url": p.URL, "table": p.Table}).(connector.LookupSource)
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors"
 	"github.com/mbatch-engine/mbatch/internal/connectors/generate/rate"
-	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
 // Rate generates rows at a steady pace, with the columns timestamp TIMESTAMP and value BIGINT, counted from 0.
@@ -27,5 +27,5 @@ func (r Rate) Open(ctx context.Context, spec connector.ReadSpec) (connector.Read
 
 func (r Rate) source() connector.Source {
 	fields := map[string]string{"rowsPerSecond": unlessZero(r.RowsPerSecond)}
-	return rate.New(options.Merge("the rate source", fields, r.Options))
+	return rate.Connector.Source.Make(connectors.Table{Options: r.Options}, fields)
 }

@@ -76,7 +76,7 @@ func joinWords(name string) string {
 }
 
 // AllowMissing returns the option that lets a declared column be absent from the data.
-func AllowMissing(set *options.Set) bool { return set.Bool("allowMissingColumns", false) }
+func AllowMissing(set *options.Set) bool { return set.Bool("allowMissingColumns") }
 
 // AllowMissingHint names that option.
 const AllowMissingHint = "To read a column that is not there as NULL, set 'allowMissingColumns' = 'true'."

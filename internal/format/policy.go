@@ -11,7 +11,7 @@ import (
 
 // ReadMode returns the option 'mode'.
 func ReadMode(set *options.Set, fallback Mode) Mode {
-	return Mode(set.Choice("mode", string(fallback), string(FailFast), string(Permissive), string(DropMalformed)))
+	return Mode(set.ChoiceOr("mode", string(fallback)))
 }
 
 // Policy says what a source does with a record that it cannot read.

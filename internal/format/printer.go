@@ -39,13 +39,13 @@ func isoTimes(fraction string) Times {
 // ReadTimes reads the options that change how times are written.
 func ReadTimes(set *options.Set, defaults Times) Times {
 	t := Times{
-		zone:      options.Parse(set, "timeZone", nil, datetime.LoadZone),
-		ntz:       options.Parse(set, "timestampNTZFormat", defaults.ntz, datetime.CompileFormat),
-		date:      options.Parse(set, "dateFormat", defaults.date, datetime.CompileFormat),
-		epochUnit: epochUnits[strings.ToLower(set.String("timestampFormat", ""))],
+		zone:      options.Parse(set, "timeZone", datetime.LoadZone),
+		ntz:       options.ParseOr(set, "timestampNTZFormat", defaults.ntz, datetime.CompileFormat),
+		date:      options.ParseOr(set, "dateFormat", defaults.date, datetime.CompileFormat),
+		epochUnit: epochUnits[strings.ToLower(set.String("timestampFormat"))],
 	}
 	if t.epochUnit == 0 {
-		t.timestamp = options.Parse(set, "timestampFormat", defaults.timestamp, datetime.CompileFormat)
+		t.timestamp = options.ParseOr(set, "timestampFormat", defaults.timestamp, datetime.CompileFormat)
 	}
 	return t
 }

@@ -42,20 +42,20 @@ var epochUnits = map[string]int64{"epochseconds": datetime.Second, "epochmillis"
 func ReadText(set *options.Set, strict bool) Text {
 	t := Text{
 		Strict:        strict,
-		NullValue:     set.String("nullValue", ""),
-		CorruptColumn: set.String("columnNameOfCorruptRecord", DefaultCorruptColumn),
-		zone:          options.Parse(set, "timeZone", nil, datetime.LoadZone),
-		ntz:           options.Parse(set, "timestampNTZFormat", nil, compileParse),
-		date:          options.Parse(set, "dateFormat", nil, compileParse),
-		epochUnit:     epochUnits[strings.ToLower(set.String("timestampFormat", ""))],
+		NullValue:     set.String("nullValue"),
+		CorruptColumn: set.String("columnNameOfCorruptRecord"),
+		zone:          options.Parse(set, "timeZone", datetime.LoadZone),
+		ntz:           options.Parse(set, "timestampNTZFormat", compileParse),
+		date:          options.Parse(set, "dateFormat", compileParse),
+		epochUnit:     epochUnits[strings.ToLower(set.String("timestampFormat"))],
 	}
 	if t.epochUnit == 0 {
-		t.timestamp = options.Parse(set, "timestampFormat", nil, compileParse)
+		t.timestamp = options.Parse(set, "timestampFormat", compileParse)
 	}
 	if !strict {
-		t.ntz, t.rescuedColumn = cmp.Or(t.ntz, t.timestamp), set.String(RescueOption, "")
+		t.ntz, t.rescuedColumn = cmp.Or(t.ntz, t.timestamp), set.String(RescueOption)
 	}
-	if separator := set.Choice("decimalSeparator", "", ".", ","); separator != "" {
+	if separator := set.Choice("decimalSeparator"); separator != "" {
 		t.decimalSeparator = separator[0]
 	}
 	return t

@@ -1,7 +1,8 @@
-// Package options reads a table's options: in any letter case, with clear errors, and with none left unread.
+// Package options declares and reads options: in any letter case, with clear errors, and with none left unread.
 package options
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,41 +12,74 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 )
 
-// Set is a table's options. Getters return their default after a mistake, and Err reports the first one.
-// Ask for every option that applies, also when another makes it moot: what was never asked for is unknown.
+// Set is the values that were given for a List. Getters return the default after a mistake, and Err reports the first one.
+// Those that end in Or take a default that depends on more than the option. It serves one goroutine.
 type Set struct {
-	owner   string
-	values  map[string]string // by lower-case name
-	written map[string]string // the user's spelling, by lower-case name
-	offers  []Offer
-	err     *fault.Error
+	owner    string
+	declared List
+	values   map[string]string // by lower-case name
+	written  map[string]string // the user's spelling, by lower-case name
+	read     map[string]bool   // by lower-case name
+	err      *fault.Error
 }
 
 // New returns the options of owner, a phrase such as "the kafka source".
-func New(owner string, values map[string]string) *Set {
-	s := &Set{owner: owner, values: map[string]string{}, written: map[string]string{}}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if s.has(name) {
-			s.Fail(name, "it is given twice")
-		}
-		s.values[strings.ToLower(name)], s.written[strings.ToLower(name)] = values[name], name
-	}
-	return s
+func New(owner string, declared List, values map[string]string) *Set {
+	return Merge(owner, declared, nil, values)
 }
 
 // Merge is New for a connector made in Go, whose fields stand for options. An empty field is not given.
-func Merge(owner string, fields, others map[string]string) *Set {
-	s := New(owner, others)
-	for name, value := range fields {
-		if value == "" {
-			continue
-		}
-		if s.has(name) {
-			s.Fail(name, "it is given both as a field and in Options")
-		}
-		s.values[strings.ToLower(name)], s.written[strings.ToLower(name)] = value, name
+func Merge(owner string, declared List, fields, others map[string]string) *Set {
+	s := &Set{owner: owner, values: map[string]string{}, written: map[string]string{}, read: map[string]bool{}}
+	for _, name := range slices.Sorted(maps.Keys(others)) {
+		s.add(name, others[name], "it is given twice")
 	}
+	for name, value := range fields {
+		if value != "" {
+			s.add(name, value, "it is given both as a field and in Options")
+		}
+	}
+	s.declare(declared)
 	return s
+}
+
+func (s *Set) add(name, value, repeated string) {
+	if s.has(name) {
+		s.fail("DUPLICATE_KEY", name, repeated)
+	}
+	s.values[strings.ToLower(name)], s.written[strings.ToLower(name)] = value, name
+}
+
+func (s *Set) declare(list List) {
+	for _, o := range list {
+		if o.Inherits != "" {
+			o.Default = s.choiceOf(s.declaration(o.Inherits))
+		}
+		if s.declared = append(s.declared, o); o.Brings != nil && s.choiceOf(&o) != "" {
+			s.declare(o.Brings(s.choiceOf(&o)))
+		}
+	}
+}
+
+// choiceOf is Choice for a value that is not read yet.
+func (s *Set) choiceOf(o *Option) string {
+	choice, _ := choose(o)(strings.TrimSpace(s.values[strings.ToLower(o.Name)]))
+	return cmp.Or(choice, o.Default)
+}
+
+// Clone returns a set that can be read beside s.
+func (s *Set) Clone() *Set {
+	clone := *s
+	clone.read = maps.Clone(s.read)
+	return &clone
+}
+
+func (s *Set) declaration(name string) *Option {
+	o := s.declared.Find(name)
+	if o == nil {
+		panic(fmt.Sprintf("%s reads the option '%s', which it does not declare", s.owner, name))
+	}
+	return o
 }
 
 func (s *Set) has(name string) bool {
@@ -55,34 +89,40 @@ func (s *Set) has(name string) bool {
 
 // Lookup returns the value of an option and whether it is given.
 func (s *Set) Lookup(name string) (string, bool) {
-	s.offers = append(s.offers, Offer{Name: name})
-	value, ok := s.values[strings.ToLower(name)]
-	return value, ok
+	value, given := s.values[strings.ToLower(name)]
+	if s.read[strings.ToLower(name)] = true; s.declaration(name).Required && value == "" {
+		s.Fail(name, "it is required%s", listed(s.declaration(name).Choices))
+	}
+	return value, given
 }
 
-// String returns the value of an option, or fallback.
-func (s *Set) String(name, fallback string) string {
-	s.offers = append(s.offers, Offer{Name: name, Default: fallback})
-	if value, ok := s.Lookup(name); ok {
+// String returns an option as it is given.
+func (s *Set) String(name string) string { return s.StringOr(name, s.declaration(name).Default) }
+
+// StringOr is String with another default.
+func (s *Set) StringOr(name, fallback string) string {
+	if value, given := s.Lookup(name); given {
 		return value
 	}
 	return fallback
 }
 
-// Required returns the value of an option that must be given.
-func (s *Set) Required(name string) string {
-	value, _ := s.Lookup(name)
-	if value == "" {
-		s.Fail(name, "it is required")
+// Parse returns an option as parse reads it. One with no default gives the zero value.
+func Parse[T any](s *Set, name string, parse func(string) (T, error)) T {
+	var fallback T
+	if text := s.declaration(name).Default; text != "" {
+		var err error
+		if fallback, err = parse(text); err != nil {
+			panic(fmt.Sprintf("the default of the option '%s': %v", name, err))
+		}
 	}
-	return value
+	return ParseOr(s, name, fallback, parse)
 }
 
-// Parse returns an option as parse reads it, or fallback.
-func Parse[T any](s *Set, name string, fallback T, parse func(string) (T, error)) T {
-	s.offers = append(s.offers, Offer{Name: name, Default: fallback})
-	text, ok := s.Lookup(name)
-	if !ok {
+// ParseOr is Parse with another default.
+func ParseOr[T any](s *Set, name string, fallback T, parse func(string) (T, error)) T {
+	text, given := s.Lookup(name)
+	if !given {
 		return fallback
 	}
 	value, err := parse(strings.TrimSpace(text))
@@ -94,25 +134,42 @@ func Parse[T any](s *Set, name string, fallback T, parse func(string) (T, error)
 }
 
 // Bool returns an option that is true or false.
-func (s *Set) Bool(name string, fallback bool) bool {
-	return s.Choice(name, strconv.FormatBool(fallback), "true", "false") == "true"
+func (s *Set) Bool(name string) bool { return s.Choice(name) == "true" }
+
+// BoolOr is Bool with another default.
+func (s *Set) BoolOr(name string, fallback bool) bool {
+	return s.ChoiceOr(name, strconv.FormatBool(fallback)) == "true"
 }
 
-// Int returns an option that is a whole number of at least least.
-func (s *Set) Int(name string, fallback, least int64) int64 {
-	return Parse(s, name, fallback, func(text string) (int64, error) {
+// Int returns an option that is a whole number.
+func (s *Set) Int(name string) int64 { return Parse(s, name, wholeNumber(s.declaration(name))) }
+
+// IntOr is Int with another default.
+func (s *Set) IntOr(name string, fallback int64) int64 {
+	return ParseOr(s, name, fallback, wholeNumber(s.declaration(name)))
+}
+
+func wholeNumber(o *Option) func(string) (int64, error) {
+	return func(text string) (int64, error) {
 		n, err := strconv.ParseInt(text, 10, 64)
-		if err != nil || n < least {
-			return 0, fmt.Errorf("'%s' is not a whole number of %d or more", text, least)
+		if err != nil || n < o.Least {
+			return 0, fmt.Errorf("'%s' is not a whole number of %d or more", text, o.Least)
 		}
 		return n, nil
-	})
+	}
 }
 
-// Choice returns the one of choices that an option names in any letter case, or fallback.
-func (s *Set) Choice(name, fallback string, choices ...string) string {
-	s.offers = append(s.offers, Offer{Name: name, Choices: choices})
-	return Parse(s, name, fallback, func(text string) (string, error) {
+// Choice returns the one of its values that an option names in any letter case.
+func (s *Set) Choice(name string) string { return s.ChoiceOr(name, s.declaration(name).Default) }
+
+// ChoiceOr is Choice with another default.
+func (s *Set) ChoiceOr(name, fallback string) string {
+	return ParseOr(s, name, fallback, choose(s.declaration(name)))
+}
+
+func choose(o *Option) func(string) (string, error) {
+	return func(text string) (string, error) {
+		choices := o.Values()
 		for _, choice := range choices {
 			if strings.EqualFold(choice, text) {
 				return choice, nil
@@ -120,61 +177,5 @@ func (s *Set) Choice(name, fallback string, choices ...string) string {
 		}
 		return "", fmt.Errorf("%s", strings.TrimSpace(fmt.Sprintf("'%s' is not one of %s. %s",
 			text, strings.Join(choices, ", "), fault.DidYouMean(text, choices))))
-	})
-}
-
-// Fail records a mistake in the named option, unless there is an earlier one. Keep secrets out of the text.
-func (s *Set) Fail(name, format string, args ...any) {
-	if s.err == nil {
-		s.err = fault.Script("", "option '%s' of %s: %s", name, s.owner, fmt.Sprintf(format, args...))
-		s.err.Option = name
 	}
-}
-
-// Offer is something that a getter said of an option. One option may have several.
-type Offer struct {
-	Name    string
-	Default any
-	Choices []string
-}
-
-// UnknownError is the cause of an error about an option that nothing asked for.
-type UnknownError struct {
-	Names        []string // all such options, as the user spelt them
-	Offers       []Offer  // of the options that there are
-	owner, shown string
-}
-
-func (e *UnknownError) Error() string { return fmt.Sprintf("%s has no option '%s'", e.owner, e.shown) }
-
-// Err returns the first mistake, or reports an option that nothing asked for.
-func (s *Set) Err() error {
-	// A wrong value can hide the options that depend on it; a missing one is most often misspelt.
-	if s.err != nil && s.has(s.err.Option) {
-		return s.err
-	}
-	var asked []string
-	for _, offer := range s.offers {
-		if !slices.Contains(asked, offer.Name) {
-			asked = append(asked, offer.Name)
-		}
-	}
-	unasked := slices.DeleteFunc(slices.Sorted(maps.Values(s.written)), func(name string) bool {
-		return slices.ContainsFunc(asked, func(known string) bool { return strings.EqualFold(known, name) })
-	})
-	for _, name := range unasked {
-		unknown := fault.Script("", "%w", &UnknownError{Names: unasked, Offers: s.offers, owner: s.owner, shown: name})
-		unknown.Option, unknown.Hint = name, fault.DidYouMean(name, asked)
-		if unknown.Hint == "" && s.err != nil {
-			continue
-		}
-		if unknown.Hint == "" {
-			unknown.Hint = "The nearest are: " + strings.Join(fault.Nearest(name, asked, 5), ", ") + "."
-		}
-		return unknown
-	}
-	if s.err != nil {
-		return s.err
-	}
-	return nil
 }

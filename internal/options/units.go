@@ -57,12 +57,10 @@ func splitUnit(text string) (float64, string) {
 }
 
 // Size returns an option that is a number of bytes.
-func (s *Set) Size(name string, fallback int64) int64 { return Parse(s, name, fallback, ParseSize) }
+func (s *Set) Size(name string) int64 { return Parse(s, name, ParseSize) }
 
 // Duration returns an option that is a length of time.
-func (s *Set) Duration(name string, fallback time.Duration) time.Duration {
-	return Parse(s, name, fallback, ParseDuration)
-}
+func (s *Set) Duration(name string) time.Duration { return Parse(s, name, ParseDuration) }
 
 // SplitList returns the items of a list with commas, without blanks around them.
 func SplitList(text string) []string {

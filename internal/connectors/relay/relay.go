@@ -3,6 +3,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -25,6 +26,8 @@ type Epoch struct {
 // Sink asks Begin for an encoder in every epoch, and closes that before it asks again.
 type Sink struct {
 	Description string
+	Key         []string // lets it stand in for a sink that keeps rows by key
+	Err         error    // a mistake in its options
 	Begin       func(Epoch) format.FileEncoder
 }
 
@@ -35,12 +38,12 @@ func (f Func) Write(b *vec.Batch) error { return f(b) }
 func (Func) Close() error               { return nil }
 
 func (s Sink) Describe(*arrow.Schema, connector.OutputMode) (connector.SinkInfo, error) {
-	return connector.SinkInfo{Description: s.Description, Ordered: true}, nil
+	return connector.SinkInfo{Description: s.Description, Ordered: true, Key: s.Key}, s.Err
 }
 
 func (s Sink) Open(_ context.Context, spec connector.WriteSpec) (connector.Output, error) {
 	fields, err := types.FromArrow(spec.Schema.Fields())
-	return output{s.Begin, Epoch{Fields: fields, Mode: spec.Mode, Zone: spec.Zone}}, err
+	return output{s.Begin, Epoch{Fields: fields, Mode: spec.Mode, Zone: spec.Zone}}, cmp.Or(s.Err, err)
 }
 
 // output is also its own transaction, once it has an epoch.

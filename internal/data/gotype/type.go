@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"math/big"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -217,4 +218,10 @@ func compileField(t reflect.Type, spelledType, path string, around []reflect.Typ
 func Tag(f reflect.StructField) (name, sqlType string) {
 	name, sqlType, _ = strings.Cut(f.Tag.Get("mbatch"), ",")
 	return name, sqlType
+}
+
+// NameOf names a Go function as its package does, as in main.parse.
+func NameOf(function any) string {
+	name := runtime.FuncForPC(reflect.ValueOf(function).Pointer()).Name()
+	return name[strings.LastIndexByte(name, '/')+1:]
 }

@@ -33,7 +33,7 @@ func projectAll(fields []types.Field) format.Projection {
 func fieldsOf(columns string) []types.Field { return must(sql.ParseSchema(columns)).Fields() }
 
 func formatOf(given map[string]string) *Format {
-	set := options.New("the test", given)
+	set := options.New("the test", options.Join(Declaration.ReadValues.Options, Declaration.WriteFiles.Options), given)
 	f := ReadFormat(set, "avroSchema")
 	return must(f, set.Err())
 }

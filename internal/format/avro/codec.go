@@ -38,7 +38,7 @@ var errLargeBlock = fmt.Errorf("it is larger than %d MiB", maxBlockSize>>20)
 
 // ReadCodec returns the option 'compression', for writing.
 func ReadCodec(set *options.Set) Codec {
-	switch name := set.Choice("compression", "snappy", "snappy", "deflate", "zstandard", "zstd", "none", "uncompressed"); name {
+	switch name := set.Choice("compression"); name {
 	case "zstd":
 		return codecZstd
 	case "none", "uncompressed":

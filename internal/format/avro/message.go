@@ -29,7 +29,7 @@ type Format struct {
 // ReadFormat reads those options. With no registry, the one named schemaOption has the writer's schema.
 func ReadFormat(set *options.Set, schemaOption string) *Format {
 	f := &Format{
-		schema:   options.Parse(set, schemaOption, nil, func(text string) (*Schema, error) { return ParseSchema(text) }),
+		schema:   options.Parse(set, schemaOption, func(text string) (*Schema, error) { return ParseSchema(text) }),
 		registry: readRegistry(set), allowMissing: format.AllowMissing(set), log: slog.New(slog.DiscardHandler),
 	}
 	switch {

@@ -104,7 +104,7 @@ func TestConnect(t *testing.T) {
 		}
 	}
 	for _, address := range []string{"http://me:secret/x@host", "http://me:1/secret@host", "me:secret@host"} {
-		set := options.New("the test", map[string]string{urlOption: address})
+		set := options.New("the test", options.Join(Declaration.ReadValues.Options, Declaration.WriteFiles.Options), map[string]string{urlOption: address})
 		ReadFormat(set, "avroSchema")
 		if err := set.Err(); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s gave %v", address, err)

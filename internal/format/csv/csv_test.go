@@ -23,7 +23,7 @@ func set(pairs ...string) *options.Set {
 	for pair := range slices.Chunk(pairs, 2) {
 		values[pair[0]] = pair[1]
 	}
-	return options.New("", values)
+	return options.New("", options.Join(ReadOptions, WriteOptions), values)
 }
 
 func write(t formattest.T, style Style, fields []types.Field, rows *vec.Batch) []byte {

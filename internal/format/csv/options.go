@@ -26,8 +26,8 @@ func readDialect(set *options.Set, defaults dialect) dialect {
 		quote:        character(set, "quote", '"'),
 		escape:       character(set, "escape", defaults.escape),
 		comment:      character(set, "comment", 0),
-		trimLeading:  set.Bool("ignoreLeadingWhiteSpace", defaults.trimLeading),
-		trimTrailing: set.Bool("ignoreTrailingWhiteSpace", defaults.trimTrailing),
+		trimLeading:  set.BoolOr("ignoreLeadingWhiteSpace", defaults.trimLeading),
+		trimTrailing: set.BoolOr("ignoreTrailingWhiteSpace", defaults.trimTrailing),
 	}
 	if d.quote != 0 && strings.IndexByte(d.separator, d.quote) >= 0 {
 		set.Fail("sep", "it cannot hold the quote character")
@@ -86,19 +86,19 @@ func ReadFormat(set *options.Set, strict bool) *Format {
 	return &Format{
 		Text:          format.ReadText(set, strict),
 		dialect:       readDialect(set, defaults),
-		header:        set.Choice("header", "", "true", "false"),
-		multiLine:     set.Choice("multiLine", "", "true", "false"),
-		skipRows:      int(set.Int("skipRows", -1, 0)),
-		skipEmptyRows: set.Bool("skipEmptyRows", true),
-		totalRows:     set.Choice("totalRows", "", "skip", "keep"),
-		guarded:       set.Bool("escapeFormulas", !strict),
+		header:        set.ChoiceOr("header", ""),
+		multiLine:     set.ChoiceOr("multiLine", ""),
+		skipRows:      int(set.IntOr("skipRows", -1)),
+		skipEmptyRows: set.Bool("skipEmptyRows"),
+		totalRows:     set.Choice("totalRows"),
+		guarded:       set.BoolOr("escapeFormulas", !strict),
 		allowMissing:  format.AllowMissing(set),
-		inferTypes:    set.Bool("inferSchema", true),
-		emptyValue:    set.String("emptyValue", ""),
+		inferTypes:    set.Bool("inferSchema"),
+		emptyValue:    set.String("emptyValue"),
 		floatWords: map[string]float64{
-			set.String("nanValue", "NaN"):     math.NaN(),
-			set.String("positiveInf", "Inf"):  math.Inf(1),
-			set.String("negativeInf", "-Inf"): math.Inf(-1),
+			set.String("nanValue"):    math.NaN(),
+			set.String("positiveInf"): math.Inf(1),
+			set.String("negativeInf"): math.Inf(-1),
 		},
 	}
 }

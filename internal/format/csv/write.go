@@ -43,11 +43,11 @@ func ReadStyle(set *options.Set, defaults Style) Style {
 	s := Style{
 		dialect:     readDialect(set, defaults.dialect),
 		times:       format.ReadTimes(set, defaults.times),
-		header:      set.Bool("header", defaults.header),
-		quoteAll:    set.Bool("quoteAll", false),
-		spreadsheet: set.Bool("escapeFormulas", defaults.spreadsheet),
-		nullValue:   set.String("nullValue", ""),
-		newline:     strings.NewReplacer(`\r`, "\r", `\n`, "\n").Replace(set.String("lineSep", "\n")),
+		header:      set.BoolOr("header", defaults.header),
+		quoteAll:    set.Bool("quoteAll"),
+		spreadsheet: set.BoolOr("escapeFormulas", defaults.spreadsheet),
+		nullValue:   set.String("nullValue"),
+		newline:     strings.NewReplacer(`\r`, "\r", `\n`, "\n").Replace(set.String("lineSep")),
 	}
 	s.separator = cmp.Or(s.separator, ",")
 	if s.newline != "\n" && s.newline != "\r\n" {

@@ -53,14 +53,14 @@ func ReadFormat(set *options.Set) *Format {
 	if f.RescuedColumn() != "" {
 		set.Fail(format.RescueOption, "it is for the formats json and csv")
 	}
-	f.placeholder = newPlaceholder(set.String("unavailableValuePlaceholder", "__debezium_unavailable_value"))
+	f.placeholder = newPlaceholder(set.String("unavailableValuePlaceholder"))
 	mode, _ := set.Lookup("mode")
 	f.permissive = strings.EqualFold(mode, string(format.Permissive))
-	f.skipTruncations = set.Choice("truncations", "fail", "fail", "skip") == "skip"
-	f.decimalMode = set.Choice("decimalHandlingMode", "", "precise", "string", "double")
-	f.binaryMode = set.Choice("binaryHandlingMode", "", "bytes", "base64", "base64-url-safe", "hex")
+	f.skipTruncations = set.Choice("truncations") == "skip"
+	f.decimalMode = set.Choice("decimalHandlingMode")
+	f.binaryMode = set.Choice("binaryHandlingMode")
 	units := map[string]time.Duration{"epochseconds": time.Second, "epochmillis": time.Millisecond, "epochmicros": time.Microsecond}
-	f.defaultUnit = units[strings.ToLower(set.String("timestampFormat", ""))]
+	f.defaultUnit = units[strings.ToLower(set.String("timestampFormat"))]
 	return f
 }
 

@@ -26,7 +26,7 @@ func FuzzDecode(f *testing.F) {
 		}
 		rows = append(rows, Fields([]types.Field{{Name: "a", Type: t}}))
 	}
-	events := ReadFormat(options.New("", nil))
+	events := ReadFormat(options.New("", Options, nil))
 	f.Fuzz(func(t *testing.T, schema, value string) {
 		record := `{"schema":{"fields":[{"field":"after","fields":[{"field":"a","name":"` + schema + `"}]}]},"payload":{"op":"u","after":{"a":` + value + `}}}`
 		for _, fields := range rows {

@@ -1,59 +1,64 @@
-// Package formats finds a data format by its name.
+// Package formats is the registry of data formats.
 package formats
 
 import (
 	"strings"
 
-	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/format/avro"
 	"github.com/mbatch-engine/mbatch/internal/format/csv"
 	"github.com/mbatch-engine/mbatch/internal/format/debezium"
 	"github.com/mbatch-engine/mbatch/internal/format/json"
+	"github.com/mbatch-engine/mbatch/internal/format/parquet"
+	"github.com/mbatch-engine/mbatch/internal/format/raw"
 	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
-var recordFormats = []string{"json", "csv", "avro", "raw", debezium.Name}
-
-// Records reads the options of the named format, for records that come one by one.
-// Mistakes, an unknown name included, are left in set, and the result is only of use if set.Err is nil.
-func Records(set *options.Set, name string) format.RecordFormat {
-	switch strings.ToLower(name) {
-	case "json":
-		return json.ReadFormat(set, false)
-	case "csv":
-		return csv.ReadFormat(set, false)
-	case debezium.Name:
-		return debezium.ReadFormat(set)
-	case "avro":
-		return avro.ReadFormat(set, "avroSchema")
-	case "raw":
-		return raw{}
-	default:
-		set.Fail("format", "%s", strings.TrimSpace("'"+name+"' is not one of "+strings.Join(recordFormats, ", ")+". "+
-			fault.DidYouMean(name, recordFormats)))
-		return nil
-	}
+// All has every format.
+var All = []*format.Declaration{
+	json.Declaration,
+	csv.Declaration,
+	avro.Declaration,
+	parquet.Declaration,
+	raw.Declaration,
+	debezium.Declaration,
 }
 
-// Values is Records for the values of messages, which have nothing before them.
-func Values(set *options.Set, name string) format.RecordFormat {
-	if strings.EqualFold(name, "csv") {
-		const reason = "a Kafka record is one row with no lines above it, and its cells fill the columns in order"
-		if set.Bool("header", false) {
-			set.Fail("header", reason)
-		}
-		if set.Int("skipRows", 0, 0) > 0 {
-			set.Fail("skipRows", reason)
+// Find returns the format of a name in any letter case, or nil.
+func Find(name string) *format.Declaration {
+	for _, d := range All {
+		if strings.EqualFold(d.Name, name) {
+			return d
 		}
 	}
-	return Records(set, name)
+	return nil
 }
 
-// Keys is Values for their keys, which share every option but the schema.
-func Keys(set *options.Set, name string) format.RecordFormat {
-	if strings.EqualFold(name, "avro") {
-		return avro.ReadFormat(set, "keyAvroSchema")
+// Uses picks one use from each format.
+type Uses[T any] func(*format.Declaration) *format.Use[T]
+
+// The uses that connectors make of formats.
+var (
+	ReadValues  Uses[format.RecordFormat]  = func(d *format.Declaration) *format.Use[format.RecordFormat] { return d.ReadValues }
+	ReadKeys    Uses[format.RecordFormat]  = func(d *format.Declaration) *format.Use[format.RecordFormat] { return d.ReadKeys }
+	WriteValues Uses[format.MessageFormat] = func(d *format.Declaration) *format.Use[format.MessageFormat] { return d.WriteValues }
+	WriteKeys   Uses[format.MessageFormat] = func(d *format.Declaration) *format.Use[format.MessageFormat] { return d.WriteKeys }
+	ReadFiles   Uses[format.TextFormat]    = func(d *format.Declaration) *format.Use[format.TextFormat] { return d.ReadFiles }
+	WriteFiles  Uses[format.FileFormat]    = func(d *format.Declaration) *format.Use[format.FileFormat] { return d.WriteFiles }
+)
+
+// Option completes an option whose value names a format that has the use, and which brings that format's options.
+func (use Uses[T]) Option(o options.Option) options.Option {
+	for _, d := range All {
+		if use(d) != nil {
+			o.Choices = append(o.Choices, d.Name)
+		}
 	}
-	return Values(set, name)
+	o.Brings = func(name string) options.List { return use(Find(name)).Options }
+	return o
+}
+
+// Read reads such an option, which must have a default, and then those of the format that it names.
+func (use Uses[T]) Read(set *options.Set, option string) T {
+	return use(Find(set.Choice(option))).New(set)
 }

@@ -34,7 +34,7 @@ func bids() [][]byte {
 
 func bidDecoder(t testing.TB, columns []int, bulk bool) (decodeAll func(), rows *vec.Batch) {
 	p := format.Projection{Fields: bidFields, Columns: columns, Zone: time.UTC}
-	decoder, err := ReadFormat(options.New("", nil), false).NewDecoder(p)
+	decoder, err := ReadFormat(options.New("", ReadOptions, nil), false).NewDecoder(p)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -124,7 +124,7 @@ func TestDecodeManyAgreesWithDecode(t *testing.T) {
 		columns := slices.DeleteFunc(format.All(bulkFields), func(int) bool { return random.IntN(4) == 0 })
 		p := format.Projection{Fields: bulkFields, Columns: columns, Zone: []*time.Location{time.UTC, york}[seed%2]}
 		records := randomRecords(random)
-		fitted, total = fitted+compareBulk(t, ReadFormat(options.New("", nil), false), p, records), total+len(records)
+		fitted, total = fitted+compareBulk(t, ReadFormat(options.New("", ReadOptions, nil), false), p, records), total+len(records)
 	}
 	if fitted < total/2 {
 		t.Errorf("only %d of %d records fitted a stencil", fitted, total)

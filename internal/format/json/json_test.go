@@ -25,7 +25,7 @@ import (
 
 // standard reads only RFC 8259.
 func standard(strict bool) *Format {
-	return ReadFormat(options.New("", map[string]string{"allowSingleQuotes": "false", "allowNonNumericNumbers": "false"}), strict)
+	return ReadFormat(options.New("", ReadOptions, map[string]string{"allowSingleQuotes": "false", "allowNonNumericNumbers": "false"}), strict)
 }
 
 func newDecoder(t formattest.T, f *Format, fields []types.Field, columns []int) (format.RecordDecoder, *vec.Batch) {
@@ -48,7 +48,7 @@ func TestWrittenRowsReadBack(t *testing.T) {
 				read = append(read, i)
 			}
 		}
-		decoder, got := newDecoder(t, ReadFormat(options.New("", nil), false), fields, read)
+		decoder, got := newDecoder(t, ReadFormat(options.New("", ReadOptions, nil), false), fields, read)
 		for i := range rows.Len {
 			style := rapid.SampledFrom([]Style{Sink, Display}).Draw(t, "style")
 			line := style.NewWriter(types.Struct(fields...), time.UTC).AppendRow(nil, rows, i)
@@ -138,7 +138,7 @@ func FuzzFile(f *testing.F) {
 		f.Add([]byte(seed), uint(5))
 	}
 	f.Fuzz(func(t *testing.T, text []byte, cut uint) {
-		reading := ReadFormat(options.New("", map[string]string{"allowComments": "true"}), false)
+		reading := ReadFormat(options.New("", ReadOptions, map[string]string{"allowComments": "true"}), false)
 		inferrer := reading.NewInferrer(time.UTC)
 		for _, record := range formattest.Frame(t, reading, text, nil, cut) {
 			_ = inferrer.Add(record)

@@ -22,7 +22,7 @@ func decodeDrifting(t testing.TB, columns []int, records ...string) ([]any, map[
 		t.Fatal(err)
 	}
 	p := format.Projection{Fields: schema.Fields(), Columns: columns, Zone: time.UTC, Elsewhere: []string{"day"}}
-	decoder, err := ReadFormat(options.New("", map[string]string{format.RescueOption: "rest"}), false).NewDecoder(p)
+	decoder, err := ReadFormat(options.New("", ReadOptions, map[string]string{format.RescueOption: "rest"}), false).NewDecoder(p)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -39,7 +39,7 @@ var (
 func ReadStyle(set *options.Set, defaults Style) Style {
 	return Style{
 		times:     format.ReadTimes(set, defaults.times),
-		keepNulls: !set.Bool("ignoreNullFields", !defaults.keepNulls),
+		keepNulls: !set.BoolOr("ignoreNullFields", !defaults.keepNulls),
 		likeJava:  defaults.likeJava,
 
 		quotesVariants: defaults.quotesVariants,

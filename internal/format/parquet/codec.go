@@ -10,8 +10,6 @@ import (
 	"github.com/parquet-go/parquet-go/compress/snappy"
 	"github.com/parquet-go/parquet-go/compress/uncompressed"
 	"github.com/parquet-go/parquet-go/compress/zstd"
-
-	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
 // Codec compresses pages. It is safe for concurrent use.
@@ -23,11 +21,6 @@ var Snappy Codec = &fastSnappy{}
 var codecs = map[string]Codec{
 	"snappy": Snappy, "zstd": &zstd.Codec{}, "gzip": &gzip.Codec{Level: gzip.DefaultCompression},
 	"lz4": &lz4.Codec{Level: lz4.Fastest}, "none": &uncompressed.Codec{}, "uncompressed": &uncompressed.Codec{},
-}
-
-// ReadCodec returns the codec that the option 'compression' names.
-func ReadCodec(set *options.Set) Codec {
-	return codecs[set.Choice("compression", "snappy", "snappy", "zstd", "gzip", "lz4", "none", "uncompressed")]
 }
 
 // fastSnappy writes the same format as the stock codec in less than half the time.

@@ -21,8 +21,17 @@ import (
 // names says how attributes and text stand among the fields of a struct.
 type names struct{ attributePrefix, valueTag string }
 
+var nameOptions = options.List{{Name: "attributePrefix", Default: "_"}, {Name: "valueTag", Default: "_VALUE"}, {Name: "rowTag", Default: "ROW"}}
+
+// ReadOptions is for ReadFormat.
+var ReadOptions = options.Join(format.TextOptions, nameOptions, options.List{
+	{Name: "excludeAttribute", Type: options.Boolean, Default: "false"},
+	{Name: "ignoreNamespace", Type: options.Boolean, Default: "false"},
+	{Name: "ignoreSurroundingSpaces", Type: options.Boolean, Default: "true"},
+})
+
 func readNames(set *options.Set) names {
-	return names{set.String("attributePrefix", "_"), set.String("valueTag", "_VALUE")}
+	return names{set.String("attributePrefix"), set.String("valueTag")}
 }
 
 // Format is the options for reading XML.
@@ -34,11 +43,11 @@ type Format struct {
 
 // ReadFormat reads those options.
 func ReadFormat(set *options.Set) *Format {
-	set.String("rowTag", "") // a value is one row, whatever its tag
+	set.String("rowTag") // a value is one row, whatever its tag
 	return &Format{
-		Text: format.ReadText(set, true), names: readNames(set), hasNullValue: set.String("nullValue", "\x00") != "\x00",
-		noAttributes: set.Bool("excludeAttribute", false), noNamespace: set.Bool("ignoreNamespace", false),
-		trims: set.Bool("ignoreSurroundingSpaces", true),
+		Text: format.ReadText(set, true), names: readNames(set), hasNullValue: set.StringOr("nullValue", "\x00") != "\x00",
+		noAttributes: set.Bool("excludeAttribute"), noNamespace: set.Bool("ignoreNamespace"),
+		trims: set.Bool("ignoreSurroundingSpaces"),
 	}
 }
 

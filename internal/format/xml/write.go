@@ -28,11 +28,16 @@ type Writer struct {
 // noNull stands for no nullValue, so that NULLs are left out.
 const noNull = "\x00"
 
+// WriteOptions is for NewWriter.
+var WriteOptions = options.Join(format.TimeOptions, nameOptions, options.List{
+	{Name: "indent", Default: "    "}, {Name: "arrayElementName", Default: "item"}, {Name: "nullValue"},
+})
+
 // NewWriter reads the options for writing.
 func NewWriter(set *options.Set, zone *time.Location) *Writer {
 	return &Writer{
 		readNames(set), format.ReadTimes(set, format.Millis), zone,
-		set.String("rowTag", "ROW"), set.String("indent", "    "), set.String("arrayElementName", "item"), set.String("nullValue", noNull),
+		set.String("rowTag"), set.String("indent"), set.String("arrayElementName"), set.StringOr("nullValue", noNull),
 	}
 }
 

@@ -1,73 +1,22 @@
 package session
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors"
+	"github.com/mbatch-engine/mbatch/internal/connectors/registry"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/plan"
 	"github.com/mbatch-engine/mbatch/internal/runtime/statestore"
-	"github.com/mbatch-engine/mbatch/sinks"
-	"github.com/mbatch-engine/mbatch/sources"
 )
 
-// connectorKind makes the source and sink of a 'connector'. It lacks the role that it cannot play.
-type connectorKind struct {
-	source func(given map[string]string) (connector.Source, error)
-	sink   func(given map[string]string, d *declaration, s Settings) (connector.Sink, error)
-}
-
-var connectors = map[string]connectorKind{
-	"kafka": {
-		source: func(given map[string]string) (connector.Source, error) { return sources.Kafka{Options: given}, nil },
-		sink: func(given map[string]string, d *declaration, _ Settings) (connector.Sink, error) {
-			return sinks.Kafka{Options: given, PrimaryKey: d.primaryKey}, nil
-		},
-	},
-	"file": {
-		source: func(given map[string]string) (connector.Source, error) { return sources.Files{Options: given}, nil },
-		sink: func(given map[string]string, d *declaration, _ Settings) (connector.Sink, error) {
-			return sinks.Files{Options: given, PartitionBy: d.partitionBy}, nil
-		},
-	},
-	"delta": {
-		source: func(given map[string]string) (connector.Source, error) { return sources.Delta{Options: given}, nil },
-		sink: func(given map[string]string, d *declaration, _ Settings) (connector.Sink, error) {
-			return sinks.Delta{Options: given, PartitionBy: d.partitionBy}, nil
-		},
-	},
-	"rate": {
-		source: func(given map[string]string) (connector.Source, error) { return sources.Rate{Options: given}, nil },
-	},
-	"nexmark": {
-		source: func(given map[string]string) (connector.Source, error) { return sources.Nexmark{Options: given}, nil },
-	},
-	"postgres": {
-		source: func(given map[string]string) (connector.Source, error) { return sources.Postgres{Options: given}, nil },
-		sink: func(given map[string]string, d *declaration, _ Settings) (connector.Sink, error) {
-			return sinks.Postgres{Options: given, PrimaryKey: d.primaryKey}, nil
-		},
-	},
-	"http": {
-		source: func(given map[string]string) (connector.Source, error) { return sources.HTTP{Options: given}, nil },
-	},
-	"statestore": {source: statestore.New},
-	"console": {
-		sink: func(given map[string]string, d *declaration, s Settings) (connector.Sink, error) {
-			return keyedSink{sinks.Console{Options: given, Out: s.Stdout}, d.primaryKey}, nil
-		},
-	},
-	"blackhole": {
-		sink: func(given map[string]string, d *declaration, _ Settings) (connector.Sink, error) {
-			return keyedSink{sinks.Blackhole{}, d.primaryKey}, options.New("the blackhole sink", given).Err()
-		},
-	},
-}
+// Connectors has those that a table can name. Its Source and Sink make them from plain options, for any front end.
+var Connectors = slices.Concat(registry.All, connectors.Registry{statestore.Connector})
 
 // declaration is the part of a CREATE TABLE that makes its source or sink.
 type declaration struct {
@@ -86,9 +35,24 @@ type declaration struct {
 	options         map[string]string // those that are the connector's own
 }
 
-// tableOptions mean the same for every connector.
-var tableOptions = []string{"connector", "outputMode", "deadLetter", "lateRows", "idleTimeout", "advanceWhenIdle", "maxEventTimeAhead",
-	"refreshInterval", "maxBadShare"}
+// TableOptions mean the same for every connector.
+var TableOptions = options.List{
+	{Name: "connector", Required: true, Choices: Connectors.Names(), Help: "The system that has the table"},
+	{
+		Name: "outputMode", Default: "append", Choices: []string{"append", "update", "complete", "changelog"},
+		Help: "Which rows a sink gets: [as in Spark](sql.md#streams-and-output-modes), or a [changelog](changes.md)",
+	},
+	{Name: "deadLetter", Help: "The table to which the [bad rows](bad-rows.md) of a source or a sink go"},
+	{Name: "maxBadShare", Help: "How many of those there may be"},
+	{Name: "lateRows", Help: "The table to which a stream's [late rows](state.md#late-rows) go"},
+	{Name: "idleTimeout", Type: options.Duration, Help: "How long a [quiet stream](state.md#quiet-tables) holds the watermark back"},
+	{Name: "advanceWhenIdle", Type: options.Boolean, Default: "false", Help: "Whether the watermark then goes on by the clock"},
+	{
+		Name: "maxEventTimeAhead", Type: options.Duration, Otherwise: "a day",
+		Help: "A stream's guard against [event times in the future](state.md#event-times-in-the-future), or `off`",
+	},
+	{Name: "refreshInterval", Type: options.Duration, Help: "How often [a join](joins.md#static-tables) reads a static table again"},
+}
 
 func declare(table *sql.CreateTable) (*declaration, error) {
 	d := &declaration{
@@ -105,28 +69,25 @@ func declare(table *sql.CreateTable) (*declaration, error) {
 		}
 		d.Options[strings.ToLower(option.Key)] = option.Pos
 		// A near miss is sent here too, to be told the right spelling.
-		if fault.DidYouMean(option.Key, tableOptions) != "" {
+		if fault.DidYouMean(option.Key, TableOptions.Names()) != "" {
 			common[option.Key] = option.Value
 		} else {
 			d.options[option.Key] = option.Value
 		}
 	}
-	set := options.New("table "+table.Name, common)
-	names := slices.Sorted(maps.Keys(connectors))
-	if d.connector = set.Choice("connector", "", names...); d.connector == "" {
-		set.Fail("connector", "it is required, and is one of %s", strings.Join(names, ", "))
-	}
-	d.mode = connector.OutputMode(set.Choice("outputMode", "append", "append", "update", "complete", "changelog"))
-	d.deadLetter, d.lateRows = set.String("deadLetter", ""), set.String("lateRows", "")
-	if d.maxBadShare = options.Parse(set, "maxBadShare", 0, parseShare); d.maxBadShare > 0 && d.deadLetter == "" {
+	set := options.New("table "+table.Name, TableOptions, common)
+	d.connector = set.Choice("connector")
+	d.mode = connector.OutputMode(set.Choice("outputMode"))
+	d.deadLetter, d.lateRows = set.String("deadLetter"), set.String("lateRows")
+	if d.maxBadShare = options.Parse(set, "maxBadShare", parseShare); d.maxBadShare > 0 && d.deadLetter == "" {
 		set.Fail("maxBadShare", "it needs 'deadLetter', since without that the first bad row stops the query")
 	}
-	d.idleTimeout, d.advanceWhenIdle = set.Duration("idleTimeout", 0), set.Bool("advanceWhenIdle", false)
+	d.idleTimeout, d.advanceWhenIdle = set.Duration("idleTimeout"), set.Bool("advanceWhenIdle")
 	if d.advanceWhenIdle && d.idleTimeout == 0 {
 		set.Fail("advanceWhenIdle", "it needs 'idleTimeout', to say when the table is idle")
 	}
-	d.refreshInterval = set.Duration("refreshInterval", 0)
-	d.maxAhead = options.Parse(set, "maxEventTimeAhead", -1, func(text string) (time.Duration, error) {
+	d.refreshInterval = set.Duration("refreshInterval")
+	d.maxAhead = options.ParseOr(set, "maxEventTimeAhead", -1, func(text string) (time.Duration, error) {
 		if strings.EqualFold(text, "off") {
 			return 0, nil
 		}
@@ -137,25 +98,11 @@ func declare(table *sql.CreateTable) (*declaration, error) {
 }
 
 func (d *declaration) source() (connector.Source, error) {
-	kind := connectors[d.connector]
-	if kind.source == nil {
-		return nil, fault.Script("", "a %s table cannot be read", d.connector)
-	}
-	given, err := d.ownOptions(d.trySource, d.trySink)
-	if err != nil {
-		return nil, err
-	}
-	return kind.source(given)
+	return Connectors.Source(connectors.Table{Connector: d.connector, Options: d.options, PrimaryKey: d.primaryKey})
 }
 
 func (d *declaration) sink(settings Settings) (connector.Sink, error) {
-	kind := connectors[d.connector]
-	if kind.sink == nil {
-		return nil, fault.Script("", "a %s table cannot be written to", d.connector)
-	}
-	given, err := d.ownOptions(d.trySink, d.trySource)
-	if err != nil {
-		return nil, err
-	}
-	return kind.sink(given, d, settings)
+	return Connectors.Sink(connectors.Table{
+		Connector: d.connector, Options: d.options, PrimaryKey: d.primaryKey, PartitionBy: d.partitionBy, Stdout: settings.Stdout,
+	})
 }

@@ -59,20 +59,13 @@ func (s *Session) AddSink(name string, sink connector.Sink, schema *sql.Schema, 
 	_ = s.add(&entry{name: name, sink: sink, schema: schema, mode: mode}, true, false) // replacing cannot fail
 }
 
-// fileFormats are those that name files in place, as in Spark's SELECT * FROM parquet.`out`.
-var fileFormats = []string{"parquet", "json", "csv", "avro"}
-
+// filesNamed returns the table that a name such as parquet.`out` reads in place, or nil.
 func filesNamed(name string) *entry {
 	format, path, _ := strings.Cut(name, ".")
-	switch format = strings.ToLower(format); {
-	case path != "" && (format == "statestore" || format == "delta"):
-		return &entry{name: name, table: &declaration{connector: format, options: map[string]string{"path": path}}}
-	case path != "" && slices.Contains(fileFormats, format):
-		options := map[string]string{"path": path, "format": format, "static": "true"}
-		return &entry{name: name, table: &declaration{connector: "file", options: options}}
-	default:
-		return nil
+	if table, ok := Connectors.InPlace(format, path); ok && path != "" {
+		return &entry{name: name, table: &declaration{connector: table.Connector, options: table.Options}}
 	}
+	return nil
 }
 
 func (c *catalog) lookUp(name string) (*entry, error) {

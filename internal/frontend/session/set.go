@@ -40,10 +40,10 @@ func (s *Session) set(statement *sql.Set) error {
 	case lower == "spark.sql.session.timezone":
 		key = "timeZone"
 	}
-	set := options.New("the session", map[string]string{key: statement.Value})
+	set := options.New("the session", options.List{{Name: "timeZone"}, {Name: "stateTtl", Type: options.Duration}}, map[string]string{key: statement.Value})
 	s.Configure(func(settings *Settings) {
-		settings.Zone = options.Parse(set, "timeZone", settings.Zone, datetime.LoadZone)
-		settings.StateTTL = set.Duration("stateTtl", settings.StateTTL)
+		settings.Zone = options.ParseOr(set, "timeZone", settings.Zone, datetime.LoadZone)
+		settings.StateTTL = options.ParseOr(set, "stateTtl", settings.StateTTL, options.ParseDuration)
 	})
 	return set.Err()
 }

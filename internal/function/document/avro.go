@@ -17,7 +17,7 @@ func init() {
 		expr.Func("to_avro", "x[, schema]", "The value in an Avro schema, or else in one where every field and element is a union with null last.",
 			bindToAvro),
 		expr.Func("schema_of_avro", "schema[, options]", "The type that from_avro gives.", func(c *expr.Call) *expr.Expr {
-			formatOptions(c, 1, func(set *options.Set) format.Mode { return format.ReadMode(set, format.FailFast) })
+			formatOptions(c, 1, format.ModeOptions, func(set *options.Set) format.Mode { return format.ReadMode(set, format.FailFast) })
 			_, t := avroArgument(c, 0)
 			return expr.TextLiteral(t.SQL())
 		}),
@@ -51,8 +51,8 @@ func bindFromAvro(c *expr.Call) *expr.Expr {
 	if len(c.Args) == 3 && c.Args[2].Type.Kind == types.KindNull {
 		c.Args = c.Args[:2]
 	}
-	mode := formatOptions(c, 2, func(set *options.Set) format.Mode {
-		if reader := set.String("avroSchema", ""); reader != "" {
+	mode := formatOptions(c, 2, options.Join(format.ModeOptions, options.List{{Name: "avroSchema"}}), func(set *options.Set) format.Mode {
+		if reader := set.String("avroSchema"); reader != "" {
 			_, t = parseAvro(c, reader)
 		}
 		return format.ReadMode(set, format.FailFast)

@@ -28,7 +28,7 @@ func init() {
 }
 
 // formatOptions reads the constant map in argument i, which may be left out.
-func formatOptions[T any](c *expr.Call, i int, read func(*options.Set) T) T {
+func formatOptions[T any](c *expr.Call, i int, declared options.List, read func(*options.Set) T) T {
 	values := map[string]string{}
 	if i < len(c.Args) {
 		switch t := c.Args[i].Type; {
@@ -43,7 +43,7 @@ func formatOptions[T any](c *expr.Call, i int, read func(*options.Set) T) T {
 			values[name], _ = entries.Values[k].(string)
 		}
 	}
-	set := options.New(c.Name, values)
+	set := options.New(c.Name, declared, values)
 	result := read(set)
 	if err := set.Err(); err != nil {
 		c.Fail(err)
@@ -120,7 +120,7 @@ func bindFromJSON(c *expr.Call) *expr.Expr {
 		return c.Mismatch("INVALID_JSON_SCHEMA", "needs a struct, an array or a map as its schema, not %s", t.SQL())
 	}
 	var mode format.Mode
-	reading := formatOptions(c, 2, func(set *options.Set) *json.Format {
+	reading := formatOptions(c, 2, options.Join(format.ModeOptions, json.ReadOptions), func(set *options.Set) *json.Format {
 		mode = format.ReadMode(set, format.Permissive)
 		return json.ReadFormat(set, true)
 	})
@@ -142,7 +142,7 @@ func bindFromCSV(c *expr.Call) *expr.Expr {
 		}
 	}
 	var mode format.Mode
-	reading := formatOptions(c, 2, func(set *options.Set) *csv.Format {
+	reading := formatOptions(c, 2, options.Join(format.ModeOptions, csv.ReadOptions), func(set *options.Set) *csv.Format {
 		mode = format.ReadMode(set, format.Permissive)
 		return csv.ReadFormat(set, true)
 	})
@@ -160,8 +160,9 @@ func bindToJSON(c *expr.Call) *expr.Expr {
 		return c.Mismatch("INVALID_JSON_SCHEMA", "needs a struct, an array or a map, not %s", c.Args[0].Type.SQL())
 	}
 	pretty := false
-	style := formatOptions(c, 1, func(set *options.Set) json.Style {
-		pretty = set.Bool("pretty", false)
+	declared := options.Join(json.WriteOptions, options.List{{Name: "pretty", Type: options.Boolean}})
+	style := formatOptions(c, 1, declared, func(set *options.Set) json.Style {
+		pretty = set.Bool("pretty")
 		return json.ReadStyle(set, json.ToJSON)
 	})
 	writer := style.NewWriter(c.Args[0].Type, c.Env.Location())
@@ -179,7 +180,7 @@ func bindToCSV(c *expr.Call) *expr.Expr {
 	if t := c.Args[0].Type; t.Kind != types.KindStruct || t.Contains(types.KindVariant) {
 		return c.Mismatch("UNSUPPORTED_INPUT_TYPE", "needs a struct with no VARIANT, not %s", c.Args[0].Type.SQL())
 	}
-	style := formatOptions(c, 1, func(set *options.Set) csv.Style { return csv.ReadStyle(set, csv.ToCSV) })
+	style := formatOptions(c, 1, csv.WriteOptions, func(set *options.Set) csv.Style { return csv.ReadStyle(set, csv.ToCSV) })
 	writer := style.NewWriter(c.Env.Location())
 	return c.Strict(types.String, func(f *expr.Frame) error {
 		rows := &vec.Batch{Columns: f.Args[0].Children, Len: f.Len}
@@ -191,11 +192,11 @@ func bindToCSV(c *expr.Call) *expr.Expr {
 }
 
 // schemaOf binds a function that spells the type of a constant text.
-func schemaOf(c *expr.Call, infer func(set *options.Set, text []byte) (*types.Type, error)) *expr.Expr {
+func schemaOf(c *expr.Call, declared options.List, infer func(set *options.Set, text []byte) (*types.Type, error)) *expr.Expr {
 	c.WantAt(0, types.String)
 	text, ok := expr.ConstantArg[string](c, 0)
 	var err error
-	t := formatOptions(c, 1, func(set *options.Set) (t *types.Type) {
+	t := formatOptions(c, 1, declared, func(set *options.Set) (t *types.Type) {
 		t, err = infer(set, []byte(text))
 		return t
 	})
@@ -208,13 +209,13 @@ func schemaOf(c *expr.Call, infer func(set *options.Set, text []byte) (*types.Ty
 }
 
 func bindSchemaOfJSON(c *expr.Call) *expr.Expr {
-	return schemaOf(c, func(set *options.Set, text []byte) (*types.Type, error) {
+	return schemaOf(c, json.ReadOptions, func(set *options.Set, text []byte) (*types.Type, error) {
 		return json.ReadFormat(set, true).TypeOf(text, c.Env.Location())
 	})
 }
 
 func bindSchemaOfCSV(c *expr.Call) *expr.Expr {
-	return schemaOf(c, func(set *options.Set, text []byte) (*types.Type, error) {
+	return schemaOf(c, csv.ReadOptions, func(set *options.Set, text []byte) (*types.Type, error) {
 		return csv.ReadFormat(set, true).TypeOf(text, c.Env.Location()), nil
 	})
 }

@@ -52,7 +52,7 @@ func bindFromXML(c *expr.Call) *expr.Expr {
 		return c.Mismatch("INVALID_XML_MAP_KEY_TYPE", "cannot read an interval, a VARIANT or a map whose keys are not strings")
 	}
 	var mode format.Mode
-	reading := formatOptions(c, 2, func(set *options.Set) *xml.Format {
+	reading := formatOptions(c, 2, options.Join(format.ModeOptions, xml.ReadOptions), func(set *options.Set) *xml.Format {
 		mode = format.ReadMode(set, format.Permissive)
 		return xml.ReadFormat(set)
 	})
@@ -65,7 +65,7 @@ func bindToXML(c *expr.Call) *expr.Expr {
 	if t := c.Args[0].Type; t.Kind != types.KindStruct || t.Contains(types.KindVariant) {
 		return c.WrongType(0, "a struct with no VARIANT")
 	}
-	writer := formatOptions(c, 1, func(set *options.Set) *xml.Writer { return xml.NewWriter(set, c.Env.Location()) })
+	writer := formatOptions(c, 1, xml.WriteOptions, func(set *options.Set) *xml.Writer { return xml.NewWriter(set, c.Env.Location()) })
 	return c.Strict(types.String, func(f *expr.Frame) error {
 		return expr.FillText(f, func(dst []byte, i int) ([]byte, error) {
 			dst, err := writer.Append(dst, f.Args[0], i)
@@ -75,7 +75,7 @@ func bindToXML(c *expr.Call) *expr.Expr {
 }
 
 func bindSchemaOfXML(c *expr.Call) *expr.Expr {
-	return schemaOf(c, func(set *options.Set, text []byte) (*types.Type, error) {
+	return schemaOf(c, xml.ReadOptions, func(set *options.Set, text []byte) (*types.Type, error) {
 		t, bad := xml.ReadFormat(set).TypeOf(text, c.Env.Location())
 		return t, expr.Unless(bad == nil, bad)
 	})

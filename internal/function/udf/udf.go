@@ -2,10 +2,7 @@
 package udf
 
 import (
-	"reflect"
-	"runtime"
 	"strconv"
-	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
@@ -50,12 +47,6 @@ func Guard(run func() error) (err error) {
 		}
 	}()
 	return run()
-}
-
-// NameOf names a Go function as its package does, as in main.parse.
-func NameOf(function any) string {
-	name := runtime.FuncForPC(reflect.ValueOf(function).Pointer()).Name()
-	return name[strings.LastIndexByte(name, '/')+1:]
 }
 
 func checkArity(name string, wanted int, variadic bool, given int) error {

@@ -1,3 +1,4 @@
+// Package lookup joins rows to the answers of asynchronous requests.
 package lookup
 
 import (

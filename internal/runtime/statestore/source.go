@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
@@ -21,17 +22,29 @@ import (
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
-type source struct{ path, operator string }
+// Connector is the declaration. It is not in package registry, since it reads what the runtime writes.
+var Connector = &connectors.Connector{
+	Name: "statestore", InPlace: true, Can: connectors.Static,
+	Manual: "[Reading state](state.md#reading-state)",
+	Source: &connectors.Side[connector.Source]{
+		Title: "the statestore source",
+		Options: options.List{
+			{Name: "path", Required: true, Help: "The checkpoint"},
+			{Name: "operator", Help: "Which state to read, if there are several. `mbatch checkpoint show` lists them."},
+		},
+		New: func(set *options.Set, _ connectors.Table) connector.Source {
+			return source{set.String("path"), set.String("operator"), set.Err()}
+		},
+	},
+}
 
-// New returns the source that the options describe.
-func New(given map[string]string) (connector.Source, error) {
-	set := options.New("the statestore source", given)
-	s := source{set.Required("path"), set.String("operator", "")}
-	return s, set.Err()
+type source struct {
+	path, operator string
+	err            error
 }
 
 func (s source) Describe() (connector.SourceInfo, error) {
-	return connector.SourceInfo{Description: "statestore[" + s.path + "]", Kind: "statestore", Static: true}, nil
+	return connector.SourceInfo{Description: "statestore[" + s.path + "]", Kind: "statestore", Static: true}, s.err
 }
 
 // find returns the checkpoint, and the place in its last commit of the table that the source names.

@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 
+	lookuptable "github.com/mbatch-engine/mbatch/internal/connectors/lookup"
 	"github.com/mbatch-engine/mbatch/internal/plan"
 	"github.com/mbatch-engine/mbatch/internal/runtime/lookup"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
@@ -17,7 +18,7 @@ type lookupTable struct {
 // lookup runs as one task, which waits far more than it works, so that its cache and its bound on requests are the query's.
 func (c *compiler) lookup(n *plan.Lookup, out builder) error {
 	input := n.Input.Columns()
-	spec := &lookup.Spec{LookupOptions: lookup.WithDefaults(n.Options), Name: n.Name, Result: n.Result.Type, EveryRow: n.EveryRow, Log: c.Log}
+	spec := &lookup.Spec{LookupOptions: lookuptable.WithDefaults(n.Options), Name: n.Name, Result: n.Result.Type, EveryRow: n.EveryRow, Log: c.Log}
 	places := placesOf(input, n.Keys)
 	for _, place := range places {
 		spec.Keys = append(spec.Keys, plan.Fields(input)[place])

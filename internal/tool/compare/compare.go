@@ -105,7 +105,7 @@ func (c Comparison) Run(ctx context.Context, s *session.Session) (*Report, error
 
 // setup checks the script, and finds out what load it takes.
 func (c Comparison) setup(ctx context.Context, s *session.Session) (setup latency.Setup, err error) {
-	set := options.New("the comparison's broker", c.Kafka)
+	set := options.New("the comparison's broker", connection.Options, c.Kafka)
 	settings := connection.Read(set)
 	if err := set.Err(); err != nil {
 		return setup, err

@@ -91,7 +91,7 @@ func TestTheLoadFitsItsTable(t *testing.T) {
 	fields := must(sql.ParseSchema("id BIGINT, a TINYINT, b DECIMAL(3,2), c DECIMAL(2,2), d FLOAT, e BINARY, f DATE, ts TIMESTAMP, local TIMESTAMP_NTZ, " +
 		"`g\"` ARRAY<STRUCT<x: BOOLEAN, at: TIMESTAMP, ntz: TIMESTAMP_NTZ>>, h MAP<STRING, SMALLINT>")).Fields()
 	projection := format.Projection{Fields: fields, Columns: format.All(fields), Zone: time.UTC}
-	decoder := must(jsonformat.ReadFormat(options.New("", nil), false).NewDecoder(projection))
+	decoder := must(jsonformat.ReadFormat(options.New("", jsonformat.ReadOptions, nil), false).NewDecoder(projection))
 	rows, records, at := vec.NewBatch(projection.Types()), must(newRecords(fields, nil)), time.UnixMicro(1_700_000_000_123_456)
 	for n := range 500 {
 		record := append(records(nil, n, at), `"end":0}`...)

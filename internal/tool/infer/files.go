@@ -1,7 +1,6 @@
 package infer
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/connectors/delta/deltalog"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format/formats"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 	"github.com/mbatch-engine/mbatch/sources"
 )
@@ -82,14 +82,14 @@ func (t *Table) tryFiles(ctx context.Context, records int64) error {
 	return err
 }
 
-var formatsBySuffix = map[string]string{
-	"json": "json", "jsonl": "json", "ndjson": "json", "csv": "csv", "tsv": "csv", "parquet": "parquet", "avro": "avro",
-}
-
 // formatOf goes by the last suffix that it knows, and so passes over one for compression.
 func formatOf(name string) (format string) {
 	for _, suffix := range strings.Split(strings.ToLower(path.Base(name)), ".")[1:] {
-		format = cmp.Or(formatsBySuffix[suffix], format)
+		for _, f := range formats.All {
+			if slices.Contains(f.Suffixes, suffix) {
+				format = f.Name
+			}
+		}
 	}
 	return format
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	kafkasource "github.com/mbatch-engine/mbatch/internal/connectors/kafka/source"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
@@ -42,8 +43,8 @@ func Topic(ctx context.Context, topic string, given Options, records int64) (*Ta
 	}
 	t.note("Records sampled: %d.", len(values))
 	t.Options = t.Options.orElse("format", guessValues(values))
-	set := options.New("the sample", t.Options.forInference())
-	f := formats.Values(set, t.Options.Get("format")) // the source has checked the options
+	set := options.New("the sample", kafkasource.Options, t.Options.forInference())
+	f := formats.ReadValues.Read(set, "format") // the source has checked the options
 	if t.Columns, err = columnsOf(ctx, strings.ToLower(t.Options.Get("format")), f, values); err != nil {
 		return nil, err
 	}

@@ -25,24 +25,33 @@ const (
 
 const day = 24 * time.Hour
 
+// PropertyOptions is for ReadProperties. The defaults are those of a table that has no such property.
+var PropertyOptions = options.List{
+	{
+		Name: fileRetention, Type: options.Duration, Default: "7 days",
+		Help: "How long a replaced file is kept. Make it longer than any reader's query.",
+	},
+	{Name: logRetention, Type: options.Duration, Default: "30 days", Help: "How long log entries are kept"},
+	{Name: logCleanup, Type: options.Boolean, Default: "true", Help: "Whether older ones are deleted"},
+	{Name: checkpointInterval, Type: options.Integer, Default: "10", Least: 1, Help: "Versions between checkpoints"},
+	{Name: indexedColumns, Type: options.Integer, Default: "32", Least: -1, Help: "How many columns get statistics; -1 for all"},
+	{Name: appendOnly, Type: options.Boolean, Default: "false", Help: "Refuse overwrites"},
+}
+
 // ReadProperties returns the table properties among a sink's options, spelt as other programs expect them.
 func ReadProperties(set *options.Set) map[string]string {
-	flag := func(name string) string { return strconv.FormatBool(set.Bool(name, false)) }
-	number := func(least int64) func(string) string {
-		return func(name string) string { return strconv.FormatInt(set.Int(name, 0, least), 10) }
-	}
-	interval := func(name string) string {
-		return spellInterval(options.Parse(set, name, 0, func(text string) (time.Duration, error) {
-			return options.ParseDuration(strings.TrimPrefix(strings.ToLower(text), "interval "))
-		}))
-	}
 	properties := map[string]string{}
-	for name, read := range map[string]func(string) string{
-		appendOnly: flag, logCleanup: flag, checkpointInterval: number(1), indexedColumns: number(-1),
-		fileRetention: interval, logRetention: interval,
-	} {
-		if _, given := set.Lookup(name); given {
-			properties[name] = read(name)
+	for _, o := range PropertyOptions {
+		switch _, given := set.Lookup(o.Name); {
+		case !given:
+		case o.Type == options.Boolean:
+			properties[o.Name] = set.Choice(o.Name)
+		case o.Type == options.Integer:
+			properties[o.Name] = strconv.FormatInt(set.Int(o.Name), 10)
+		default:
+			properties[o.Name] = spellInterval(options.Parse(set, o.Name, func(text string) (time.Duration, error) {
+				return options.ParseDuration(strings.TrimPrefix(strings.ToLower(text), "interval "))
+			}))
 		}
 	}
 	return properties

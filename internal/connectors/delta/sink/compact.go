@@ -16,7 +16,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/connectors/delta/deltalog"
 	filesink "github.com/mbatch-engine/mbatch/internal/connectors/file/sink"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
-	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/format/parquet"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 )
 
@@ -42,7 +42,7 @@ type compactor struct {
 
 // Compact merges all the small files of a table, whoever wrote them, and then does the rest of the upkeep.
 func Compact(ctx context.Context, store storage.Store, targetSize int64) (done filesink.Compacted, err error) {
-	settings := &config{targetSize: targetSize, format: filesink.Parquet(options.New("a compaction", nil))}
+	settings := &config{targetSize: targetSize, format: parquet.FileFormat(parquet.Snappy)}
 	c := &compactor{config: settings, owner: newOwner(store, filesink.Compactor)}
 	err = c.claim(ctx, func(table *deltalog.Snapshot) (string, []deltalog.Action, error) {
 		if err := table.CheckWritable(); err != nil {

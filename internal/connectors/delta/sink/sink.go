@@ -17,13 +17,15 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/connectors/delta/deltalog"
 	filesink "github.com/mbatch-engine/mbatch/internal/connectors/file/sink"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/format/parquet"
 	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 )
 
 type config struct {
 	root        string
-	format      filesink.Format
+	format      format.FileFormat
 	targetSize  int64
 	mergeSchema bool
 	autoCompact bool
@@ -35,8 +37,8 @@ type config struct {
 
 func configure(set *options.Set, partitionBy []string, schema *arrow.Schema, mode connector.OutputMode) (*config, error) {
 	c := &config{
-		format: filesink.Parquet(set), mergeSchema: set.Bool("mergeSchema", false), autoCompact: set.Bool("autoCompact", true),
-		minFiles: int(set.Int("autoCompact.minNumFiles", 10, 2)), properties: deltalog.ReadProperties(set), partitionBy: partitionBy,
+		format: parquet.ReadFileFormat(set), mergeSchema: set.Bool("mergeSchema"), autoCompact: set.Bool("autoCompact"),
+		minFiles: int(set.Int("autoCompact.minNumFiles")), properties: deltalog.ReadProperties(set), partitionBy: partitionBy,
 	}
 	c.root, c.targetSize = filesink.ReadPlace(set)
 	c.format.Name, c.format.Check = "Delta", checkType

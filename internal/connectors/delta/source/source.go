@@ -3,6 +3,7 @@ package source
 
 import (
 	"context"
+	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -24,8 +25,8 @@ type Source struct {
 
 // New returns the source with the given options. Describe reports their mistakes.
 func New(set *options.Set) *Source {
-	s := &Source{path: set.Required("path"), version: set.Int("versionAsOf", deltalog.Latest, 0)}
-	if !set.Bool("static", true) {
+	s := &Source{path: set.String("path"), version: set.IntOr("versionAsOf", deltalog.Latest)}
+	if !set.Bool("static") {
 		set.Fail("static", "a Delta table cannot be read as a stream")
 	}
 	s.err = set.Err()
@@ -56,8 +57,8 @@ func (s *Source) load(ctx context.Context) (store storage.Store, table *deltalog
 	return store, table, columns, err
 }
 
-// Schema returns the table's columns.
-func (s *Source) Schema(ctx context.Context) (*arrow.Schema, error) {
+// InferSchema returns the table's columns.
+func (s *Source) InferSchema(ctx context.Context, _ *time.Location) (*arrow.Schema, error) {
 	_, _, columns, err := s.load(ctx)
 	return types.ArrowSchema(columns), err
 }

@@ -222,7 +222,7 @@ func (c *compactor) checkPresent(ctx context.Context, folder string, names []str
 }
 
 func (c *compactor) rewrite(ctx context.Context, folder string, k *kind, names []string) (moves []storage.Move, lengths []int64, err error) {
-	layout, err := NewLayout(parquetFormat(k.codec), c.TargetSize, nil, types.ArrowSchema(k.columns.Fields))
+	layout, err := NewLayout(parquet.FileFormat(k.codec), c.TargetSize, nil, types.ArrowSchema(k.columns.Fields))
 	if err != nil {
 		return nil, nil, err
 	}

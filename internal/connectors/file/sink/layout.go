@@ -7,20 +7,21 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format"
 )
 
 const defaultTargetSize = 128 << 20
 
 // Layout says how rows are spread over folders and files.
 type Layout struct {
-	format     Format
+	format     format.FileFormat
 	targetSize int64
 	fields     []types.Field
 	keys, data []int // the places in fields of the columns that name folders, and of those in the files
 }
 
 // NewLayout checks that rows of a schema can be written.
-func NewLayout(format Format, targetSize int64, partitionBy []string, schema *arrow.Schema) (_ *Layout, err error) {
+func NewLayout(format format.FileFormat, targetSize int64, partitionBy []string, schema *arrow.Schema) (_ *Layout, err error) {
 	l := &Layout{format: format, targetSize: targetSize}
 	if l.fields, err = types.FromArrow(schema.Fields()); err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/format/parquet"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 )
@@ -27,7 +28,7 @@ const (
 type Table struct {
 	*Layout
 	store    storage.Store
-	encoding Encoding
+	encoding format.Encoding
 	zone     *time.Location
 	columns  []*types.Type
 
@@ -88,7 +89,7 @@ func (t *Table) Stage(ctx context.Context, folder string, epoch int64, attempt s
 }
 
 // append adds a sealed segment to the file of a folder, or starts the next file if that one would grow too large.
-func (s *Set) append(folder string, segment Segment, size, rows int, through *bufio.Writer) (err error) {
+func (s *Set) append(folder string, segment format.Segment, size, rows int, through *bufio.Writer) (err error) {
 	p := s.partition(folder)
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -160,8 +161,8 @@ func (s *Set) Abort() {
 type openFile struct {
 	Written
 	stored    storage.Writer
-	out       io.Writer // stored, or a worker's buffer before it
-	container Container // nil before the first segment and after the end
+	out       io.Writer        // stored, or a worker's buffer before it
+	container format.Container // nil before the first segment and after the end
 	segments  int
 }
 
@@ -173,7 +174,7 @@ func (f *openFile) Write(p []byte) (int, error) {
 	return f.out.Write(p)
 }
 
-func (f *openFile) append(encoding Encoding, segment Segment, rows int, through *bufio.Writer) (err error) {
+func (f *openFile) append(encoding format.Encoding, segment format.Segment, rows int, through *bufio.Writer) (err error) {
 	through.Reset(f.stored)
 	f.out = through
 	defer func() { f.out = f.stored }()
@@ -192,7 +193,7 @@ func (f *openFile) end() error {
 	if f.container = nil; container == nil {
 		return nil
 	}
-	if p, ok := container.(parquetContainer); ok {
+	if p, ok := container.(parquet.Container); ok {
 		f.Columns = p.Summaries()
 	}
 	return container.Close()

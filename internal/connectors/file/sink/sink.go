@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -14,6 +12,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format/formats"
 	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 )
@@ -76,7 +75,7 @@ type config struct {
 
 func configure(set *options.Set, partitionBy []string, schema *arrow.Schema, mode connector.OutputMode) (c config, err error) {
 	root, targetSize := ReadPlace(set)
-	format := formats[set.Choice("format", "parquet", slices.Sorted(maps.Keys(formats))...)](set)
+	format := formats.WriteFiles.Read(set, "format")
 	c.root, c.success = root, readSuccess(set)
 	if err := set.Err(); err != nil {
 		return c, err
@@ -90,7 +89,7 @@ func configure(set *options.Set, partitionBy []string, schema *arrow.Schema, mod
 
 // ReadPlace returns the options 'path' and 'targetFileSize'.
 func ReadPlace(set *options.Set) (root string, targetSize int64) {
-	root, targetSize = storage.Clean(set.Required("path")), set.Size("targetFileSize", defaultTargetSize)
+	root, targetSize = storage.Clean(set.String("path")), set.Size("targetFileSize")
 	if storage.IsS3(root) && targetSize > largestOnS3 {
 		set.Fail("targetFileSize", "on S3 it can be at most 4GiB, since S3 copies no more than 5 GiB at once")
 	}

@@ -31,9 +31,9 @@ var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
 
 // readSuccess returns nil if partitions are not to be marked.
 func readSuccess(set *options.Set) *success {
-	s := &success{start: set.String("partitionTime", ""), delay: set.Duration("successDelay", 0)}
-	s.length = options.Parse(set, "partitionDuration", datetime.Span{}, parseLength)
-	if set.Bool("successFile", false) {
+	s := &success{start: set.String("partitionTime"), delay: set.Duration("successDelay")}
+	s.length = options.Parse(set, "partitionDuration", parseLength)
+	if set.Bool("successFile") {
 		return s
 	}
 	if *s != (success{}) {

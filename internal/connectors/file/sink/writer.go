@@ -10,6 +10,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
+	"github.com/mbatch-engine/mbatch/internal/format"
 )
 
 // groupOverhead is about what a group costs beside its rows.
@@ -17,7 +18,7 @@ const groupOverhead = 256
 
 // buffers is the memory of one worker.
 type buffers struct {
-	segment Segment
+	segment format.Segment
 	through *bufio.Writer
 
 	// Rows of a partitioned table wait here, so that one segment serves any number of partitions.

@@ -17,7 +17,7 @@ import (
 // avroFormat reads runs of blocks as pieces. A block belongs to the range in which it starts.
 type avroFormat struct{ allowMissing bool }
 
-func newAvroFormat(set *options.Set, _ string) fileFormat {
+func newAvroFormat(set *options.Set) fileFormat {
 	return avroFormat{allowMissing: format.AllowMissing(set)}
 }
 

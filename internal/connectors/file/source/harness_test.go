@@ -39,7 +39,7 @@ func start(t testing.TB, path, schema string, options []string, metadata ...stri
 		name, value, _ := strings.Cut(option, "=")
 		values[name] = value
 	}
-	q, source := &query{t: t, position: offsets.Position{}}, New(optionset.New("the file source", values))
+	q, source := &query{t: t, position: offsets.Position{}}, New(optionset.New("the file source", Options, values))
 	if schema == "" {
 		inferred, err := source.(connector.SchemaInferrer).InferSchema(t.Context(), time.UTC)
 		if err != nil {

@@ -84,6 +84,8 @@ type tree struct {
 	above      storage.Store // the table of which the path names a partition
 	sparkLogs  map[string]*sparkFiles
 	oldFolders map[string]oldFolder
+
+	columns map[string]bool // the names, in lower case, of those that some Parquet file has
 }
 
 func (s selection) open(ctx context.Context, notes *warnings) (*tree, error) {

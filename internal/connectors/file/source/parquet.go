@@ -20,12 +20,11 @@ import (
 // parquetFormat reads each row group as a piece.
 type parquetFormat struct {
 	allowMissing bool
-	seen         map[string]bool // the names, in lower case, of columns that some file has
 }
 
-func newParquetFormat(set *options.Set, _ string) fileFormat {
-	set.Bool("mergeSchema", true) // Spark's scripts ask for what is always done here
-	return &parquetFormat{allowMissing: format.AllowMissing(set), seen: map[string]bool{}}
+func newParquetFormat(set *options.Set) fileFormat {
+	set.Bool("mergeSchema") // Spark's scripts ask for what is always done here
+	return &parquetFormat{allowMissing: format.AllowMissing(set)}
 }
 
 func (*parquetFormat) check(format.Projection) error { return nil }
@@ -89,9 +88,9 @@ func (f *parquetFormat) cut(ctx context.Context, in *input, yield func(piece) er
 
 // checkColumns refuses a column that would be NULL throughout because no file of the table has it.
 func (f *parquetFormat) checkColumns(ctx context.Context, in *input, footer *parquet.File, fields []types.Field) error {
-	f.note(footer.Names()...)
+	in.tree.noteColumns(footer.Names()...)
 	missing := func() int {
-		return slices.IndexFunc(fields, func(field types.Field) bool { return !f.seen[strings.ToLower(field.Name)] })
+		return slices.IndexFunc(fields, func(field types.Field) bool { return !in.tree.columns[strings.ToLower(field.Name)] })
 	}
 	if f.allowMissing || missing() < 0 {
 		return nil
@@ -104,10 +103,10 @@ func (f *parquetFormat) checkColumns(ctx context.Context, in *input, footer *par
 	slices.SortFunc(files, func(a, b entry) int { return cmp.Compare(b.modified, a.modified) }) // new files have new columns
 	for _, file := range files {
 		for key := range folderValues(file.name) {
-			f.note(key)
+			in.tree.noteColumns(key)
 		}
 		if other, _, err := footerOf(ctx, &input{entry: file}); err == nil {
-			f.note(other.Names()...)
+			in.tree.noteColumns(other.Names()...)
 		} else if !isUnreadable(err) && !errors.Is(err, errVanished) {
 			return err
 		}
@@ -120,9 +119,12 @@ func (f *parquetFormat) checkColumns(ctx context.Context, in *input, footer *par
 		WithHint("%s", strings.TrimSpace(fault.DidYouMean(name, footer.Names())+" "+format.AllowMissingHint))
 }
 
-func (f *parquetFormat) note(names ...string) {
+func (t *tree) noteColumns(names ...string) {
+	if t.columns == nil {
+		t.columns = map[string]bool{}
+	}
 	for _, name := range names {
-		f.seen[strings.ToLower(name)] = true
+		t.columns[strings.ToLower(name)] = true
 	}
 }
 

@@ -244,8 +244,8 @@ type split struct {
 
 // Partition is the same for all files of change events, which the engine then applies in the order of their files.
 func (s *split) Partition() string {
-	if s.reader.formatName == changeEvents {
-		return changeEvents
+	if s.reader.changeEvents {
+		return s.reader.formatName
 	}
 	return s.partition
 }

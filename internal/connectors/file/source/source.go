@@ -11,10 +11,8 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"maps"
 	"math"
 	"path"
-	"slices"
 	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -23,6 +21,8 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/format/formats"
+	"github.com/mbatch-engine/mbatch/internal/format/parquet"
 	"github.com/mbatch-engine/mbatch/internal/format/prune"
 	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/internal/storage"
@@ -45,14 +45,6 @@ type fileFormat interface {
 // piece decodes a part of a file into out.rows, and calls out.flush every few thousand rows.
 type piece func(ctx context.Context, out *output) error
 
-const changeEvents = "debezium-json"
-
-// fileFormats reads the options of each format.
-var fileFormats = map[string]func(set *options.Set, name string) fileFormat{
-	"csv": newTextFormat, "json": newTextFormat, "raw": newTextFormat, changeEvents: newTextFormat,
-	"parquet": newParquetFormat, "avro": newAvroFormat,
-}
-
 // The metadata columns, with the names of the fields of Spark's _metadata.
 var metadataFields = []types.Field{
 	{Name: "file_path", Type: types.String},
@@ -65,6 +57,7 @@ type source struct {
 	selection
 	format             fileFormat
 	formatName         string
+	changeEvents       bool
 	mode               format.Mode
 	ambiguous          string
 	maxFiles, maxBytes int64
@@ -77,18 +70,18 @@ type source struct {
 func New(set *options.Set) connector.Source {
 	s := &source{
 		selection: selection{
-			path:      set.Required("path"),
-			base:      set.String("basePath", ""),
-			recursive: set.Bool("recursiveFileLookup", false),
-			filter:    set.String("pathGlobFilter", "*"),
-			static:    set.Bool("static", false),
+			path:      set.String("path"),
+			base:      set.String("basePath"),
+			recursive: set.Bool("recursiveFileLookup"),
+			filter:    set.String("pathGlobFilter"),
+			static:    set.Bool("static"),
 		},
 		mode:          format.ReadMode(set, format.FailFast),
-		ambiguous:     set.Choice("ambiguousFiles", failAmbiguous, failAmbiguous, skipAmbiguous, readAmbiguous),
-		maxFiles:      set.Int("maxFilesPerTrigger", math.MaxInt64, 1),
-		maxBytes:      set.Size("maxBytesPerTrigger", math.MaxInt64),
-		latestFirst:   set.Bool("latestFirst", false),
-		ignoreMissing: set.Bool("ignoreMissingFiles", false),
+		ambiguous:     set.Choice("ambiguousFiles"),
+		maxFiles:      set.IntOr("maxFilesPerTrigger", math.MaxInt64),
+		maxBytes:      cmp.Or(set.Size("maxBytesPerTrigger"), math.MaxInt64),
+		latestFirst:   set.Bool("latestFirst"),
+		ignoreMissing: set.Bool("ignoreMissingFiles"),
 	}
 	if _, err := path.Match(s.filter, ""); err != nil {
 		set.Fail("pathGlobFilter", "%v", err)
@@ -96,11 +89,11 @@ func New(set *options.Set) connector.Source {
 	if _, _, ok := s.split(); !ok {
 		set.Fail("basePath", "it must be a folder that holds 'path'")
 	}
-	set.Required("format")
-	if name := set.Choice("format", "", slices.Sorted(maps.Keys(fileFormats))...); name != "" {
-		s.format, s.formatName, s.parquet = fileFormats[name](set, name), name, name == "parquet"
+	if declared := formats.Find(set.Choice("format")); declared != nil {
+		s.format, s.formatName = readFormat(set, declared), declared.Name
+		s.parquet, s.changeEvents = declared == parquet.Declaration, declared.ChangeEvents
 	}
-	if s.latestFirst && s.formatName == changeEvents {
+	if s.latestFirst && s.changeEvents {
 		set.Fail("latestFirst", "change events have to be applied oldest first")
 	}
 	if s.static {

@@ -17,7 +17,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/format/formats"
 	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
@@ -29,10 +28,9 @@ type textFormat struct {
 	sample   int64             // about how many records columns are inferred from
 }
 
-func newTextFormat(set *options.Set, name string) fileFormat {
-	f := &textFormat{sample: set.Int("samplingRecords", math.MaxInt64, 1), json: strings.HasSuffix(name, "json")}
-	f.TextFormat, _ = formats.Records(set, name).(format.TextFormat)
-	f.encoding = options.Parse(set, "encoding", options.Parse(set, "charset", unicode.UTF8, findEncoding), findEncoding)
+func newTextFormat(set *options.Set, declared *format.Declaration) fileFormat {
+	f := &textFormat{TextFormat: declared.ReadFiles.New(set), sample: set.IntOr("samplingRecords", math.MaxInt64), json: declared.SelfDelimiting}
+	f.encoding = options.ParseOr(set, "encoding", options.ParseOr(set, "charset", unicode.UTF8, findEncoding), findEncoding)
 	return f
 }
 

@@ -5,8 +5,6 @@ package nexmark
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
@@ -16,8 +14,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
-var defaultStart = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)
-
 type source struct {
 	name   string
 	stream counter.Stream
@@ -26,22 +22,19 @@ type source struct {
 
 // New returns the source that set describes.
 func New(set *options.Set) connector.Source {
-	name := set.Choice("table", "", slices.Sorted(maps.Keys(tables))...)
-	if name == "" {
-		set.Fail("table", "it is required, and is person, auction or bid")
-	}
+	name := set.Choice("table")
 	m := &model{
-		seed:        mix(uint64(set.Int("seed", 0, 0))),
-		perSecond:   set.Int("eventsPerSecond", 10_000, 1),
-		startMillis: options.Parse(set, "startTime", defaultStart, parseTime).UnixMilli(),
+		seed:        mix(uint64(set.Int("seed"))),
+		perSecond:   set.Int("eventsPerSecond"),
+		startMillis: options.Parse(set, "startTime", parseTime).UnixMilli(),
 	}
 	if m.perSecond > counter.Fastest {
 		set.Fail("eventsPerSecond", "the most is %d", counter.Fastest)
 	}
 	t := tables[name]
 	stream := counter.Stream{
-		Partition: "nexmark:0", PerSecond: m.perSecond, Total: set.Int("numEvents", counter.Endless, 0),
-		Unpaced: !set.Bool("paced", false), PerSplit: vec.ChunkRows / max(t.share, 1) * cycle,
+		Partition: "nexmark:0", PerSecond: m.perSecond, Total: set.IntOr("numEvents", counter.Endless),
+		Unpaced: !set.Bool("paced"), PerSplit: vec.ChunkRows / max(t.share, 1) * cycle,
 		Fill: func(b *vec.Batch, columns []int, from, to int64, _ counter.Schedule) { t.fill(m, b, columns, from, to) },
 	}
 	for _, c := range t.columns {
@@ -53,7 +46,7 @@ func New(set *options.Set) connector.Source {
 func parseTime(text string) (time.Time, error) {
 	t, err := time.Parse(time.RFC3339, text)
 	if err != nil {
-		return t, fmt.Errorf("'%s' is not a time such as %s", text, defaultStart.Format(time.RFC3339))
+		return t, fmt.Errorf("'%s' is not a time such as %s", text, defaultStart)
 	}
 	return t, nil
 }

@@ -24,10 +24,10 @@ type source struct {
 // New returns the source that set describes.
 func New(set *options.Set) connector.Source {
 	stream := counter.Stream{
-		Partition: "rate:0", PerSecond: set.Int("rowsPerSecond", 1, 1), Total: set.Int("numRows", counter.Endless, 0),
+		Partition: "rate:0", PerSecond: set.Int("rowsPerSecond"), Total: set.IntOr("numRows", counter.Endless),
 		PerSplit: vec.ChunkRows, Fields: fields, Fill: fill,
 	}
-	set.Int("numPartitions", 1, 1) // Spark's; here all workers share the one partition
+	set.Int("numPartitions")
 	if stream.PerSecond > counter.Fastest {
 		set.Fail("rowsPerSecond", "the most is %d", counter.Fastest)
 	}

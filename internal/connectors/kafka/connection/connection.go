@@ -33,12 +33,11 @@ type Settings struct {
 
 // Read takes the connection's options from set, which keeps any mistake. It does no I/O.
 func Read(set *options.Set) Settings {
-	set.Required(BrokersOption)
 	s := Settings{
-		Brokers:        options.Parse(set, BrokersOption, nil, parseBrokers),
-		ClientID:       set.String("kafka.client.id", "mbatch"),
-		RequestTimeout: time.Duration(set.Int("kafka.request.timeout.ms", 30_000, 1)) * time.Millisecond,
-		Protocol:       set.Choice(protocolOption, "PLAINTEXT", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
+		Brokers:        options.Parse(set, BrokersOption, parseBrokers),
+		ClientID:       set.String("kafka.client.id"),
+		RequestTimeout: time.Duration(set.Int("kafka.request.timeout.ms")) * time.Millisecond,
+		Protocol:       set.Choice(protocolOption),
 	}
 	if strings.HasSuffix(s.Protocol, "SSL") {
 		s.TLS = readTLS(set)

@@ -72,8 +72,8 @@ func (TokenError) Remedy() string { return "Check '" + endpointOption + "'." }
 
 func readOAuth(set *options.Set, jaas map[string]string) *OAuth {
 	o := &OAuth{Extensions: map[string]string{}, turn: make(chan struct{}, 1), endpoint: clientcredentials.Config{
-		ClientID: set.String(clientOption, jaas["clientId"]), ClientSecret: set.String(secretOption, jaas["clientSecret"]),
-		Scopes: strings.Fields(set.String(scopeOption, jaas["scope"])),
+		ClientID: set.StringOr(clientOption, jaas["clientId"]), ClientSecret: set.StringOr(secretOption, jaas["clientSecret"]),
+		Scopes: strings.Fields(set.StringOr(scopeOption, jaas["scope"])),
 	}}
 	if handler, given := set.Lookup(handlerOption); given && !strings.HasSuffix(handler, ".OAuthBearerLoginCallbackHandler") {
 		set.Fail(handlerOption, "only Kafka's own OAuthBearerLoginCallbackHandler has an equivalent here; a token can also come from a file")
@@ -85,8 +85,10 @@ func readOAuth(set *options.Set, jaas map[string]string) *OAuth {
 			}
 		}
 	}
-	address, err := url.Parse(strings.TrimSpace(set.Required(endpointOption)))
+	address, err := url.Parse(strings.TrimSpace(set.String(endpointOption)))
 	switch {
+	case set.String(endpointOption) == "":
+		set.Fail(endpointOption, "it is required")
 	case err == nil && address.Scheme == "file" && address.Host == "" && address.Opaque+address.Path != "":
 		o.file = address.Opaque + address.Path
 	case err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" || strings.Contains(address.String(), "@"):

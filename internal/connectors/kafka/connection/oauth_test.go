@@ -22,7 +22,7 @@ func read(pairs ...string) (Settings, error) {
 	for i := 0; i < len(pairs); i += 2 {
 		given[pairs[i]] = pairs[i+1]
 	}
-	set := options.New("the test", given)
+	set := options.New("the test", Options, given)
 	settings := Read(set)
 	return settings, set.Err()
 }

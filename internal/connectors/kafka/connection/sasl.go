@@ -43,16 +43,16 @@ type jaas struct {
 }
 
 func readSASL(set *options.Set) *SASL {
-	module := options.Parse(set, jaasOption, jaas{mechanism: Plain}, parseJAAS)
-	login := &SASL{Mechanism: set.Choice(mechanismOption, module.mechanism, Plain, ScramSHA256, ScramSHA512, OAuthBearer)}
+	module := options.ParseOr(set, jaasOption, jaas{mechanism: Plain}, parseJAAS)
+	login := &SASL{Mechanism: set.ChoiceOr(mechanismOption, module.mechanism)}
 	if login.Mechanism == OAuthBearer {
 		refuse(set, passwordOptions, mechanismOption, "PLAIN or SCRAM")
 		login.OAuth = readOAuth(set, module.values)
 		return login
 	}
 	refuse(set, oauthOptions, mechanismOption, OAuthBearer)
-	login.Username = set.String(usernameOption, module.values["username"])
-	login.Password = set.String(passwordOption, module.values["password"])
+	login.Username = set.StringOr(usernameOption, module.values["username"])
+	login.Password = set.StringOr(passwordOption, module.values["password"])
 	if login.Username == "" || login.Password == "" {
 		set.Fail(protocolOption, "SASL needs '%s', or both '%s' and '%s'", jaasOption, usernameOption, passwordOption)
 	}

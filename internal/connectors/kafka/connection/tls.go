@@ -47,23 +47,23 @@ type TLS struct {
 type pemSource struct{ option, file, text string }
 
 func readTLS(set *options.Set) *TLS {
-	set.Choice(trustTypeOption, "PEM", "PEM")
-	set.Choice(keyTypeOption, "PEM", "PEM")
+	set.Choice(trustTypeOption)
+	set.Choice(keyTypeOption)
 	if _, given := set.Lookup(keyPasswordOption); given {
 		set.Fail(keyPasswordOption, "encrypted keys are not supported; decrypt the key with `openssl pkey`")
 	}
 	t := &TLS{
 		trust:     readPEM(set, trustFileOption, trustTextOption),
 		identity:  readPEM(set, keyFileOption, keyTextOption, chainTextOption),
-		checkHost: set.Choice(hostCheckOption, "https", "https", "") != "",
+		checkHost: set.Choice(hostCheckOption) != "",
 		oldest:    tls.VersionTLS12,
 		newest:    tls.VersionTLS13,
 	}
-	enabled := set.String(versionsOption, "TLSv1.2,TLSv1.3")
+	enabled := set.String(versionsOption)
 	if !strings.Contains(enabled, "TLSv1.2") {
 		t.oldest = tls.VersionTLS13
 	}
-	if set.Choice(tlsProtocolOption, "TLS", "TLS", "TLSv1.2", "TLSv1.3") == "TLSv1.2" ||
+	if set.Choice(tlsProtocolOption) == "TLSv1.2" ||
 		!strings.Contains(enabled, "TLSv1.3") {
 		t.newest = tls.VersionTLS12
 	}

@@ -3,7 +3,6 @@ package sink
 import (
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/connection"
 	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/format/formats"
 	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
@@ -49,7 +49,7 @@ type config struct {
 	idPrefix           string
 	transactionTimeout time.Duration
 
-	value, key    recordFormat
+	value, key    format.MessageFormat
 	formatGiven   bool
 	keyColumns    []string
 	keyInValue    bool // the value holds the key's columns too
@@ -59,28 +59,26 @@ type config struct {
 func readConfig(set *options.Set, primaryKey []string) (*config, error) {
 	c := &config{
 		connection:         connection.Read(set),
-		topic:              set.Required("topic"),
-		compression:        codecs[set.Choice("kafka.compression.type", "none", slices.Sorted(maps.Keys(codecs))...)],
-		maxSize:            int(min(set.Int(sizeOption, 0, minBatchSize), format.MaxRecordSize)),
-		deliveryTimeout:    readMillis(set, "kafka.delivery.timeout.ms", 30*time.Second),
-		exactlyOnce:        set.Choice("delivery", "exactly-once", "exactly-once", "at-least-once") == "exactly-once",
-		idPrefix:           set.String("transactionalIdPrefix", "mbatch"),
-		transactionTimeout: readMillis(set, transactionTimeoutOption, 5*time.Minute),
-		keyColumns:         options.SplitList(set.String(keyOption, "")),
-		headersColumn:      set.String(headersOption, ""),
+		topic:              set.String("topic"),
+		compression:        codecs[set.Choice("kafka.compression.type")],
+		maxSize:            int(min(set.Int(sizeOption), format.MaxRecordSize)),
+		deliveryTimeout:    readMillis(set, "kafka.delivery.timeout.ms"),
+		exactlyOnce:        set.Choice("delivery") == "exactly-once",
+		idPrefix:           set.String("transactionalIdPrefix"),
+		transactionTimeout: readMillis(set, transactionTimeoutOption),
+		keyColumns:         options.SplitList(set.String(keyOption)),
+		headersColumn:      set.String(headersOption),
 	}
-	c.markerTopic = set.String(markerTopicOption, markerTopicOf(c.topic))
+	c.markerTopic = set.StringOr(markerTopicOption, markerTopicOf(c.topic))
 	checkTopicName(set, "topic", c.topic)
 	checkTopicName(set, markerTopicOption, c.markerTopic)
 	if c.markerTopic == c.topic {
 		set.Fail(markerTopicOption, "it must not be the topic that is written")
 	}
-	name := set.Choice("format", "json", formatNames...)
 	_, c.formatGiven = set.Lookup("format")
-	c.value = readFormat(set, name, "avroSchema")
-	c.key = readFormat(set, set.Choice("keyFormat", name, formatNames...), "keyAvroSchema")
+	c.value, c.key = formats.WriteValues.Read(set, "format"), formats.WriteKeys.Read(set, "keyFormat")
 	// A format that goes by position must hold just what the source expects, which leaves out only 'keyColumns'.
-	c.keyInValue = c.value.named || name == "csv" && len(c.keyColumns) == 0
+	c.keyInValue = c.value.Named || c.value.Positional && len(c.keyColumns) == 0
 	if len(c.keyColumns) == 0 {
 		c.keyColumns = primaryKey
 	} else if len(primaryKey) > 0 && !slices.EqualFunc(c.keyColumns, primaryKey, strings.EqualFold) {
@@ -92,8 +90,8 @@ func readConfig(set *options.Set, primaryKey []string) (*config, error) {
 	return c, set.Err()
 }
 
-func readMillis(set *options.Set, name string, fallback time.Duration) time.Duration {
-	return time.Duration(min(set.Int(name, fallback.Milliseconds(), 100), math.MaxInt32)) * time.Millisecond
+func readMillis(set *options.Set, name string) time.Duration {
+	return time.Duration(min(set.Int(name), math.MaxInt32)) * time.Millisecond
 }
 
 func checkTopicName(set *options.Set, option, name string) {

@@ -88,7 +88,7 @@ func (r *rig) set(pairs ...string) {
 
 func (r *rig) tryOpen(pipeline string) (connector.Output, error) {
 	spec := connector.WriteSpec{Pipeline: pipeline, Schema: types.ArrowSchema(r.fields), Mode: r.mode, Workers: 2}
-	o, err := Open(r.Context(), options.New("the kafka sink", maps.Clone(r.options)), nil, spec)
+	o, err := Open(r.Context(), options.New("the kafka sink", Options, maps.Clone(r.options)), nil, spec)
 	if err == nil {
 		r.Cleanup(func() { _ = o.Close() })
 	}

@@ -16,11 +16,11 @@ import (
 type optionsSink map[string]string
 
 func (s optionsSink) Describe(schema *arrow.Schema, mode connector.OutputMode) (connector.SinkInfo, error) {
-	return Describe(options.New("the kafka sink", s), nil, schema, mode)
+	return Describe(options.New("the kafka sink", Options, s), nil, schema, mode)
 }
 
 func (s optionsSink) Open(ctx context.Context, spec connector.WriteSpec) (connector.Output, error) {
-	return Open(ctx, options.New("the kafka sink", s), nil, spec)
+	return Open(ctx, options.New("the kafka sink", Options, s), nil, spec)
 }
 
 func TestKit(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/format"
 )
 
 // layout says which columns go where in a record.
@@ -24,10 +25,10 @@ type layout struct {
 
 // part is a record's key or its value.
 type part struct {
-	format recordFormat
+	format format.MessageFormat
 	places []int
 	fields []types.Field
-	append appendRow // set by bind
+	append format.AppendRow // set by bind
 }
 
 func newLayout(c *config, schema *arrow.Schema, mode connector.OutputMode) (*layout, error) {
@@ -82,7 +83,7 @@ func newLayout(c *config, schema *arrow.Schema, mode connector.OutputMode) (*lay
 		}
 	}
 	err = l.value.check("value")
-	if err != nil && c.value.name == "raw" && types.IndexOf(fields, "value") >= 0 {
+	if err != nil && c.value.Name == "raw" && types.IndexOf(fields, "value") >= 0 {
 		err = fault.As(err).WithHint("%s", sparkRemedy(fields))
 	}
 	return l, err
@@ -133,11 +134,11 @@ func holdsHeaders(t *types.Type) bool {
 // bind readies the formats, which may ask a schema registry.
 func (l *layout) bind(ctx context.Context, topic string, zone *time.Location) (err error) {
 	if len(l.key.places) > 0 {
-		if l.key.append, err = l.key.format.bind(ctx, topic+"-key", l.key.fields, zone); err != nil {
+		if l.key.append, err = l.key.format.Bind(ctx, topic+"-key", l.key.fields, zone); err != nil {
 			return err
 		}
 	}
-	l.value.append, err = l.value.format.bind(ctx, topic+"-value", l.value.fields, zone)
+	l.value.append, err = l.value.format.Bind(ctx, topic+"-value", l.value.fields, zone)
 	return err
 }
 
@@ -148,9 +149,9 @@ func (p *part) add(fields []types.Field, places ...int) {
 }
 
 func (p *part) check(what string) error {
-	if err := p.format.check(p.fields); err != nil {
+	if err := p.format.Check(p.fields); err != nil {
 		return fault.Script("UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE", "the %s format cannot hold the %s %s: %v",
-			p.format.name, what, types.Struct(p.fields...).SQL(), err)
+			p.format.Name, what, types.Struct(p.fields...).SQL(), err)
 	}
 	return nil
 }
@@ -165,7 +166,7 @@ func (p *part) pick(view, rows *vec.Batch) {
 
 // encode appends row i of the part's view to data, which is not nil. It also returns the part alone, or nil for null.
 func (p *part) encode(data []byte, view *vec.Batch, i int) (all, encoded []byte) {
-	if len(p.places) == 0 || p.format.name == "raw" && view.Columns[0].IsNull(i) {
+	if len(p.places) == 0 || p.format.Name == "raw" && view.Columns[0].IsNull(i) {
 		return data, nil
 	}
 	all = p.append(data, view, i)

@@ -134,7 +134,7 @@ func TestMistakes(t *testing.T) {
 		mode := connector.OutputMode(given["mode"])
 		delete(given, "mode")
 		schema := types.ArrowSchema(must(sql.ParseSchema(c.columns)).Fields())
-		if _, err := Describe(options.New("the kafka sink", given), nil, schema, mode); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := Describe(options.New("the kafka sink", Options, given), nil, schema, mode); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.options, err, c.want)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 func Describe(set *options.Set, primaryKey []string, schema *arrow.Schema, mode connector.OutputMode,
 ) (connector.SinkInfo, error) {
 	c, err := readConfig(set, primaryKey)
-	if err != nil || schema.NumFields() == 0 { // with no columns, only the options are asked about
+	if err != nil {
 		return connector.SinkInfo{}, err
 	}
 	if _, err := newLayout(c, schema, mode); err != nil {

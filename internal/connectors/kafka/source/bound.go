@@ -44,7 +44,7 @@ func readBound(set *options.Set, side string) bound {
 	} {
 		name := side + form.suffix
 		if text, given := set.Lookup(name); given {
-			result = options.Parse(set, name, bound{}, form.parse)
+			result = options.Parse(set, name, form.parse)
 			result.option, result.text = name, text
 		}
 	}

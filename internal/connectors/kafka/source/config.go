@@ -40,14 +40,14 @@ func readConfig(set *options.Set) (*config, error) {
 		selection:      readSelection(set),
 		start:          readBound(set, "starting"),
 		end:            readBound(set, "ending"),
-		static:         set.Bool("static", false),
-		startAtLatest:  set.Choice(strategyOption, "error", "error", "latest") == "latest",
-		failOnDataLoss: set.Bool("failOnDataLoss", true),
-		group:          set.String("kafka.group.id", ""),
-		metadataAge:    time.Duration(set.Int("kafka.metadata.max.age.ms", 1000, 0)) * time.Millisecond,
-		maxOffsets:     set.Int("maxOffsetsPerTrigger", 0, 1),
-		minOffsets:     set.Int("minOffsetsPerTrigger", 0, 0),
-		maxDelay:       set.Duration("maxTriggerDelay", 15*time.Minute),
+		static:         set.Bool("static"),
+		startAtLatest:  set.Choice(strategyOption) == "latest",
+		failOnDataLoss: set.Bool("failOnDataLoss"),
+		group:          set.String("kafka.group.id"),
+		metadataAge:    time.Duration(set.Int("kafka.metadata.max.age.ms")) * time.Millisecond,
+		maxOffsets:     set.Int("maxOffsetsPerTrigger"),
+		minOffsets:     set.Int("minOffsetsPerTrigger"),
+		maxDelay:       set.Duration("maxTriggerDelay"),
 		mode:           format.ReadMode(set, format.FailFast),
 	}
 	if c.start.option == "" {
@@ -59,30 +59,24 @@ func readConfig(set *options.Set) (*config, error) {
 			set.Fail(c.start.option, "a static table that starts at the latest offsets has no rows")
 		}
 	}
-	if set.Choice("kafka.isolation.level", "read_committed", "read_committed", "read_uncommitted") == "read_committed" {
+	if set.Choice("kafka.isolation.level") == "read_committed" {
 		c.isolation = wire.ReadCommitted
 	}
 	if c.maxOffsets > 0 && c.minOffsets > c.maxOffsets {
 		set.Fail("minOffsetsPerTrigger", "%d is more than maxOffsetsPerTrigger, %d", c.minOffsets, c.maxOffsets)
 	}
-	set.Bool("includeHeaders", true) // Spark's; here headers are read if a column asks for them
+	set.Bool("includeHeaders")
 	c.readFormats(set)
 	return c, set.Err()
 }
 
 func (c *config) readFormats(set *options.Set) {
-	name := set.String("format", "json")
-	c.value, c.formatName = formats.Values(set, name), name
+	c.value, c.formatName = formats.ReadValues.Read(set, "format"), set.Choice("format")
 	_, c.formatGiven = set.Lookup("format")
-	c.keyColumns = options.SplitList(set.String("keyColumns", ""))
-	keyName, given := set.Lookup("keyFormat")
-	switch {
-	case given && len(c.keyColumns) == 0:
+	if c.keyColumns = options.SplitList(set.String("keyColumns")); len(c.keyColumns) > 0 {
+		c.key = formats.ReadKeys.Read(set, "keyFormat")
+	} else if _, given := set.Lookup("keyFormat"); given {
 		set.Fail("keyFormat", "it needs 'keyColumns', the columns that the key holds")
-	case given:
-		c.key = formats.Keys(set, set.Choice("keyFormat", keyName, formats.RecordNames()...))
-	case len(c.keyColumns) > 0:
-		c.key = formats.Keys(set, name)
 	}
 }
 

@@ -140,7 +140,7 @@ func (c *cluster) source(extra opts) connector.Source {
 	if all["assign"]+all["subscribePattern"] != "" {
 		delete(all, "subscribe")
 	}
-	return New(options.New("the kafka source", all))
+	return New(options.New("the kafka source", Options, all))
 }
 
 func specOf(fields []types.Field, metadata ...string) connector.ReadSpec {

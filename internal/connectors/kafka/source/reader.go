@@ -55,7 +55,7 @@ type reader struct {
 }
 
 func (s source) Open(ctx context.Context, spec connector.ReadSpec) (connector.Reader, error) {
-	c, err := readConfig(s.options)
+	c, err := readConfig(s.options.Clone())
 	if err != nil {
 		return nil, err
 	}

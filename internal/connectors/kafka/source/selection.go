@@ -26,9 +26,9 @@ type selection struct {
 
 func readSelection(set *options.Set) selection {
 	s := selection{
-		topics:   options.Parse(set, "subscribe", nil, parseTopics),
-		pattern:  options.Parse(set, "subscribePattern", nil, parsePattern),
-		assigned: options.Parse(set, "assign", nil, parseAssignment),
+		topics:   options.Parse(set, "subscribe", parseTopics),
+		pattern:  options.Parse(set, "subscribePattern", parsePattern),
+		assigned: options.Parse(set, "assign", parseAssignment),
 	}
 	given := 0
 	for _, name := range []string{"subscribe", "subscribePattern", "assign"} {

@@ -16,7 +16,7 @@ type source struct{ options *options.Set }
 func New(set *options.Set) connector.Source { return source{set} }
 
 func (s source) Describe() (connector.SourceInfo, error) {
-	c, err := readConfig(s.options)
+	c, err := readConfig(s.options.Clone())
 	if err != nil {
 		return connector.SourceInfo{}, err
 	}

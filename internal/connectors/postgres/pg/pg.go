@@ -24,9 +24,18 @@ type Address struct {
 	config *pgxpool.Config
 }
 
+// Options is for ReadAddress.
+var Options = options.List{
+	{
+		Name: "url", Required: true, Secret: true,
+		Help: "`postgres://user:password@host:5432/database`, with libpq's parameters such as `sslmode`, `hostaddr` and `keepalives_idle`, or any setting of the server. Those for GSS encryption, revocation lists, OAuth, SCRAM keys, key logs, `requirepeer`, `requiressl` and load balancing are refused.",
+	},
+	{Name: "table", Required: true, Help: "A name or `schema.name`, in its own letter case. The schema has to exist."},
+}
+
 // ReadAddress reads the options 'url' and 'table'. The address is of no use if set has an error.
 func ReadAddress(set *options.Set) Address {
-	url, name := set.Required("url"), set.Required("table")
+	url, name := set.String("url"), set.String("table")
 	config, err := parseURL(strings.TrimPrefix(url, "jdbc:"))
 	if err != nil {
 		set.Fail("url", "%s", err)

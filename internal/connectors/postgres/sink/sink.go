@@ -19,6 +19,14 @@ import (
 // longestName is the bytes to which the server cuts a name, in silence.
 const longestName = 63
 
+// Options is for Describe and Open.
+var Options = options.Join(pg.Options, options.List{
+	{
+		Name: "mergeSchema", Type: options.Boolean, Default: "false",
+		Help: "Adds the columns that the table lacks, at the start. Without it such a start is refused.",
+	},
+})
+
 // config is what a query asks of the sink.
 type config struct {
 	pg.Address
@@ -47,7 +55,7 @@ func Open(ctx context.Context, set *options.Set, key []string, spec connector.Wr
 }
 
 func configure(set *options.Set, key []string, schema *arrow.Schema, mode connector.OutputMode) (c config, err error) {
-	c = config{Address: pg.ReadAddress(set), mergeSchema: set.Bool("mergeSchema", false), mode: mode}
+	c = config{Address: pg.ReadAddress(set), mergeSchema: set.Bool("mergeSchema"), mode: mode}
 	if slices.ContainsFunc(c.Identifier(), isBadName) {
 		set.Fail("table", "it is table or schema.table, each a name of 1 to %d bytes", longestName)
 	}

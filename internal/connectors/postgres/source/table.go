@@ -13,13 +13,13 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors/lookup"
 	"github.com/mbatch-engine/mbatch/internal/connectors/postgres/pg"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/format/json"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/runtime/lookup"
 )
 
 type source struct {
@@ -28,11 +28,15 @@ type source struct {
 	err     error
 }
 
+// Options is for New. A server has few connections to spare, and one query can ask for many keys.
+var Options = options.Join(pg.Options, lookup.Options("8"), options.List{
+	{Name: "batchSize", Type: options.Integer, Default: "500", Least: 1, Help: "How many keys go in one query, as bound parameters"},
+})
+
 // New returns the table that set describes.
 func New(set *options.Set) connector.LookupSource {
-	// A server has few connections to spare, and one query can ask for many keys.
-	s := &source{Address: pg.ReadAddress(set), options: lookup.ReadOptions(set, connector.LookupOptions{Concurrency: 8})}
-	s.options.BatchSize = int(set.Int("batchSize", 500, 1))
+	s := &source{Address: pg.ReadAddress(set), options: lookup.ReadOptions(set)}
+	s.options.BatchSize = int(set.Int("batchSize"))
 	s.err = set.Err()
 	return s
 }
@@ -125,7 +129,7 @@ func (t *table) rowOf(fields []types.Field, zone *time.Location) (string, format
 		format.Projection{Fields: fields, Columns: format.All(fields), Zone: zone}, nil
 }
 
-var rowFormat = json.ReadFormat(options.New("", nil), false)
+var rowFormat = json.ReadFormat(options.New("", json.ReadOptions, nil), false)
 
 var sparkTypes = map[string]string{
 	"boolean": "BOOLEAN", "smallint": "SMALLINT", "integer": "INT", "bigint": "BIGINT", "real": "FLOAT", "double precision": "DOUBLE",

@@ -1,4 +1,4 @@
-package sink
+package format
 
 import (
 	"io"
@@ -6,18 +6,11 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
-	"github.com/mbatch-engine/mbatch/internal/format/parquet"
-	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
-// formats read their own options, by name.
-var formats = map[string]func(*options.Set) Format{
-	"parquet": Parquet, "json": jsonFormat, "csv": csvFormat, "avro": avroFormat,
-}
-
-// Format is a file format with its options read. A file of any format is a head, segments and a tail.
+// FileFormat is a file format with its options read. A file of any format is a head, segments and a tail.
 // Workers encode and compress segments on their own, and take turns only to append them.
-type Format struct {
+type FileFormat struct {
 	Name   string
 	Suffix string // of a file's name, with its dot
 	// Check says why the format cannot hold a type, or returns nil.
@@ -55,28 +48,3 @@ type Container interface {
 	// Close writes the tail.
 	Close() error
 }
-
-// Parquet reads the options of that format.
-func Parquet(set *options.Set) Format { return parquetFormat(parquet.ReadCodec(set)) }
-
-func parquetFormat(codec parquet.Codec) Format {
-	return Format{Name: "parquet", Suffix: ".parquet", Check: parquet.Check, Bind: func(fields []types.Field, _ *time.Location) Encoding {
-		return parquetEncoding{parquet.NewSchema(fields), codec}
-	}}
-}
-
-type parquetEncoding struct {
-	schema *parquet.Schema
-	codec  parquet.Codec
-}
-
-func (p parquetEncoding) NewSegment() Segment { return parquet.NewEncoder(p.schema, p.codec) }
-
-func (p parquetEncoding) NewContainer(out io.Writer) (Container, error) {
-	file, err := parquet.NewFileWriter(out, p.schema)
-	return parquetContainer{file}, err
-}
-
-type parquetContainer struct{ *parquet.FileWriter }
-
-func (p parquetContainer) Append(s Segment) error { return p.FileWriter.Append(s.(*parquet.Encoder)) }

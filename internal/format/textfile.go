@@ -1,8 +1,7 @@
-package sink
+package format
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"sync"
 	"time"
@@ -12,39 +11,19 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
-	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/format/csv"
-	"github.com/mbatch-engine/mbatch/internal/format/json"
 	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
-// textStyle is the options of a format that has a line for each row.
-type textStyle interface {
-	NewFileEncoder(out io.Writer, fields []types.Field, zone *time.Location) format.FileEncoder
+// TextStyle is the options of a format that has a line for each row.
+type TextStyle interface {
+	NewFileEncoder(out io.Writer, fields []types.Field, zone *time.Location) FileEncoder
 }
 
-func jsonFormat(set *options.Set) Format {
-	style := json.ReadStyle(set, json.Sink)
-	return textFormat(set, "json", style, style, func(*types.Type) error { return nil })
-}
-
-func csvFormat(set *options.Set) Format {
-	style := csv.ReadStyle(set, csv.Sink)
-	f := textFormat(set, "csv", style, style.WithoutHeader(), func(t *types.Type) error {
-		if t.IsNested() || t.Kind == types.KindNull {
-			return errors.New("a cell holds one plain value")
-		}
-		return nil
-	})
-	f.Positional = !style.HasHeader()
-	return f
-}
-
-// textFormat starts each file with what head writes for no rows.
-func textFormat(set *options.Set, name string, head, body textStyle, check func(*types.Type) error) Format {
-	compression := set.Choice("compression", "none", "none", "uncompressed", "gzip", "zstd")
+// TextFile returns the format of files with a line for each row. It starts each with what head writes for no rows.
+func TextFile(set *options.Set, name string, head, body TextStyle, check func(*types.Type) error) FileFormat {
+	compression := set.Choice("compression")
 	suffix := "." + name + map[string]string{"gzip": ".gz", "zstd": ".zst"}[compression]
-	return Format{Name: name, Suffix: suffix, Check: check, Bind: func(fields []types.Field, zone *time.Location) Encoding {
+	return FileFormat{Name: name, Suffix: suffix, Check: check, Bind: func(fields []types.Field, zone *time.Location) Encoding {
 		e := &textEncoding{style: body, fields: fields, zone: zone, compression: compression}
 		e.head = sync.OnceValues(func() ([]byte, error) { return e.encodeHead(head) })
 		return e
@@ -53,14 +32,14 @@ func textFormat(set *options.Set, name string, head, body textStyle, check func(
 
 // textEncoding compresses each segment by itself: a gzip or zstd file is any number of such pieces.
 type textEncoding struct {
-	style       textStyle
+	style       TextStyle
 	fields      []types.Field
 	zone        *time.Location
 	compression string
 	head        func() ([]byte, error)
 }
 
-func (e *textEncoding) encodeHead(style textStyle) ([]byte, error) {
+func (e *textEncoding) encodeHead(style TextStyle) ([]byte, error) {
 	var head bytes.Buffer
 	if err := style.NewFileEncoder(&head, e.fields, e.zone).Close(); err != nil || head.Len() == 0 {
 		return nil, err
@@ -107,7 +86,7 @@ func (p *passThrough) Reset(out io.Writer) { p.Writer = out }
 func (*passThrough) Close() error          { return nil }
 
 type textSegment struct {
-	lines      format.FileEncoder // holds back nothing, and so serves every segment
+	lines      FileEncoder // holds back nothing, and so serves every segment
 	compressor compressor
 	buffer     bytes.Buffer
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/connectors/lookup"
 	"github.com/mbatch-engine/mbatch/internal/data/gotype"
 	"github.com/mbatch-engine/mbatch/internal/data/text"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
@@ -25,7 +26,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/format/json"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/runtime/lookup"
 )
 
 var placeholder = regexp.MustCompile(`\{([^{}]+)\}`)
@@ -42,10 +42,10 @@ type source struct {
 // New returns the table that set describes.
 func New(set *options.Set) connector.LookupSource {
 	s := &source{
-		template: set.Required("url"), authorization: set.String("authorization", ""),
-		format: json.ReadFormat(set, false), options: lookup.ReadOptions(set, connector.LookupOptions{}),
+		template: set.String("url"), authorization: set.String("authorization"),
+		format: json.ReadFormat(set, false), options: lookup.ReadOptions(set),
 	}
-	set.Choice("format", "json", "json")
+	set.Choice("format")
 	for _, match := range placeholder.FindAllStringSubmatch(s.template, -1) {
 		if !slices.Contains(s.keys, match[1]) {
 			s.keys = append(s.keys, match[1])

@@ -1,4 +1,5 @@
-package formats
+// Package raw is the format in which a record is the value of one column.
+package raw
 
 import (
 	"time"

@@ -5,6 +5,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/options"
 )
 
 const (
@@ -71,7 +72,7 @@ var foreignSettings = map[string]string{
 func refuseForeign(option sql.Option) error {
 	key := strings.ToLower(option.Key)
 	if remedy, ok := foreignValues[key+"="+strings.ToLower(option.Value)]; ok {
-		return fault.Script("", "there is no %s '%s'", key, option.Value).At(option.Pos).WithHint("%s", remedy)
+		return fault.Script("DATA_SOURCE_NOT_FOUND", "there is no %s '%s'", key, option.Value).At(option.Pos).WithHint("%s", remedy)
 	}
 	remedy, ok := foreignOptions[key]
 	if property, isKafkas := strings.CutPrefix(key, "properties."); isKafkas {
@@ -80,5 +81,5 @@ func refuseForeign(option sql.Option) error {
 	if !ok {
 		return nil
 	}
-	return fault.Script("", "a table has no option '%s'", option.Key).At(option.Pos).WithHint("%s", remedy)
+	return options.Unknown("a table", option.Key, remedy).At(option.Pos)
 }

@@ -1,0 +1,47 @@
+package connection
+
+import (
+	"github.com/mbatch-engine/mbatch/internal/options"
+)
+
+// Options is for Read.
+var Options = options.List{
+	{Name: BrokersOption, Required: true, Help: "`host:port`, with commas between several"},
+	{Name: "kafka.client.id", Default: "mbatch", Help: "The name in the broker's logs and quotas"},
+	{
+		Name: "kafka.request.timeout.ms", Type: options.Integer, Default: "30000", Least: 1,
+		Help: "How long to wait for an answer before trying again",
+	},
+	{
+		Name: protocolOption, Default: "PLAINTEXT", Choices: []string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"},
+		Help: "An option that it would ignore is an error.",
+	},
+
+	{Name: mechanismOption, Default: Plain, Choices: []string{Plain, ScramSHA256, ScramSHA512, OAuthBearer}, Help: "How to log in"},
+	{Name: usernameOption, Help: "The login"},
+	{Name: passwordOption, Secret: true, Help: "Its password"},
+	{
+		Name: jaasOption, Secret: true,
+		Help: "The login as Java's `PlainLoginModule`, `ScramLoginModule` or `OAuthBearerLoginModule` entry. The last takes `clientId`, `clientSecret`, `scope` and `extension_NAME`.",
+	},
+	{Name: endpointOption, Help: "An OAuth 2 endpoint that grants client credentials, or a file with the token, as `file:///run/token`"},
+	{Name: clientOption, Help: "The client that asks the endpoint"},
+	{Name: secretOption, Secret: true, Help: "Its secret"},
+	{Name: scopeOption, Help: "The scopes that it asks for"},
+	{Name: handlerOption, Help: "Only Kafka's own `OAuthBearerLoginCallbackHandler`"},
+
+	{Name: trustFileOption, Otherwise: "the system's", Help: "The authorities to trust, as a PEM file"},
+	{Name: trustTextOption, Help: "The same as PEM text"},
+	{Name: keyFileOption, Help: "A PEM file with the client's key and certificate chain"},
+	{Name: keyTextOption, Secret: true, Help: "The key as PEM text"},
+	{Name: chainTextOption, Help: "The chain as PEM text"},
+	{Name: trustTypeOption, Default: "PEM", Choices: []string{"PEM"}, Help: "The only kind of store"},
+	{Name: keyTypeOption, Default: "PEM", Choices: []string{"PEM"}, Help: "The only kind of store"},
+	{Name: keyPasswordOption, Secret: true, Help: "It is refused, since keys cannot be encrypted."},
+	{
+		Name: hostCheckOption, Default: "https", Choices: []string{"https", ""},
+		Help: "If it is empty, the broker's chain is checked but not its name.",
+	},
+	{Name: versionsOption, Default: "TLSv1.2,TLSv1.3", Help: "One of those two, or both"},
+	{Name: tlsProtocolOption, Default: "TLS", Choices: []string{"TLS", "TLSv1.2", "TLSv1.3"}, Help: "`TLSv1.2` rules out the later version."},
+}

@@ -1,0 +1,35 @@
+package debezium
+
+import (
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/format/json"
+	"github.com/mbatch-engine/mbatch/internal/options"
+)
+
+// Declaration is that of Debezium's events.
+var Declaration = &format.Declaration{
+	Name: Name, ChangeEvents: true, SelfDelimiting: true, ReadValues: readMessages, ReadKeys: readMessages,
+	ReadFiles: &format.Use[format.TextFormat]{Options: Options, New: func(set *options.Set) format.TextFormat { return ReadFormat(set) }},
+}
+
+// Options is for ReadFormat.
+var Options = options.Join(format.ModeOptions, json.ReadOptions, options.List{
+	{
+		Name: "decimalHandlingMode", Choices: []string{"precise", "string", "double"},
+		Help: "The connector's `decimal.handling.mode`, for a decimal such as `\"1500\"`, which is both digits and base64",
+	},
+	{
+		Name: "binaryHandlingMode", Choices: []string{"bytes", "base64", "base64-url-safe", "hex"},
+		Help: "The connector's `binary.handling.mode`, for bytes that are not in plain base64, or look hexadecimal",
+	},
+	{
+		Name: "unavailableValuePlaceholder", Default: "__debezium_unavailable_value",
+		Help: "The connector's `unavailable.value.placeholder`, or `''` for none",
+	},
+	{
+		Name: "truncations", Default: "fail", Choices: []string{"fail", "skip"},
+		Help: "With `skip`, a truncation is passed over, and the table keeps its rows.",
+	},
+})
+
+var readMessages = &format.Use[format.RecordFormat]{Options: Options, New: func(set *options.Set) format.RecordFormat { return ReadFormat(set) }}

@@ -1,0 +1,56 @@
+package parquet
+
+import (
+	"io"
+	"time"
+
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/format"
+	"github.com/mbatch-engine/mbatch/internal/options"
+)
+
+// Declaration is that of Parquet.
+var Declaration = &format.Declaration{
+	Name: "parquet", Suffixes: []string{"parquet"},
+	ReadFiles: &format.Use[format.TextFormat]{Options: options.Join(format.MissingOptions, options.List{
+		{Name: "mergeSchema", Type: options.Boolean, Default: "true", Help: "Spark's. The columns of all files are merged, whatever it says."},
+	})},
+	WriteFiles: &format.Use[format.FileFormat]{Options: WriteOptions, New: ReadFileFormat},
+}
+
+// WriteOptions is for ReadFileFormat.
+var WriteOptions = options.List{
+	{
+		Name: "compression", Default: "snappy", Choices: []string{"snappy", "zstd", "gzip", "lz4", "none", "uncompressed"},
+		Help: "How pages are compressed. `lz4` is LZ4_RAW.",
+	},
+}
+
+// ReadFileFormat reads the options for writing files.
+func ReadFileFormat(set *options.Set) format.FileFormat {
+	return FileFormat(codecs[set.Choice("compression")])
+}
+
+// FileFormat returns the format of files with the given codec.
+func FileFormat(codec Codec) format.FileFormat {
+	return format.FileFormat{Name: "parquet", Suffix: ".parquet", Check: Check, Bind: func(fields []types.Field, _ *time.Location) format.Encoding {
+		return fileEncoding{NewSchema(fields), codec}
+	}}
+}
+
+type fileEncoding struct {
+	schema *Schema
+	codec  Codec
+}
+
+func (e fileEncoding) NewSegment() format.Segment { return NewEncoder(e.schema, e.codec) }
+
+func (e fileEncoding) NewContainer(out io.Writer) (format.Container, error) {
+	file, err := NewFileWriter(out, e.schema)
+	return Container{file}, err
+}
+
+// Container is a FileWriter as a format.Container.
+type Container struct{ *FileWriter }
+
+func (c Container) Append(s format.Segment) error { return c.FileWriter.Append(s.(*Encoder)) }
