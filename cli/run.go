@@ -17,7 +17,7 @@ import (
 	"github.com/mbatch-engine/mbatch/dataframe"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/stream"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
@@ -130,9 +130,9 @@ func (a *app) runPipeline(signals interruption, options batch.Options, restarts 
 	return nil
 }
 
-func isQueryOrInsert(statement sql.Statement) bool {
+func isQueryOrInsert(statement unresolved.Statement) bool {
 	switch statement.(type) {
-	case *sql.Insert, *sql.Query:
+	case *unresolved.Insert, *unresolved.Query:
 		return true
 	default:
 		return false

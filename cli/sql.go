@@ -18,9 +18,10 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/format/json"
 	"github.com/mbatch-engine/mbatch/internal/format/table"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/stream"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
@@ -98,20 +99,20 @@ func (s *shell) runScript(ctx context.Context) error {
 	return nil
 }
 
-func (s *shell) runStatement(signals interruption, statement sql.Statement) error {
+func (s *shell) runStatement(signals interruption, statement unresolved.Statement) error {
 	result, err := s.session.Apply(signals.asked, statement)
 	if err != nil {
 		return err
 	}
 	write := result.Write
 	if rows := result.Rows; rows != nil {
-		target := plan.Target{Sink: s.printer(plan.IsStreaming(rows.Node))}
-		write = &task.Write{Plan: rows.Node, Target: target, Mode: plan.SuitableMode(rows.Node), Pos: statement.Position()}
+		target := logical.Target{Sink: s.printer(logical.IsStreaming(rows.Node))}
+		write = &task.Write{Plan: rows.Node, Target: target, Mode: physical.SuitableMode(rows.Node), Pos: statement.Position()}
 	}
 	switch {
 	case write == nil:
 		return nil
-	case plan.IsStreaming(write.Plan):
+	case logical.IsStreaming(write.Plan):
 		err := s.stream(signals, s.options, dataframe.Write(session.NewWrite(s.session, *write, nil)))
 		if errors.Is(err, stream.ErrNeedsCheckpoint) {
 			return fault.As(err).At(statement.Position()).WithHint("Run the script with 'mbatch run', which keeps one.")

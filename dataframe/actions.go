@@ -14,7 +14,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/format/table"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 )
 
 // Err returns the first error on the way to the DataFrame, or nil.
@@ -26,7 +26,7 @@ func (df DataFrame) Err() error {
 // IsStreaming reports whether the DataFrame reads a stream.
 func (df DataFrame) IsStreaming() bool {
 	_, relation, err := session.Frame(df).Parts()
-	return err == nil && plan.IsStreaming(relation.Node)
+	return err == nil && logical.IsStreaming(relation.Node)
 }
 
 // Schema returns the names and types of the columns.
@@ -43,7 +43,7 @@ func (df DataFrame) fields() ([]types.Field, error) {
 	if err != nil {
 		return nil, err
 	}
-	return plan.Fields(relation.Node.Columns()), nil
+	return logical.Fields(relation.Node.Columns()), nil
 }
 
 // Explain returns the optimised plan. For a stream it says what state each step keeps, and what evicts that.

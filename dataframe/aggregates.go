@@ -3,7 +3,7 @@ package dataframe
 import (
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // Count counts the values that are not NULL or, for "*", the rows.
@@ -11,8 +11,8 @@ func Count(column any) Column { return call("count", named(column)) }
 
 // CountDistinct counts the different values, or combinations of values, that have no NULL.
 func CountDistinct(columns ...any) Column {
-	return derive(each(columns, named), func(nodes []sql.Expr) sql.Expr {
-		return &sql.Call{Name: "count", Args: nodes, Distinct: true}
+	return derive(each(columns, named), func(nodes []unresolved.Expr) unresolved.Expr {
+		return &unresolved.Call{Name: "count", Args: nodes, Distinct: true}
 	})
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/connectors/lookup"
 	"github.com/mbatch-engine/mbatch/internal/data/gotype"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // MapAsync is Map for a function that waits, as on a network: many calls run at once, each with a timeout, and one that
@@ -23,7 +23,7 @@ func MapAsync[In, Out any](df DataFrame, function func(context.Context, In) (Out
 		}
 		return call, call.Fields(), nil
 	}
-	return df.then(func(input sql.Relation) (sql.Relation, error) {
-		return &sql.MapAsync{Input: input, Name: gotype.NameOf(function), Options: options, Bind: bind}, nil
+	return df.then(func(input unresolved.Relation) (unresolved.Relation, error) {
+		return &unresolved.MapAsync{Input: input, Name: gotype.NameOf(function), Options: options, Bind: bind}, nil
 	})
 }

@@ -9,11 +9,12 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // Column is an expression over the rows of a DataFrame. It is immutable, and carries its first error.
 type Column struct {
-	node  sql.Expr
+	node  unresolved.Expr
 	err   error
 	order direction
 }
@@ -24,15 +25,15 @@ type direction struct{ chosen, descending, nullsLast bool }
 func failed(format string, args ...any) Column { return Column{err: fault.Script("", format, args...)} }
 
 // unordered returns the expression of c, whatever its order.
-func (c Column) unordered() (sql.Expr, error) {
+func (c Column) unordered() (unresolved.Expr, error) {
 	if c.node == nil && c.err == nil {
 		return nil, fault.Script("", "a Column is empty").WithHint("Make it with Col, Lit, Expr or another function.")
 	}
 	return c.node, c.err
 }
 
-func nodesOf(columns []Column) (nodes []sql.Expr, err error) {
-	nodes = make([]sql.Expr, len(columns))
+func nodesOf(columns []Column) (nodes []unresolved.Expr, err error) {
+	nodes = make([]unresolved.Expr, len(columns))
 	for i, c := range columns {
 		if nodes[i], err = c.unordered(); err != nil {
 			return nil, err
@@ -53,7 +54,7 @@ func each[T any](items []T, convert func(T) Column) []Column {
 }
 
 // derive returns the column that build makes of the expressions of others, or the first of their errors.
-func derive(from []Column, build func([]sql.Expr) sql.Expr) Column {
+func derive(from []Column, build func([]unresolved.Expr) unresolved.Expr) Column {
 	nodes, err := nodesOf(from)
 	if err != nil {
 		return Column{err: err}
@@ -61,8 +62,8 @@ func derive(from []Column, build func([]sql.Expr) sql.Expr) Column {
 	return Column{node: build(nodes)}
 }
 
-func (c Column) wrap(build func(sql.Expr) sql.Expr) Column {
-	return derive([]Column{c}, func(nodes []sql.Expr) sql.Expr { return build(nodes[0]) })
+func (c Column) wrap(build func(unresolved.Expr) unresolved.Expr) Column {
+	return derive([]Column{c}, func(nodes []unresolved.Expr) unresolved.Expr { return build(nodes[0]) })
 }
 
 // named reads a parameter that is a Column or a column's name.
@@ -83,7 +84,7 @@ func named(column any) Column {
 // of the DataFrame a, "*" is all columns, and backquotes enclose a name that has a dot.
 func Col(name string) Column {
 	if name == "*" {
-		return Column{node: &sql.Star{}}
+		return Column{node: &unresolved.Star{}}
 	}
 	path, isStar := strings.CutSuffix(name, ".*")
 	parts := splitName(path)
@@ -91,9 +92,9 @@ func Col(name string) Column {
 	case parts == nil:
 		return failed("%q is not a column's name: put backquotes around each part that has a dot", name)
 	case isStar:
-		return Column{node: &sql.Star{Qualifier: parts}}
+		return Column{node: &unresolved.Star{Qualifier: parts}}
 	default:
-		return Column{node: &sql.Name{Parts: parts}}
+		return Column{node: &unresolved.Name{Parts: parts}}
 	}
 }
 
@@ -127,7 +128,7 @@ func Lit(value any) Column {
 		value = int32(n)
 	}
 	t, boxed, err := gotype.Box(value)
-	return Column{node: &sql.Constant{Type: t, Value: boxed}, err: err}
+	return Column{node: &unresolved.Constant{Type: t, Value: boxed}, err: err}
 }
 
 // Expr returns an expression written in SQL, as in Expr("transform(xs, x -> x + 1) AS ys").
@@ -143,16 +144,16 @@ func Call(function string, args ...any) Column {
 }
 
 func call(function string, args ...Column) Column {
-	return derive(args, func(nodes []sql.Expr) sql.Expr { return &sql.Call{Name: function, Args: nodes} })
+	return derive(args, func(nodes []unresolved.Expr) unresolved.Expr { return &unresolved.Call{Name: function, Args: nodes} })
 }
 
 // As names the column. A generator takes a name for each of its columns.
 func (c Column) As(name string, more ...string) Column {
-	return c.wrap(func(node sql.Expr) sql.Expr {
-		if alias, ok := node.(*sql.Alias); ok {
+	return c.wrap(func(node unresolved.Expr) unresolved.Expr {
+		if alias, ok := node.(*unresolved.Alias); ok {
 			node = alias.Value
 		}
-		return &sql.Alias{Value: node, Names: append([]string{name}, more...)}
+		return &unresolved.Alias{Value: node, Names: append([]string{name}, more...)}
 	})
 }
 
@@ -167,12 +168,12 @@ func (c Column) cast(sqlType string, try bool) Column {
 	if err != nil {
 		return Column{err: err}
 	}
-	return c.wrap(func(node sql.Expr) sql.Expr { return &sql.Cast{Value: node, Type: t, Try: try} })
+	return c.wrap(func(node unresolved.Expr) unresolved.Expr { return &unresolved.Cast{Value: node, Type: t, Try: try} })
 }
 
 // Field returns a field of a struct. It is Spark's getField.
 func (c Column) Field(name string) Column {
-	return c.wrap(func(node sql.Expr) sql.Expr { return &sql.Field{Value: node, Name: name} })
+	return c.wrap(func(node unresolved.Expr) unresolved.Expr { return &unresolved.Field{Value: node, Name: name} })
 }
 
 // Item returns an element of an array, counted from 0, or the value of a map's key. It is Spark's getItem.
@@ -207,11 +208,11 @@ func (c Column) When(condition Column, value any) Column {
 func (c Column) Otherwise(value any) Column { return c.extendCase("Otherwise", Lit(value)) }
 
 func (c Column) extendCase(method string, more ...Column) Column {
-	open, ok := c.node.(*sql.Call)
+	open, ok := c.node.(*unresolved.Call)
 	if c.err == nil && (!ok || open.Name != "case" || len(open.Args)%2 != 0) {
 		return failed("%s can only follow When", method)
 	}
-	return derive(append([]Column{c}, more...), func(nodes []sql.Expr) sql.Expr {
-		return &sql.Call{Name: "case", Args: slices.Concat(open.Args, nodes[1:])}
+	return derive(append([]Column{c}, more...), func(nodes []unresolved.Expr) unresolved.Expr {
+		return &unresolved.Call{Name: "case", Args: slices.Concat(open.Args, nodes[1:])}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/function/udf"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // RegisterFunction gives a Go function a name for SQL and for Call. It is Spark's udf.register. The function returns
@@ -55,7 +56,7 @@ func (s *Session) RegisterTableFunction(name string, function any) error {
 	return err
 }
 
-func (s *Session) binding(bind udf.Binder) sql.Function {
+func (s *Session) binding(bind udf.Binder) unresolved.Function {
 	return func(args []*expr.Expr) (*expr.Expr, error) {
 		return bind(expr.Env{Zone: s.inside().Settings().Zone}, args)
 	}
@@ -76,8 +77,8 @@ func FlatMap[In, Out any](df DataFrame, function func(In) ([]Out, error)) DataFr
 }
 
 func flatMap[In, Out any](df DataFrame, name string, function func(row In, scratch []Out) ([]Out, error)) DataFrame {
-	return df.then(func(input sql.Relation) (sql.Relation, error) {
+	return df.then(func(input unresolved.Relation) (unresolved.Relation, error) {
 		bind := func(columns []*expr.Expr) (*expr.Expr, error) { return udf.Rows(name, columns, function) }
-		return &sql.FlatMap{Input: input, Function: bind}, nil
+		return &unresolved.FlatMap{Input: input, Function: bind}, nil
 	})
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // JoinKind says which rows a join emits.
@@ -39,9 +39,9 @@ func (df DataFrame) joinOn(other DataFrame, condition any, kind JoinKind, at ...
 	}
 	nodes, err := nodesOf(append([]Column{Lit(condition)}, at...))
 	if err != nil {
-		return df.then(func(sql.Relation) (sql.Relation, error) { return nil, err })
+		return df.then(func(unresolved.Relation) (unresolved.Relation, error) { return nil, err })
 	}
-	clause := sql.Join{On: nodes[0]}
+	clause := unresolved.Join{On: nodes[0]}
 	if len(at) > 0 {
 		clause.AsOf = nodes[1]
 	}
@@ -50,23 +50,23 @@ func (df DataFrame) joinOn(other DataFrame, condition any, kind JoinKind, at ...
 
 // JoinUsing matches rows that are equal in the named columns, each of which the result has once.
 func (df DataFrame) JoinUsing(other DataFrame, kind JoinKind, name string, more ...string) DataFrame {
-	return df.join(other, kind, sql.Join{Using: append([]string{name}, more...)})
+	return df.join(other, kind, unresolved.Join{Using: append([]string{name}, more...)})
 }
 
 // CrossJoin pairs each row with every row of other.
 func (df DataFrame) CrossJoin(other DataFrame) DataFrame {
-	return df.join(other, Inner, sql.Join{})
+	return df.join(other, Inner, unresolved.Join{})
 }
 
-func (df DataFrame) join(other DataFrame, kind JoinKind, clause sql.Join) DataFrame {
+func (df DataFrame) join(other DataFrame, kind JoinKind, clause unresolved.Join) DataFrame {
 	if !slices.Contains([]JoinKind{Inner, LeftOuter, RightOuter, FullOuter, Semi, Anti}, kind) {
-		return df.then(func(sql.Relation) (sql.Relation, error) {
+		return df.then(func(unresolved.Relation) (unresolved.Relation, error) {
 			return nil, fault.Script("UNSUPPORTED_JOIN_TYPE", "%q is no kind of join", string(kind)).
 				WithHint("Use Inner, LeftOuter, RightOuter, FullOuter, Semi or Anti.")
 		})
 	}
-	return df.combine(other, func(left, right sql.Relation) sql.Relation {
-		clause.Kind, clause.Left, clause.Right = sql.JoinKind(kind), left, right
+	return df.combine(other, func(left, right unresolved.Relation) unresolved.Relation {
+		clause.Kind, clause.Left, clause.Right = unresolved.JoinKind(kind), left, right
 		return &clause
 	})
 }
@@ -88,7 +88,7 @@ func (df DataFrame) Except(other DataFrame) DataFrame { return df.compare(other,
 func (df DataFrame) ExceptAll(other DataFrame) DataFrame { return df.compare(other, "EXCEPT", true) }
 
 func (df DataFrame) compare(other DataFrame, operator string, all bool) DataFrame {
-	return df.combine(other, func(left, right sql.Relation) sql.Relation {
-		return &sql.SetOperation{Operator: operator, All: all, Inputs: []sql.Relation{left, right}}
+	return df.combine(other, func(left, right unresolved.Relation) unresolved.Relation {
+		return &unresolved.SetOperation{Operator: operator, All: all, Inputs: []unresolved.Relation{left, right}}
 	})
 }

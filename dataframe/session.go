@@ -9,6 +9,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/gotype"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/sources"
 )
 
@@ -64,19 +65,19 @@ type inferringSnapshot struct {
 
 // FromSlice returns a static table of copies of rows. It is Spark's createDataFrame.
 func FromSlice[T any](s *Session, rows []T) DataFrame {
-	return DataFrame(s.inside().NewFrame(func() (sql.Relation, error) {
+	return DataFrame(s.inside().NewFrame(func() (unresolved.Relation, error) {
 		writer, err := gotype.NewRowWriter[T]()
 		if err != nil {
 			return nil, err
 		}
 		b := writer.NewBatch()
-		return &sql.LocalRelation{Fields: writer.Fields, Rows: b}, writer.Append(b, rows)
+		return &unresolved.LocalRelation{Fields: writer.Fields, Rows: b}, writer.Append(b, rows)
 	}))
 }
 
 // Table returns a table or view of the session.
 func (s *Session) Table(name string) DataFrame {
-	return DataFrame(s.inside().NewFrame(func() (sql.Relation, error) { return &sql.Table{Name: name}, nil }))
+	return DataFrame(s.inside().NewFrame(func() (unresolved.Relation, error) { return &unresolved.Table{Name: name}, nil }))
 }
 
 // SQL returns the rows of one query, or of a SHOW, DESCRIBE or EXPLAIN. Exec runs the other statements.
@@ -96,7 +97,7 @@ func (s *Session) Exec(ctx context.Context, script string) ([]Write, error) {
 // RegisterSink gives a sink a name for INSERT INTO, in place of any table or view of that name. The schema lists
 // the names and types of its fields, as in "product STRING, amount INT". With "" it takes those of the query.
 func (s *Session) RegisterSink(name string, sink connector.Sink, schema string, mode connector.OutputMode) (err error) {
-	var parsed *sql.Schema
+	var parsed *unresolved.Schema
 	if schema != "" {
 		if parsed, err = sql.ParseSchema(schema); err != nil {
 			return err

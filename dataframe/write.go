@@ -5,7 +5,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
@@ -15,7 +15,7 @@ type Write session.Write
 // WriteTo returns the write of df's rows to sink, in append mode.
 func (df DataFrame) WriteTo(sink connector.Sink) Write {
 	s, relation, err := session.Frame(df).Parts()
-	write := task.Write{Target: plan.Target{Sink: sink}, Mode: connector.Append}
+	write := task.Write{Target: logical.Target{Sink: sink}, Mode: connector.Append}
 	if err == nil {
 		write.Plan = relation.Node
 	}

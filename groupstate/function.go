@@ -6,8 +6,8 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/udf"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 	"github.com/mbatch-engine/mbatch/internal/state"
 )
@@ -44,7 +44,7 @@ type Function[K, In, Out any] struct {
 	initial *dataframe.GroupedData
 	err     error
 	// bind fits the function to the columns of its initial state, which may be nil, and says which of them it reads.
-	bind func(initial *sql.GroupColumns) (starter[K, In, Out], []int, error)
+	bind func(initial *unresolved.GroupColumns) (starter[K, In, Out], []int, error)
 }
 
 // starter makes a shard's instance of a user's function, which works on the key that g is set to.
@@ -62,15 +62,15 @@ func (f Function[K, In, Out]) WithInitialState(initial dataframe.GroupedData) Fu
 // to f. If the groups are static, f is called once for each, and no timeout or timer is waited for.
 func (f Function[K, In, Out]) Apply(groups dataframe.GroupedData) dataframe.DataFrame {
 	frame, kind, keys := session.Grouped(groups).Parts()
-	return dataframe.DataFrame(frame.Then(func(input sql.Relation) (sql.Relation, error) {
+	return dataframe.DataFrame(frame.Then(func(input unresolved.Relation) (unresolved.Relation, error) {
 		planned, err := f.planned(f.name)
 		if err != nil {
 			return nil, err
 		}
-		if kind != sql.Plain {
+		if kind != unresolved.Plain {
 			return nil, needsGroupBy()
 		}
-		return &sql.GroupState{Input: input, Keys: keys, Function: planned}, nil
+		return &unresolved.GroupState{Input: input, Keys: keys, Function: planned}, nil
 	}))
 }
 
@@ -109,17 +109,17 @@ func (f Function[K, In, Out]) check() error {
 	}
 }
 
-func (f Function[K, In, Out]) planned(name string) (_ *sql.GroupFunction, err error) {
+func (f Function[K, In, Out]) planned(name string) (_ *unresolved.GroupFunction, err error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	planned := &sql.GroupFunction{
+	planned := &unresolved.GroupFunction{
 		Name: name, EventTime: f.options.Time == EventTime, EveryKey: f.kind == group.EveryKey,
 		OutputTime: f.options.OutputEventTime, Bind: f.bindColumns,
 	}
 	if f.initial != nil {
 		frame, kind, keys := session.Grouped(*f.initial).Parts()
-		if kind != sql.Plain {
+		if kind != unresolved.Plain {
 			return nil, needsGroupBy()
 		}
 		planned.Initial, err = frame.Node()
@@ -129,8 +129,8 @@ func (f Function[K, In, Out]) planned(name string) (_ *sql.GroupFunction, err er
 }
 
 func (f Function[K, In, Out]) bindColumns(
-	keys []types.Field, rows sql.GroupColumns, initial *sql.GroupColumns,
-) (none sql.GroupBinding, _ error) {
+	keys []types.Field, rows unresolved.GroupColumns, initial *unresolved.GroupColumns,
+) (none unresolved.GroupBinding, _ error) {
 	keyReader, err := gotype.NewRowReader[K](keys)
 	if err != nil {
 		return none, err
@@ -166,5 +166,5 @@ func (f Function[K, In, Out]) bindColumns(
 		}
 		return func() error { return udf.Guard(call) }
 	}
-	return sql.GroupBinding{Rows: in.columns, Initial: initialColumns, Output: out.fields, Program: program}, err
+	return unresolved.GroupBinding{Rows: in.columns, Initial: initialColumns, Output: out.fields, Program: program}, err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
@@ -23,7 +23,7 @@ import (
 // harness is what a Tester has in place of the engine: one operator, from its start or restart on.
 type harness struct {
 	session   *session.Session
-	node      *plan.GroupState
+	node      *logical.GroupState
 	operator  operator.Binary
 	clock     expr.Clock
 	out       *vec.Batch
@@ -79,7 +79,7 @@ func newHarness[K, In, Out any](f Function[K, In, Out], fields []types.Field, ev
 	if err != nil {
 		return nil, err
 	}
-	h := &harness{session: s, node: relation.Node.(*plan.GroupState), committed: committed}
+	h := &harness{session: s, node: relation.Node.(*logical.GroupState), committed: committed}
 	env := operator.Env{Clock: &h.clock, Out: h, Late: func(*vec.Batch, []int32) error { return nil }}
 	h.operator = group.New(env, task.GroupSpec(h.node))
 	return h, h.restore()
@@ -87,7 +87,7 @@ func newHarness[K, In, Out any](f Function[K, In, Out], fields []types.Field, ev
 
 func (h *harness) traits() []string { return task.GroupSpec(h.node).Traits() }
 
-func (h *harness) outputFields() []types.Field { return plan.Fields(h.node.Output) }
+func (h *harness) outputFields() []types.Field { return logical.Fields(h.node.Output) }
 
 // Push takes the operator's output.
 func (h *harness) Push(b *vec.Batch) error {
@@ -148,7 +148,7 @@ func (h *harness) feed(keys, rows *vec.Batch) error {
 	}
 	carried := &vec.Batch{Len: rows.Len}
 	for _, item := range slices.Concat(h.node.Rows, h.node.Time) {
-		carried.Columns = append(carried.Columns, rows.Columns[plan.IndexOf(h.node.Input.Columns(), item.Expr.Column)])
+		carried.Columns = append(carried.Columns, rows.Columns[logical.IndexOf(h.node.Input.Columns(), item.Expr.Column)])
 	}
 	var encoded state.Keys
 	encoded.Encode(keys.Columns, keys.Len)

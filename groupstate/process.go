@@ -5,7 +5,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/gotype"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 )
 
@@ -32,7 +32,7 @@ func Process[K, In, Out any](
 	}
 	return Function[K, In, Out]{
 		name: gotype.NameOf(onRows), kind: group.Primitives, options: options,
-		bind: func(*sql.GroupColumns) (starter[K, In, Out], []int, error) { return start, nil, nil },
+		bind: func(*unresolved.GroupColumns) (starter[K, In, Out], []int, error) { return start, nil, nil },
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/udf"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 func isRecord[T any]() bool { return reflect.TypeFor[T]() == reflect.TypeFor[arrow.Record]() }
@@ -22,7 +23,7 @@ type input[T any] struct {
 	read    func(values []T, b *vec.Batch, from, to int) ([]T, error)
 }
 
-func newInput[T any](rows sql.GroupColumns) (in input[T], err error) {
+func newInput[T any](rows unresolved.GroupColumns) (in input[T], err error) {
 	if isRecord[T]() {
 		return any(recordInput(rows.Fields)).(input[T]), nil
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/gotype"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 	"github.com/mbatch-engine/mbatch/internal/state/codec"
 )
@@ -68,7 +68,7 @@ func withState[K, In, S, Out any](
 	name string, kind group.Kind, options Options, instance func() stateFunction[K, In, S, Out],
 ) Function[K, In, Out] {
 	coder, err := codec.New[S]()
-	bind := func(initialColumns *sql.GroupColumns) (_ starter[K, In, Out], _ []int, err error) {
+	bind := func(initialColumns *unresolved.GroupColumns) (_ starter[K, In, Out], _ []int, err error) {
 		var initial input[S]
 		if initialColumns != nil {
 			initial, err = newInput[S](*initialColumns)

@@ -9,9 +9,9 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/connectors"
 	"github.com/mbatch-engine/mbatch/internal/connectors/registry"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/statestore"
 )
 
@@ -20,7 +20,7 @@ var Connectors = slices.Concat(registry.All, connectors.Registry{statestore.Conn
 
 // declaration is the part of a CREATE TABLE that makes its source or sink.
 type declaration struct {
-	plan.Places
+	logical.Places
 	connector       string
 	mode            connector.OutputMode
 	deadLetter      string
@@ -54,9 +54,9 @@ var TableOptions = options.List{
 	{Name: "refreshInterval", Type: options.Duration, Help: "How often [a join](joins.md#static-tables) reads a static table again"},
 }
 
-func declare(table *sql.CreateTable) (*declaration, error) {
+func declare(table *unresolved.CreateTable) (*declaration, error) {
 	d := &declaration{
-		Places:      plan.Places{Table: table.Pos, Options: map[string]fault.Pos{}},
+		Places:      logical.Places{Table: table.Pos, Options: map[string]fault.Pos{}},
 		partitionBy: table.PartitionedBy, primaryKey: primaryKey(table.Schema), options: map[string]string{},
 	}
 	common := map[string]string{}

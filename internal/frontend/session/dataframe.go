@@ -4,25 +4,29 @@ import (
 	"context"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // Grouped is the inside of a dataframe.GroupedData.
 type Grouped struct {
 	frame Frame
-	kind  sql.GroupingKind
-	keys  []sql.Expr
+	kind  unresolved.GroupingKind
+	keys  []unresolved.Expr
 }
 
 // Group returns f's rows in groups.
-func (f Frame) Group(kind sql.GroupingKind, keys []sql.Expr) Grouped { return Grouped{f, kind, keys} }
+func (f Frame) Group(kind unresolved.GroupingKind, keys []unresolved.Expr) Grouped {
+	return Grouped{f, kind, keys}
+}
 
 // Parts returns what the groups are made of.
-func (g Grouped) Parts() (Frame, sql.GroupingKind, []sql.Expr) { return g.frame, g.kind, g.keys }
+func (g Grouped) Parts() (Frame, unresolved.GroupingKind, []unresolved.Expr) {
+	return g.frame, g.kind, g.keys
+}
 
 // Query returns the frame of one statement that has rows.
 func (s *Session) Query(text string) Frame {
-	return s.NewFrame(func() (sql.Relation, error) {
+	return s.NewFrame(func() (unresolved.Relation, error) {
 		statements, err := s.Parse(text)
 		if err != nil {
 			return nil, err
@@ -32,13 +36,13 @@ func (s *Session) Query(text string) Frame {
 				WithHint("Use Session.Exec for CREATE, INSERT, SET and DROP, and for several statements.")
 		}
 		result, err := s.Apply(context.Background(), statements[0])
-		return &sql.Resolved{Analysed: result.Rows}, err
+		return &unresolved.Resolved{Analysed: result.Rows}, err
 	})
 }
 
-func hasRows(statement sql.Statement) bool {
+func hasRows(statement unresolved.Statement) bool {
 	switch statement.(type) {
-	case *sql.Query, *sql.Show, *sql.Describe, *sql.Explain:
+	case *unresolved.Query, *unresolved.Show, *unresolved.Describe, *unresolved.Explain:
 		return true
 	default:
 		return false

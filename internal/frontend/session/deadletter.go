@@ -6,7 +6,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 )
 
 func isShare(share float64) bool { return share > 0 && share <= 1 }
@@ -20,12 +20,12 @@ func parseShare(text string) (float64, error) {
 }
 
 // deadLetterOf returns where a table's bad rows go, or nil. The table may be nil.
-func (c *catalog) deadLetterOf(d *declaration) (*plan.DeadLetter, error) {
+func (c *catalog) deadLetterOf(d *declaration) (*logical.DeadLetter, error) {
 	if d == nil || d.deadLetter == "" {
 		return nil, nil
 	}
 	target, err := c.sideTarget(d.deadLetter, d.Options["deadletter"])
-	return &plan.DeadLetter{Target: *target, MaxShare: d.maxBadShare}, err
+	return &logical.DeadLetter{Target: *target, MaxShare: d.maxBadShare}, err
 }
 
 // WithDeadLetter returns w with a sink for its bad rows.
@@ -33,6 +33,6 @@ func (w Write) WithDeadLetter(sink connector.Sink, maxShare float64) Write {
 	if w.err == nil && !isShare(maxShare) {
 		w.err = fault.Script("", "the share of bad rows has to be above 0 and at most 1, not %g", maxShare)
 	}
-	w.write.Target.DeadLetter = &plan.DeadLetter{Target: plan.Target{Sink: sink}, MaxShare: maxShare}
+	w.write.Target.DeadLetter = &logical.DeadLetter{Target: logical.Target{Sink: sink}, MaxShare: maxShare}
 	return w
 }

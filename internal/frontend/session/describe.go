@@ -9,15 +9,17 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault/secret"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/agg"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
+	"github.com/mbatch-engine/mbatch/internal/plan/optimizer"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
 // listing returns a relation of boxed rows.
-func listing(fields []types.Field, rows [][]any) *plan.Relation {
+func listing(fields []types.Field, rows [][]any) *analyzer.Relation {
 	b := vec.NewBatch(types.Of(fields))
 	for _, row := range rows {
 		for i, value := range row {
@@ -25,7 +27,7 @@ func listing(fields []types.Field, rows [][]any) *plan.Relation {
 		}
 	}
 	b.Len = len(rows)
-	return plan.Constants(fields, b)
+	return analyzer.Constants(fields, b)
 }
 
 func textFields(names ...string) []types.Field {
@@ -36,7 +38,7 @@ func textFields(names ...string) []types.Field {
 	return fields
 }
 
-func (c *catalog) show(show *sql.Show) *plan.Relation {
+func (c *catalog) show(show *unresolved.Show) *analyzer.Relation {
 	// As in Spark, * is any text and | parts alternatives.
 	pattern := strings.NewReplacer(`\*`, ".*", `\|`, "|").Replace(regexp.QuoteMeta(strings.ToValidUTF8(show.Pattern, "")))
 	matcher := regexp.MustCompile("(?i)^(?:" + pattern + ")$")
@@ -59,23 +61,23 @@ func (c *catalog) show(show *sql.Show) *plan.Relation {
 	return listing(fields, rows)
 }
 
-func (c *catalog) describe(describe *sql.Describe) (*plan.Relation, error) {
-	var declared []sql.Column
-	if table, ok := describe.Query.(*sql.Table); ok {
+func (c *catalog) describe(describe *unresolved.Describe) (*analyzer.Relation, error) {
+	var declared []unresolved.Column
+	if table, ok := describe.Query.(*unresolved.Table); ok {
 		if e := c.entries[strings.ToLower(table.Name)]; e != nil && e.schema != nil {
 			declared = e.schema.Columns
 		}
 	}
 	// A table that spells out every type is described as declared, which also serves a sink.
-	if len(declared) == 0 || slices.ContainsFunc(declared, func(column sql.Column) bool { return !column.IsData() }) {
+	if len(declared) == 0 || slices.ContainsFunc(declared, func(column unresolved.Column) bool { return !column.IsData() }) {
 		relation, err := c.analyzer().Analyze(describe.Query)
 		if err != nil {
 			return nil, err
 		}
-		var resolved []sql.Column
+		var resolved []unresolved.Column
 		for _, column := range relation.Node.Columns() {
-			resolved = append(resolved, sql.Column{Name: column.Name, Type: column.Type})
-			if i := slices.IndexFunc(declared, func(d sql.Column) bool { return d.Name == column.Name }); i >= 0 {
+			resolved = append(resolved, unresolved.Column{Name: column.Name, Type: column.Type})
+			if i := slices.IndexFunc(declared, func(d unresolved.Column) bool { return d.Name == column.Name }); i >= 0 {
 				resolved[len(resolved)-1].Comment = declared[i].Comment
 			}
 		}
@@ -98,14 +100,14 @@ func (s *Session) Explain(r Result) (string, error) {
 	case r.Write != nil:
 		return task.Explain(s.Job(*r.Write))
 	case r.Rows != nil:
-		mode := plan.SuitableMode(r.Rows.Node)
-		return plan.Explain(plan.Optimize(r.Rows.Node), mode, s.Settings().StateTTL), plan.Check(r.Rows.Node, mode)
+		mode := physical.SuitableMode(r.Rows.Node)
+		return physical.Explain(optimizer.Optimize(r.Rows.Node), mode, s.Settings().StateTTL), physical.Check(r.Rows.Node, mode)
 	default:
 		return "", nil
 	}
 }
 
-func (s *Session) explain(ctx context.Context, explain *sql.Explain) (*plan.Relation, error) {
+func (s *Session) explain(ctx context.Context, explain *unresolved.Explain) (*analyzer.Relation, error) {
 	result, err := s.Apply(ctx, explain.Statement)
 	if err != nil {
 		return nil, err

@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 const (
@@ -69,7 +69,7 @@ var foreignSettings = map[string]string{
 }
 
 // refuseForeign turns away an option of another engine, with what to write here. The nearest spelling would mislead.
-func refuseForeign(option sql.Option) error {
+func refuseForeign(option unresolved.Option) error {
 	key := strings.ToLower(option.Key)
 	if remedy, ok := foreignValues[key+"="+strings.ToLower(option.Value)]; ok {
 		return fault.Script("DATA_SOURCE_NOT_FOUND", "there is no %s '%s'", key, option.Value).At(option.Pos).WithHint("%s", remedy)

@@ -12,8 +12,9 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/fault/secret"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
@@ -21,18 +22,18 @@ import (
 // source or a sink shows when it is used, and so do mistakes in its options.
 type entry struct {
 	name   string
-	view   *plan.Relation
+	view   *analyzer.Relation
 	sink   connector.Sink
 	mode   connector.OutputMode // of sink
-	schema *sql.Schema
+	schema *unresolved.Schema
 	table  *declaration
 	// What a view was made from, unless that was done in Go.
-	statement *sql.CreateView
+	statement *unresolved.CreateView
 	scope     *catalog
 
 	// A query reads a table once however often it names it, so the table's relation is made once.
 	mutex  sync.Mutex
-	source *plan.Relation
+	source *analyzer.Relation
 	zone   *time.Location // in which source was bound
 }
 
@@ -50,12 +51,12 @@ func (s *Session) add(e *entry, replace, ifNotExists bool) error {
 }
 
 // AddView names a relation, in place of any table or view of that name.
-func (s *Session) AddView(name string, relation *plan.Relation) {
+func (s *Session) AddView(name string, relation *analyzer.Relation) {
 	_ = s.add(&entry{name: name, view: relation}, true, false) // replacing cannot fail
 }
 
 // AddSink names a sink for INSERT INTO, in place of any table or view of that name. Its schema may be nil.
-func (s *Session) AddSink(name string, sink connector.Sink, schema *sql.Schema, mode connector.OutputMode) {
+func (s *Session) AddSink(name string, sink connector.Sink, schema *unresolved.Schema, mode connector.OutputMode) {
 	_ = s.add(&entry{name: name, sink: sink, schema: schema, mode: mode}, true, false) // replacing cannot fail
 }
 
@@ -77,7 +78,7 @@ func (c *catalog) lookUp(name string) (*entry, error) {
 		WithHint("%s", cmp.Or(fault.DidYouMean(name, names), "Declare it with CREATE TABLE first."))
 }
 
-func (e *entry) relation(c *catalog) (*plan.Relation, error) {
+func (e *entry) relation(c *catalog) (*analyzer.Relation, error) {
 	if e.view != nil {
 		return e.view, nil
 	}
@@ -99,7 +100,7 @@ func (e *entry) relation(c *catalog) (*plan.Relation, error) {
 	}
 	relation, err := c.analyzer().Declare(e.name, source, schema)
 	if err == nil {
-		err = c.applyOptions(plan.Tables(relation.Node)[0], e.table)
+		err = c.applyOptions(logical.Tables(relation.Node)[0], e.table)
 	}
 	if err != nil {
 		return nil, e.table.Locate(err)
@@ -109,13 +110,13 @@ func (e *entry) relation(c *catalog) (*plan.Relation, error) {
 }
 
 // completeSchema asks a static source that has no columns for them, and adds the one for rescued data.
-func (c *catalog) completeSchema(source connector.Source, schema *sql.Schema) (*sql.Schema, error) {
+func (c *catalog) completeSchema(source connector.Source, schema *unresolved.Schema) (*unresolved.Schema, error) {
 	info, err := source.Describe()
 	if err != nil {
 		return nil, err
 	}
 	inferrer, canInfer := source.(connector.SchemaInferrer)
-	completed := *cmp.Or(schema, &sql.Schema{})
+	completed := *cmp.Or(schema, &unresolved.Schema{})
 	if canInfer && !info.Static && info.Schema == nil && len(completed.Columns) == 0 {
 		return nil, fault.Script("UNABLE_TO_INFER_SCHEMA", "%s is a stream, whose columns are not inferred", info.Description).
 			WithHint("List its columns, or add 'static' = 'true' to read it once.")
@@ -129,14 +130,14 @@ func (c *catalog) completeSchema(source connector.Source, schema *sql.Schema) (*
 		if err != nil {
 			return nil, err
 		}
-		var columns []sql.Column
+		var columns []unresolved.Column
 		for _, field := range fields {
-			columns = append(columns, sql.Column{Name: field.Name, Type: field.Type})
+			columns = append(columns, unresolved.Column{Name: field.Name, Type: field.Type})
 		}
 		completed.Columns = append(columns, completed.Columns...)
 	}
 	if at := types.IndexOf(completed.Fields(), info.Rescued); info.Rescued != "" && at < 0 {
-		completed.Columns = append(slices.Clip(completed.Columns), sql.Column{Name: info.Rescued, Type: types.String})
+		completed.Columns = append(slices.Clip(completed.Columns), unresolved.Column{Name: info.Rescued, Type: types.String})
 	} else if info.Rescued != "" && completed.Fields()[at].Type.Kind != types.KindString {
 		return nil, fault.Script("", "the column `%s` keeps rescued data, and so must be a STRING", info.Rescued)
 	}
@@ -144,7 +145,7 @@ func (c *catalog) completeSchema(source connector.Source, schema *sql.Schema) (*
 }
 
 // applyOptions gives a new table the options that are the engine's, not its connector's.
-func (c *catalog) applyOptions(table *plan.Table, d *declaration) (err error) {
+func (c *catalog) applyOptions(table *logical.Table, d *declaration) (err error) {
 	table.IdleTimeout, table.AdvanceWhenIdle = d.idleTimeout, d.advanceWhenIdle
 	if table.RefreshInterval = d.refreshInterval; d.refreshInterval > 0 && !table.Info.Static {
 		return fault.Script("", "'refreshInterval' is for a static table, and %s is a stream", table.Info.Description).
@@ -161,7 +162,7 @@ func (c *catalog) applyOptions(table *plan.Table, d *declaration) (err error) {
 }
 
 // sideTarget returns the sink that an option names, or nil if it names none.
-func (c *catalog) sideTarget(name string, option fault.Pos) (*plan.Target, error) {
+func (c *catalog) sideTarget(name string, option fault.Pos) (*logical.Target, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -170,7 +171,7 @@ func (c *catalog) sideTarget(name string, option fault.Pos) (*plan.Target, error
 }
 
 // target returns the sink of the given name, its declared columns if it has any, and its output mode.
-func (c *catalog) target(name string) (target plan.Target, schema *sql.Schema, mode connector.OutputMode, err error) {
+func (c *catalog) target(name string) (target logical.Target, schema *unresolved.Schema, mode connector.OutputMode, err error) {
 	e, err := c.lookUp(name)
 	switch {
 	case err != nil:
@@ -178,10 +179,10 @@ func (c *catalog) target(name string) (target plan.Target, schema *sql.Schema, m
 	case e.view != nil:
 		return target, nil, "", fault.Script("EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE", "%s is a view, and cannot be written to", e.name)
 	case e.sink != nil:
-		return plan.Target{Name: e.name, Sink: e.sink, Key: primaryKey(e.schema)}, e.schema, e.mode, nil
+		return logical.Target{Name: e.name, Sink: e.sink, Key: primaryKey(e.schema)}, e.schema, e.mode, nil
 	}
 	sink, err := e.table.sink(c.settings)
-	return plan.Target{Name: e.name, Sink: sink, Key: e.table.primaryKey, Places: e.table.Places}, e.schema, e.table.mode, e.table.Locate(err)
+	return logical.Target{Name: e.name, Sink: sink, Key: e.table.primaryKey, Places: e.table.Places}, e.schema, e.table.mode, e.table.Locate(err)
 }
 
 // namedPlans returns the views, and the tables that have been read.

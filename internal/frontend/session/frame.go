@@ -7,20 +7,21 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
 // Frame is the inside of a dataframe.DataFrame: a relation, or the first error on the way to it.
 type Frame struct {
 	session  *Session
-	node     sql.Relation
-	relation *plan.Relation
+	node     unresolved.Relation
+	relation *analyzer.Relation
 	err      error
 }
 
 // NewFrame analyses the relation that build returns.
-func (s *Session) NewFrame(build func() (sql.Relation, error)) (f Frame) {
+func (s *Session) NewFrame(build func() (unresolved.Relation, error)) (f Frame) {
 	defer fault.Recover(&f.err, "analysing a DataFrame")
 	f.session = s
 	if f.node, f.err = build(); f.err == nil {
@@ -31,8 +32,8 @@ func (s *Session) NewFrame(build func() (sql.Relation, error)) (f Frame) {
 
 // Read returns the frame of a source made in Go. The schema is a column list, or "" to take the source's.
 func (s *Session) Read(source connector.Source, schema string) Frame {
-	return s.NewFrame(func() (_ sql.Relation, err error) {
-		read := &sql.Read{Source: source}
+	return s.NewFrame(func() (_ unresolved.Relation, err error) {
+		read := &unresolved.Read{Source: source}
 		if schema != "" {
 			read.Schema, err = sql.ParseSchema(schema)
 		}
@@ -44,13 +45,13 @@ func (s *Session) Read(source connector.Source, schema string) Frame {
 }
 
 // Node returns the frame as the input of a further step.
-func (f Frame) Node() (sql.Relation, error) {
+func (f Frame) Node() (unresolved.Relation, error) {
 	_, relation, err := f.Parts()
-	return &sql.Resolved{Of: f.node, Analysed: relation}, err
+	return &unresolved.Resolved{Of: f.node, Analysed: relation}, err
 }
 
 // Parts returns what the frame holds.
-func (f Frame) Parts() (*Session, *plan.Relation, error) {
+func (f Frame) Parts() (*Session, *analyzer.Relation, error) {
 	if f.session == nil {
 		return nil, nil, errors.New("the DataFrame was not made by a Session")
 	}
@@ -58,12 +59,12 @@ func (f Frame) Parts() (*Session, *plan.Relation, error) {
 }
 
 // Then returns the frame of the step that next puts on f, or f if that has failed.
-func (f Frame) Then(next func(input sql.Relation) (sql.Relation, error)) Frame {
+func (f Frame) Then(next func(input unresolved.Relation) (unresolved.Relation, error)) Frame {
 	input, err := f.Node()
 	if err != nil {
 		return f
 	}
-	return f.session.NewFrame(func() (sql.Relation, error) { return next(input) })
+	return f.session.NewFrame(func() (unresolved.Relation, error) { return next(input) })
 }
 
 // Write is the inside of a dataframe.Write.

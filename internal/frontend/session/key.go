@@ -1,10 +1,8 @@
 package session
 
-import (
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-)
+import "github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 
-func primaryKey(schema *sql.Schema) []string {
+func primaryKey(schema *unresolved.Schema) []string {
 	if schema == nil {
 		return nil
 	}

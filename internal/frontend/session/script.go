@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/stream"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
@@ -36,7 +36,7 @@ func (s *Session) Exec(ctx context.Context, script string, p Pipeline) (streamin
 		if result.Write == nil {
 			continue
 		}
-		if plan.IsStreaming(result.Write.Plan) {
+		if logical.IsStreaming(result.Write.Plan) {
 			streaming = append(streaming, NewWrite(s, *result.Write, nil))
 			continue
 		}
@@ -58,7 +58,7 @@ func (s *Session) Exec(ctx context.Context, script string, p Pipeline) (streamin
 }
 
 // beforeStaticInserts looks ahead, so that a start that will be refused writes nothing.
-func (s *Session) beforeStaticInserts(ctx context.Context, rest []sql.Statement, streaming []Write, p Pipeline) (*stream.Once, error) {
+func (s *Session) beforeStaticInserts(ctx context.Context, rest []unresolved.Statement, streaming []Write, p Pipeline) (*stream.Once, error) {
 	var earlier []task.Write
 	for _, w := range streaming {
 		earlier = append(earlier, w.write)
@@ -93,10 +93,10 @@ func (s *Session) PlanDeploy(ctx context.Context, script string, p Pipeline) ([]
 	return lines, err
 }
 
-func (s *Session) parsePipeline(script string) ([]sql.Statement, error) {
+func (s *Session) parsePipeline(script string) ([]unresolved.Statement, error) {
 	statements, err := s.Parse(script)
 	for _, statement := range statements {
-		if _, isQuery := statement.(*sql.Query); isQuery {
+		if _, isQuery := statement.(*unresolved.Query); isQuery {
 			return nil, fault.Script("", "the rows of this query go nowhere").At(statement.Position()).
 				WithHint("Write INSERT INTO and a table before it. To see its rows, use `mbatch sql`, or Session.SQL in Go.")
 		}
@@ -112,7 +112,7 @@ type rehearsal struct {
 	err       error // of the first statement that failed
 }
 
-func (s *Session) rehearse(ctx context.Context, statements []sql.Statement, streaming []task.Write) rehearsal {
+func (s *Session) rehearse(ctx context.Context, statements []unresolved.Statement, streaming []task.Write) rehearsal {
 	c := s.catalog(ctx)
 	r := rehearsal{streaming: streaming, Session: &Session{
 		settings: c.settings, entries: c.entries, functions: c.functions, tableFunctions: c.tableFunctions, groupFunctions: c.groupFunctions,
@@ -122,7 +122,7 @@ func (s *Session) rehearse(ctx context.Context, statements []sql.Statement, stre
 		case err != nil:
 			r.err = cmp.Or(r.err, err)
 		case result.Write == nil:
-		case plan.IsStreaming(result.Write.Plan):
+		case logical.IsStreaming(result.Write.Plan):
 			r.streaming = append(r.streaming, *result.Write)
 		default:
 			r.static = append(r.static, r.Job(*result.Write))

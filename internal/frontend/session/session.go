@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
@@ -37,17 +37,17 @@ type Session struct {
 	mutex          sync.Mutex
 	settings       Settings
 	entries        map[string]*entry // by lower-case name, as are the functions
-	functions      map[string]sql.Function
-	tableFunctions map[string]sql.Function
-	groupFunctions map[string]*sql.GroupFunction
+	functions      map[string]unresolved.Function
+	tableFunctions map[string]unresolved.Function
+	groupFunctions map[string]*unresolved.GroupFunction
 }
 
 // New returns a session with nothing in it.
 func New() *Session {
 	return &Session{
 		settings: Settings{Name: "pipeline", Zone: time.UTC, Stdout: os.Stdout, Log: slog.Default()},
-		entries:  map[string]*entry{}, functions: map[string]sql.Function{}, tableFunctions: map[string]sql.Function{},
-		groupFunctions: map[string]*sql.GroupFunction{},
+		entries:  map[string]*entry{}, functions: map[string]unresolved.Function{}, tableFunctions: map[string]unresolved.Function{},
+		groupFunctions: map[string]*unresolved.GroupFunction{},
 	}
 }
 
@@ -77,21 +77,21 @@ func (s *Session) Job(writes ...task.Write) task.Job {
 }
 
 // AddFunction registers a scalar function, in place of any of that name.
-func (s *Session) AddFunction(name string, function sql.Function) {
+func (s *Session) AddFunction(name string, function unresolved.Function) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.functions[strings.ToLower(name)] = function
 }
 
 // AddTableFunction registers a table function, in place of any of that name.
-func (s *Session) AddTableFunction(name string, function sql.Function) {
+func (s *Session) AddTableFunction(name string, function unresolved.Function) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.tableFunctions[strings.ToLower(name)] = function
 }
 
 // AddGroupFunction registers a group-state function, in place of any of its name.
-func (s *Session) AddGroupFunction(function *sql.GroupFunction) {
+func (s *Session) AddGroupFunction(function *unresolved.GroupFunction) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.groupFunctions[strings.ToLower(function.Name)] = function
@@ -105,15 +105,15 @@ func (s *Session) IsRegistered(name string) bool {
 	return s.functions[name] != nil || s.tableFunctions[name] != nil || s.groupFunctions[name] != nil
 }
 
-// catalog is a copy of a session's names. It is a plan.Catalog.
+// catalog is a copy of a session's names. It is an analyzer.Catalog.
 type catalog struct {
 	ctx            context.Context // under which tables infer their columns
 	settings       Settings
 	entries        map[string]*entry
-	functions      map[string]sql.Function
-	tableFunctions map[string]sql.Function
-	groupFunctions map[string]*sql.GroupFunction
-	stretches      map[*entry]*plan.Relation // nil, but see readingOnce
+	functions      map[string]unresolved.Function
+	tableFunctions map[string]unresolved.Function
+	groupFunctions map[string]*unresolved.GroupFunction
+	stretches      map[*entry]*analyzer.Relation // nil, but see readingOnce
 }
 
 func (s *Session) catalog(ctx context.Context) *catalog {
@@ -122,17 +122,19 @@ func (s *Session) catalog(ctx context.Context) *catalog {
 	return &catalog{ctx, s.settings, maps.Clone(s.entries), maps.Clone(s.functions), maps.Clone(s.tableFunctions), maps.Clone(s.groupFunctions), nil}
 }
 
-func (c *catalog) analyzer() plan.Analyzer {
-	return plan.Analyzer{Env: expr.Env{Zone: c.settings.Zone}, Catalog: c}
+func (c *catalog) analyzer() analyzer.Analyzer {
+	return analyzer.Analyzer{Env: expr.Env{Zone: c.settings.Zone}, Catalog: c}
 }
 
-func (c *catalog) Function(name string) sql.Function { return c.functions[strings.ToLower(name)] }
+func (c *catalog) Function(name string) unresolved.Function {
+	return c.functions[strings.ToLower(name)]
+}
 
-func (c *catalog) TableFunction(name string) sql.Function {
+func (c *catalog) TableFunction(name string) unresolved.Function {
 	return c.tableFunctions[strings.ToLower(name)]
 }
 
-func (c *catalog) GroupFunction(name string) *sql.GroupFunction {
+func (c *catalog) GroupFunction(name string) *unresolved.GroupFunction {
 	return c.groupFunctions[strings.ToLower(name)]
 }
 
@@ -144,7 +146,7 @@ func (c *catalog) Names() (relations, functions []string) {
 		slices.Sorted(maps.Keys(c.groupFunctions)))
 }
 
-func (c *catalog) Relation(name string) (*plan.Relation, error) {
+func (c *catalog) Relation(name string) (*analyzer.Relation, error) {
 	e := c.entries[strings.ToLower(name)]
 	if e == nil {
 		e = filesNamed(name)

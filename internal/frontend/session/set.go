@@ -6,8 +6,8 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/datetime"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/options"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // sparkTuning has the beginnings of Spark's settings that change how it runs a query, and never the answer.
@@ -25,7 +25,7 @@ func OnlyTunesSpark(key string) bool {
 // sparkRules has Spark's settings that change answers, each with the one value that mbatch follows.
 var sparkRules = map[string]string{"spark.sql.ansi.enabled": "true", "spark.sql.casesensitive": "false"}
 
-func (s *Session) set(statement *sql.Set) error {
+func (s *Session) set(statement *unresolved.Set) error {
 	key, lower := statement.Key, strings.ToLower(statement.Key)
 	switch followed, isRule := sparkRules[lower]; {
 	case isRule && strings.EqualFold(statement.Value, followed):

@@ -9,43 +9,44 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
 // Result is what a statement leaves to be run: rows to show, rows to write, or neither.
 type Result struct {
-	Rows  *plan.Relation
+	Rows  *analyzer.Relation
 	Write *task.Write
 }
 
 // Parse reads a script with the session's variables.
-func (s *Session) Parse(script string) ([]sql.Statement, error) {
+func (s *Session) Parse(script string) ([]unresolved.Statement, error) {
 	return sql.Parse(script, s.Settings().Variables)
 }
 
 // Apply changes the catalog as a statement says, or analyses it. It runs no query.
-func (s *Session) Apply(ctx context.Context, statement sql.Statement) (result Result, err error) {
+func (s *Session) Apply(ctx context.Context, statement unresolved.Statement) (result Result, err error) {
 	defer fault.Recover(&err, "analysing a statement")
 	c := s.catalog(ctx)
 	switch statement := statement.(type) {
-	case *sql.Query:
+	case *unresolved.Query:
 		result.Rows, err = c.analyzer().Analyze(statement.Rows)
-	case *sql.Insert:
+	case *unresolved.Insert:
 		result.Write, err = c.insert(statement)
-	case *sql.CreateTable:
+	case *unresolved.CreateTable:
 		err = s.createTable(statement)
-	case *sql.CreateView:
+	case *unresolved.CreateView:
 		err = s.createView(c, statement)
-	case *sql.Drop:
+	case *unresolved.Drop:
 		err = s.drop(c, statement)
-	case *sql.Set:
+	case *unresolved.Set:
 		err = s.set(statement)
-	case *sql.Show:
+	case *unresolved.Show:
 		result.Rows = c.show(statement)
-	case *sql.Describe:
+	case *unresolved.Describe:
 		result.Rows, err = c.describe(statement)
-	case *sql.Explain:
+	case *unresolved.Explain:
 		result.Rows, err = s.explain(ctx, statement)
 	default:
 		err = fmt.Errorf("a %T cannot be run", statement)
@@ -53,7 +54,7 @@ func (s *Session) Apply(ctx context.Context, statement sql.Statement) (result Re
 	return result, fault.Locate(err, statement.Position())
 }
 
-func (c *catalog) insert(insert *sql.Insert) (*task.Write, error) {
+func (c *catalog) insert(insert *unresolved.Insert) (*task.Write, error) {
 	target, schema, mode, err := c.target(insert.Table)
 	if err != nil {
 		return nil, err
@@ -77,7 +78,7 @@ func (c *catalog) insert(insert *sql.Insert) (*task.Write, error) {
 	return write, write.CheckOverwrite()
 }
 
-func (c *catalog) overwrite(insert *sql.Insert, schema *sql.Schema) (*connector.Overwrite, error) {
+func (c *catalog) overwrite(insert *unresolved.Insert, schema *unresolved.Schema) (*connector.Overwrite, error) {
 	fields, row, err := c.analyzer().PartitionValues(insert, schema)
 	overwrite := &connector.Overwrite{}
 	for _, item := range insert.Partition {
@@ -89,7 +90,7 @@ func (c *catalog) overwrite(insert *sql.Insert, schema *sql.Schema) (*connector.
 	return overwrite, err
 }
 
-func (s *Session) createTable(table *sql.CreateTable) error {
+func (s *Session) createTable(table *unresolved.CreateTable) error {
 	declared, err := declare(table)
 	if err != nil {
 		return err
@@ -97,7 +98,7 @@ func (s *Session) createTable(table *sql.CreateTable) error {
 	return s.add(&entry{name: table.Name, schema: table.Schema, table: declared}, table.OrReplace, table.IfNotExists)
 }
 
-func (s *Session) createView(c *catalog, view *sql.CreateView) error {
+func (s *Session) createView(c *catalog, view *unresolved.CreateView) error {
 	relation, err := c.view(view)
 	if err != nil {
 		return err
@@ -105,7 +106,7 @@ func (s *Session) createView(c *catalog, view *sql.CreateView) error {
 	return s.add(&entry{name: view.Name, view: relation, statement: view, scope: c}, view.OrReplace, view.IfNotExists)
 }
 
-func (c *catalog) view(view *sql.CreateView) (*plan.Relation, error) {
+func (c *catalog) view(view *unresolved.CreateView) (*analyzer.Relation, error) {
 	relation, err := c.analyzer().Analyze(view.Query)
 	if err == nil && view.Columns != nil {
 		return relation.Renamed(view.Columns)
@@ -114,7 +115,7 @@ func (c *catalog) view(view *sql.CreateView) (*plan.Relation, error) {
 }
 
 // drop forgets a name. It never touches the data behind it.
-func (s *Session) drop(c *catalog, drop *sql.Drop) error {
+func (s *Session) drop(c *catalog, drop *unresolved.Drop) error {
 	if _, err := c.lookUp(drop.Name); err != nil && !drop.IfExists {
 		return err
 	}

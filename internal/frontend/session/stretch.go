@@ -5,19 +5,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 )
 
 // readingOnce returns the catalog in which a stream with an end is a static table, as an overwrite needs it.
 func (c *catalog) readingOnce() *catalog {
 	once := *c
-	once.stretches = map[*entry]*plan.Relation{}
+	once.stretches = map[*entry]*analyzer.Relation{}
 	return &once
 }
 
 // asStatic returns an entry's relation anew if that reads such a stream, and else the given one.
-func (c *catalog) asStatic(e *entry, relation *plan.Relation) (_ *plan.Relation, err error) {
-	if c.stretches == nil || !slices.ContainsFunc(plan.Tables(relation.Node), func(t *plan.Table) bool { return t.Info.Finite && !t.Info.Static }) {
+func (c *catalog) asStatic(e *entry, relation *analyzer.Relation) (_ *analyzer.Relation, err error) {
+	if c.stretches == nil || !slices.ContainsFunc(logical.Tables(relation.Node), func(t *logical.Table) bool { return t.Info.Finite && !t.Info.Static }) {
 		return relation, nil
 	}
 	switch {

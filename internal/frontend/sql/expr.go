@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // The precedence of the binary operators, from the loosest.
@@ -37,19 +38,21 @@ var operators = map[string]operator{
 
 var prefixOperators = map[string]string{"-": "negative", "+": "positive", "~": "~"}
 
-func call(at At, name string, args ...Expr) *Call { return &Call{At: at, Name: name, Args: args} }
-
-func (p *parser) expr() Expr {
-	defer p.nest()()
-	return p.chain("OR", "or", func() Expr { return p.chain("AND", "and", p.negation) })
+func call(at unresolved.At, name string, args ...unresolved.Expr) *unresolved.Call {
+	return &unresolved.Call{At: at, Name: name, Args: args}
 }
 
-func (p *parser) chain(keyword, function string, operand func() Expr) Expr {
+func (p *parser) expr() unresolved.Expr {
+	defer p.nest()()
+	return p.chain("OR", "or", func() unresolved.Expr { return p.chain("AND", "and", p.negation) })
+}
+
+func (p *parser) chain(keyword, function string, operand func() unresolved.Expr) unresolved.Expr {
 	first := operand()
 	if !p.is(keyword) {
 		return first
 	}
-	at, operands := p.at(), []Expr{first}
+	at, operands := p.at(), []unresolved.Expr{first}
 	for p.maybe(keyword) {
 		operands = append(operands, operand())
 	}
@@ -57,7 +60,7 @@ func (p *parser) chain(keyword, function string, operand func() Expr) Expr {
 }
 
 // balanced joins operands by an associative function into a shallow tree that keeps their order.
-func balanced(at At, function string, operands []Expr) Expr {
+func balanced(at unresolved.At, function string, operands []unresolved.Expr) unresolved.Expr {
 	if len(operands) == 1 {
 		return operands[0]
 	}
@@ -65,7 +68,7 @@ func balanced(at At, function string, operands []Expr) Expr {
 	return call(at, function, balanced(at, function, operands[:half]), balanced(at, function, operands[half:]))
 }
 
-func (p *parser) negation() Expr {
+func (p *parser) negation() unresolved.Expr {
 	if at := p.at(); p.maybe("NOT") || p.maybe("!") {
 		defer p.nest()()
 		return call(at, "not", p.negation())
@@ -73,7 +76,7 @@ func (p *parser) negation() Expr {
 	return p.predicate()
 }
 
-func negatedIf(negated bool, at At, e Expr) Expr {
+func negatedIf(negated bool, at unresolved.At, e unresolved.Expr) unresolved.Expr {
 	if negated {
 		return call(at, "not", e)
 	}
@@ -82,7 +85,7 @@ func negatedIf(negated bool, at At, e Expr) Expr {
 
 var negatablePredicates = []string{"BETWEEN", "IN", "LIKE", "ILIKE", "RLIKE", "REGEXP"}
 
-func (p *parser) predicate() Expr {
+func (p *parser) predicate() unresolved.Expr {
 	start, value := p.size(), p.value()
 	at, size := p.at(), p.size()-start
 	if p.maybe("IS") {
@@ -96,9 +99,9 @@ func (p *parser) predicate() Expr {
 		value = call(at, "between", value, low, p.value())
 	case p.maybe("IN"):
 		if p.opensQuery(p.next) {
-			value = &Subquery{At: at, In: value, Query: p.parenthesizedQuery()}
+			value = &unresolved.Subquery{At: at, In: value, Query: p.parenthesizedQuery()}
 		} else {
-			value = call(at, "in", append([]Expr{value}, parenthesized(p, p.expr)...)...)
+			value = call(at, "in", append([]unresolved.Expr{value}, parenthesized(p, p.expr)...)...)
 		}
 	case p.maybe("LIKE"):
 		return p.like(at, "like", value, size, negated)
@@ -110,11 +113,11 @@ func (p *parser) predicate() Expr {
 	return negatedIf(negated, at, value)
 }
 
-func (p *parser) isPredicate(at At, value Expr) Expr {
+func (p *parser) isPredicate(at unresolved.At, value unresolved.Expr) unresolved.Expr {
 	negated := p.accept("NOT")
 	switch word := p.oneOf("NULL", "TRUE", "FALSE", "UNKNOWN", "DISTINCT"); word {
 	case "TRUE", "FALSE":
-		return negatedIf(negated, at, call(at, "<=>", value, &Constant{At: at, Type: types.Boolean, Value: word == "TRUE"}))
+		return negatedIf(negated, at, call(at, "<=>", value, &unresolved.Constant{At: at, Type: types.Boolean, Value: word == "TRUE"}))
 	case "DISTINCT":
 		p.expect("FROM")
 		return negatedIf(!negated, at, call(at, "<=>", value, p.value()))
@@ -126,13 +129,13 @@ func (p *parser) isPredicate(at At, value Expr) Expr {
 	}
 }
 
-func (p *parser) like(at At, function string, value Expr, size int, negated bool) Expr {
+func (p *parser) like(at unresolved.At, function string, value unresolved.Expr, size int, negated bool) unresolved.Expr {
 	if p.isAny("ANY", "SOME", "ALL") && p.ahead(1).is("(") {
 		junction := "or"
 		if p.take().is("ALL") {
 			junction = "and"
 		}
-		return balanced(at, junction, parenthesized(p, func() Expr {
+		return balanced(at, junction, parenthesized(p, func() unresolved.Expr {
 			p.repeat(size)
 			return negatedIf(negated, at, call(at, function, value, p.expr()))
 		}))
@@ -143,26 +146,26 @@ func (p *parser) like(at At, function string, value Expr, size int, negated bool
 		if utf8.RuneCountInString(escape) != 1 {
 			fail(escapeAt, "INVALID_ESC", "ESCAPE takes exactly one character")
 		}
-		match.Args = append(match.Args, &Constant{At: escapeAt, Type: types.String, Value: escape})
+		match.Args = append(match.Args, &unresolved.Constant{At: escapeAt, Type: types.String, Value: escape})
 	}
 	return negatedIf(negated, at, match)
 }
 
 // value reads an expression that has no AND, OR, NOT or predicate at its top.
-func (p *parser) value() Expr { return p.binary(comparisonLevel) }
+func (p *parser) value() unresolved.Expr { return p.binary(comparisonLevel) }
 
-func (p *parser) binary(level int) Expr {
+func (p *parser) binary(level int) unresolved.Expr {
 	defer p.nest()()
 	left := p.unary()
 	for op := operators[p.peek().upper]; op.level >= level; op = operators[p.peek().upper] {
-		at := At{p.take().pos}
+		at := unresolved.At{Pos: p.take().pos}
 		left = call(at, op.function, left, p.binary(op.level+1))
 		p.grow()
 	}
 	return left
 }
 
-func (p *parser) unary() Expr {
+func (p *parser) unary() unresolved.Expr {
 	at := p.at()
 	function, isPrefix := prefixOperators[p.peek().upper]
 	switch {
@@ -179,19 +182,19 @@ func (p *parser) unary() Expr {
 	}
 }
 
-func (p *parser) postfix(value Expr) Expr {
+func (p *parser) postfix(value unresolved.Expr) unresolved.Expr {
 	for {
 		switch at := p.at(); {
 		case p.maybe("["):
 			value = call(at, "[]", value, p.expr())
 			p.expect("]")
 		case p.maybe("."):
-			value = &Field{At: at, Value: value, Name: p.name("a field name")}
+			value = &unresolved.Field{At: at, Value: value, Name: p.name("a field name")}
 		case p.maybe("::"):
-			value = &Cast{At: at, Value: value, Type: p.dataType()}
+			value = &unresolved.Cast{At: at, Value: value, Type: p.dataType()}
 		case p.is(":") && (p.ahead(1).isName() || p.ahead(1).is("[")):
 			p.next++
-			value = call(at, "variant_get", value, &Constant{At: at, Type: types.String, Value: p.variantPath()})
+			value = call(at, "variant_get", value, &unresolved.Constant{At: at, Type: types.String, Value: p.variantPath()})
 		case p.is("COLLATE") && p.ahead(1).isName() && !slices.Contains(clauseWords, p.ahead(1).upper):
 			unsupported(at, "COLLATE")
 		default:
@@ -224,7 +227,7 @@ func (p *parser) variantPath() string {
 	}
 }
 
-func (p *parser) primary() Expr {
+func (p *parser) primary() unresolved.Expr {
 	if literal := p.literal(); literal != nil {
 		return literal
 	}
@@ -241,11 +244,11 @@ func (p *parser) primary() Expr {
 		return p.caseExpr()
 	case p.is("EXISTS") && p.opensQuery(p.next+1):
 		p.next++
-		return &Subquery{At: at, Exists: true, Query: p.parenthesizedQuery()}
+		return &unresolved.Subquery{At: at, Exists: true, Query: p.parenthesizedQuery()}
 	case p.ahead(1).is("("):
 		return p.function()
 	}
-	name := &Name{At: p.at(), Parts: p.dottedName("an expression")}
+	name := &unresolved.Name{At: p.at(), Parts: p.dottedName("an expression")}
 	if p.maybe(".", "*") {
 		return p.star(name.At, name.Parts)
 	}
@@ -265,46 +268,48 @@ func (p *parser) startsClause() bool {
 		p.isAny("GROUP", "ORDER") && p.ahead(1).is("BY")
 }
 
-func (p *parser) parenthesizedExpr() Expr {
+func (p *parser) parenthesizedExpr() unresolved.Expr {
 	at := p.at()
 	if p.token(int(p.peek().closing) + 1).is("->") {
 		return p.lambda(at, parenthesized(p, func() string { return p.name("a parameter name") }))
 	}
 	if p.opensQuery(p.next) {
-		return &Subquery{At: at, Query: p.parenthesizedQuery()}
+		return &unresolved.Subquery{At: at, Query: p.parenthesizedQuery()}
 	}
 	items := parenthesized(p, p.structItem)
-	if _, named := items[0].(*Alias); len(items) == 1 && !named {
+	if _, named := items[0].(*unresolved.Alias); len(items) == 1 && !named {
 		return items[0]
 	}
 	return call(at, "struct", items...)
 }
 
-func (p *parser) structItem() Expr {
+func (p *parser) structItem() unresolved.Expr {
 	value := p.expr()
 	if at := p.at(); p.maybe("AS") {
-		return &Alias{At: at, Value: value, Names: []string{p.name("a field name")}}
+		return &unresolved.Alias{At: at, Value: value, Names: []string{p.name("a field name")}}
 	}
 	return value
 }
 
-func (p *parser) lambda(at At, params []string) Expr {
+func (p *parser) lambda(at unresolved.At, params []string) unresolved.Expr {
 	p.expect("->")
-	return &Lambda{At: at, Params: params, Body: p.expr()}
+	return &unresolved.Lambda{At: at, Params: params, Body: p.expr()}
 }
 
-func (p *parser) star(at At, qualifier []string) Expr {
-	star := &Star{At: at, Qualifier: qualifier}
+func (p *parser) star(at unresolved.At, qualifier []string) unresolved.Expr {
+	star := &unresolved.Star{At: at, Qualifier: qualifier}
 	if p.is("EXCEPT", "(") && !p.opensQuery(p.next+1) {
 		p.next++
-		star.Except = parenthesized(p, func() *Name { return &Name{At: p.at(), Parts: p.dottedName("a column name")} })
+		star.Except = parenthesized(p, func() *unresolved.Name {
+			return &unresolved.Name{At: p.at(), Parts: p.dottedName("a column name")}
+		})
 	}
 	return star
 }
 
-func (p *parser) caseExpr() Expr {
-	result := call(At{p.take().pos}, "case")
-	var subject Expr
+func (p *parser) caseExpr() unresolved.Expr {
+	result := call(unresolved.At{Pos: p.take().pos}, "case")
+	var subject unresolved.Expr
 	start := p.size()
 	if !p.is("WHEN") {
 		subject = p.expr()

@@ -1,6 +1,8 @@
 package sql
 
-func (p *parser) from() Relation {
+import "github.com/mbatch-engine/mbatch/internal/plan/unresolved"
+
+func (p *parser) from() unresolved.Relation {
 	left := p.joins()
 	for {
 		switch at := p.at(); {
@@ -9,9 +11,9 @@ func (p *parser) from() Relation {
 		case p.accept(","):
 			if p.is("LATERAL") || p.is("UNNEST", "(") {
 				// It reads all that is to its left, and so do the joins after it.
-				left = p.joinsAfter(&Join{At: at, Kind: InnerJoin, Left: left, Lateral: p.maybe("LATERAL"), Right: p.tableTerm(nil)})
+				left = p.joinsAfter(&unresolved.Join{At: at, Kind: unresolved.InnerJoin, Left: left, Lateral: p.maybe("LATERAL"), Right: p.tableTerm(nil)})
 			} else {
-				left = &Join{At: at, Kind: InnerJoin, Left: left, Right: p.joins()}
+				left = &unresolved.Join{At: at, Kind: unresolved.InnerJoin, Left: left, Right: p.joins()}
 			}
 		default:
 			return left
@@ -20,12 +22,12 @@ func (p *parser) from() Relation {
 	}
 }
 
-func (p *parser) lateralView(at At, left Relation) Relation {
-	join := &Join{At: at, Kind: InnerJoin, Left: left, Lateral: true}
+func (p *parser) lateralView(at unresolved.At, left unresolved.Relation) unresolved.Relation {
+	join := &unresolved.Join{At: at, Kind: unresolved.InnerJoin, Left: left, Lateral: true}
 	if p.accept("OUTER") {
-		join.Kind = LeftJoin
+		join.Kind = unresolved.LeftJoin
 	}
-	view := &Aliased{At: p.at(), Input: p.tableFunction()}
+	view := &unresolved.Aliased{At: p.at(), Input: p.tableFunction()}
 	if p.atBareAlias() && !p.is("AS") {
 		view.Name = p.take().text
 	}
@@ -36,21 +38,21 @@ func (p *parser) lateralView(at At, left Relation) Relation {
 	return join
 }
 
-func (p *parser) joins() Relation {
+func (p *parser) joins() unresolved.Relation {
 	defer p.nest()()
 	return p.joinsAfter(p.tableTerm(nil))
 }
 
-func (p *parser) joinsAfter(left Relation) Relation {
+func (p *parser) joinsAfter(left unresolved.Relation) unresolved.Relation {
 	for {
-		join := &Join{At: p.at(), Left: left, Natural: p.maybe("NATURAL")}
+		join := &unresolved.Join{At: p.at(), Left: left, Natural: p.maybe("NATURAL")}
 		if join.Kind = p.joinKind(); join.Kind == "" && !join.Natural && !p.accept("JOIN") {
 			return left
 		} else if join.Kind != "" || join.Natural {
 			p.expect("JOIN")
 		}
 		if join.Kind == "" {
-			join.Kind = InnerJoin
+			join.Kind = unresolved.InnerJoin
 		}
 		join.Lateral = p.maybe("LATERAL")
 		join.Right = p.tableTerm(join)
@@ -65,16 +67,16 @@ func (p *parser) joinsAfter(left Relation) Relation {
 }
 
 // joinKind reads the keywords before JOIN, and returns "" if there are none.
-func (p *parser) joinKind() JoinKind {
+func (p *parser) joinKind() unresolved.JoinKind {
 	switch {
 	case p.maybe("INNER") || p.maybe("CROSS"):
-		return InnerJoin
+		return unresolved.InnerJoin
 	case p.maybe("SEMI") || p.maybe("LEFT", "SEMI"):
-		return SemiJoin
+		return unresolved.SemiJoin
 	case p.maybe("ANTI") || p.maybe("LEFT", "ANTI"):
-		return AntiJoin
+		return unresolved.AntiJoin
 	case p.isAny("LEFT", "RIGHT", "FULL"):
-		kind := JoinKind(p.take().upper)
+		kind := unresolved.JoinKind(p.take().upper)
 		p.accept("OUTER")
 		return kind
 	default:
@@ -83,11 +85,11 @@ func (p *parser) joinKind() JoinKind {
 }
 
 // tableTerm reads the right side of a join, or with nil any other table.
-func (p *parser) tableTerm(join *Join) Relation {
-	var term Relation
+func (p *parser) tableTerm(join *unresolved.Join) unresolved.Relation {
+	var term unresolved.Relation
 	switch at := p.at(); {
 	case p.opensQuery(p.next):
-		term = &Aliased{At: at, Input: p.parenthesizedQuery()}
+		term = &unresolved.Aliased{At: at, Input: p.parenthesizedQuery()}
 	case p.maybe("("):
 		term = p.joins()
 		p.expect(")")
@@ -101,7 +103,7 @@ func (p *parser) tableTerm(join *Join) Relation {
 	case p.ahead(1).is("("):
 		term = p.tableFunction()
 	default:
-		term = &Table{At: at, Name: p.tableName()}
+		term = &unresolved.Table{At: at, Name: p.tableName()}
 		if p.maybe("FOR", "SYSTEM_TIME") {
 			if p.expect("AS", "OF"); join == nil {
 				unsupported(at, "FOR SYSTEM_TIME AS OF, other than on the right of a join,")
@@ -117,11 +119,11 @@ func (p *parser) tableTerm(join *Join) Relation {
 }
 
 // tableOfFunction reads what follows `TABLE(`. Its alias is `AS t(x, y)`, or `t AS x, y` as in a LATERAL VIEW.
-func (p *parser) tableOfFunction() Relation {
+func (p *parser) tableOfFunction() unresolved.Relation {
 	function := p.tableFunction()
 	p.expect(")")
 	term := p.aliased(function)
-	if aliased, ok := term.(*Aliased); ok && aliased.Columns == nil && p.accept("AS") {
+	if aliased, ok := term.(*unresolved.Aliased); ok && aliased.Columns == nil && p.accept("AS") {
 		if p.is("(") {
 			aliased.Columns = p.names()
 			return term
@@ -135,25 +137,25 @@ func (p *parser) tableOfFunction() Relation {
 	return term
 }
 
-func (p *parser) tableFunction() Relation {
+func (p *parser) tableFunction() unresolved.Relation {
 	at := p.at()
 	if !p.peek().isName() || p.isAny("CAST", "TRY_CAST") {
 		p.unexpected("a table function")
 	}
-	return &TableFunction{At: at, Call: p.function().(*Call), Ordinality: p.maybe("WITH", "ORDINALITY")}
+	return &unresolved.TableFunction{At: at, Call: p.function().(*unresolved.Call), Ordinality: p.maybe("WITH", "ORDINALITY")}
 }
 
-func (p *parser) aliased(input Relation) Relation {
+func (p *parser) aliased(input unresolved.Relation) unresolved.Relation {
 	if p.is("MATCH_RECOGNIZE", "(") {
 		unsupported(p.at(), "MATCH_RECOGNIZE")
 	}
 	if !p.maybe("AS") && !p.atBareAlias() {
 		return input
 	}
-	if subquery, ok := input.(*Aliased); ok && subquery.Name == "" {
+	if subquery, ok := input.(*unresolved.Aliased); ok && subquery.Name == "" {
 		input = subquery.Input
 	}
-	aliased := &Aliased{At: p.at(), Input: input, Name: p.name("an alias")}
+	aliased := &unresolved.Aliased{At: p.at(), Input: input, Name: p.name("an alias")}
 	if p.is("(") {
 		aliased.Columns = p.names()
 	}

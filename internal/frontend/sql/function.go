@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // unitFunctions take a bare unit first when they have three arguments.
@@ -15,11 +16,11 @@ var unitFunctions = map[string]string{
 }
 
 // function reads a name, its arguments and the clauses after them.
-func (p *parser) function() Expr {
+func (p *parser) function() unresolved.Expr {
 	c := call(p.at(), strings.ToLower(p.take().text))
 	p.expect("(")
 	if c.Name == "cast" || c.Name == "try_cast" {
-		cast := &Cast{At: c.At, Try: c.Name == "try_cast", Value: p.expr()}
+		cast := &unresolved.Cast{At: c.At, Try: c.Name == "try_cast", Value: p.expr()}
 		p.expect("AS")
 		cast.Type = p.dataType()
 		p.expect(")")
@@ -29,7 +30,7 @@ func (p *parser) function() Expr {
 		if c.Distinct = p.is("DISTINCT") && !p.ahead(1).is(")"); c.Distinct || p.is("ALL") && !p.endsExpr(1) {
 			p.next++
 		}
-		c.Args = list(p, func() Expr { return p.argument(c.Name) })
+		c.Args = list(p, func() unresolved.Expr { return p.argument(c.Name) })
 		p.nullTreatment(c)
 	}
 	p.expect(")")
@@ -37,7 +38,7 @@ func (p *parser) function() Expr {
 	return c
 }
 
-func (p *parser) argument(function string) Expr {
+func (p *parser) argument(function string) unresolved.Expr {
 	switch {
 	case function == "struct":
 		return p.structItem()
@@ -50,22 +51,22 @@ func (p *parser) argument(function string) Expr {
 }
 
 // specialArguments reads the arguments of the functions that have keywords among them, and reports whether it did.
-func (p *parser) specialArguments(c *Call) bool {
+func (p *parser) specialArguments(c *unresolved.Call) bool {
 	switch c.Name {
 	case "extract":
 		if !p.ahead(1).is("FROM") {
 			return false
 		}
-		c.Args = []Expr{p.unit()}
+		c.Args = []unresolved.Expr{p.unit()}
 		p.moreArguments(c, "FROM")
 	case "substring", "substr":
-		c.Args = []Expr{p.expr()}
+		c.Args = []unresolved.Expr{p.expr()}
 		p.moreArguments(c, "FROM", "FOR")
 	case "overlay":
-		c.Args = []Expr{p.expr()}
+		c.Args = []unresolved.Expr{p.expr()}
 		p.moreArguments(c, "PLACING", "FROM", "FOR")
 	case "position":
-		c.Args = []Expr{p.value()}
+		c.Args = []unresolved.Expr{p.value()}
 		p.moreArguments(c, "IN")
 	case "trim":
 		p.trimArguments(c)
@@ -73,20 +74,22 @@ func (p *parser) specialArguments(c *Call) bool {
 		if unitFunctions[c.Name] == "" || !p.peek().isName() || !p.ahead(1).is(",") || p.countArguments() != 3 {
 			return false
 		}
-		c.Name, c.Args = unitFunctions[c.Name], []Expr{p.unit()}
+		c.Name, c.Args = unitFunctions[c.Name], []unresolved.Expr{p.unit()}
 		p.moreArguments(c)
 	}
 	return true
 }
 
 // moreArguments reads further arguments, each after a comma or after the next of the keywords.
-func (p *parser) moreArguments(c *Call, keywords ...string) {
+func (p *parser) moreArguments(c *unresolved.Call, keywords ...string) {
 	for i := 0; i < len(keywords) && p.accept(keywords[i]) || p.accept(","); i++ {
 		c.Args = append(c.Args, p.expr())
 	}
 }
 
-func (p *parser) unit() Expr { return &Constant{At: p.at(), Type: types.String, Value: p.take().text} }
+func (p *parser) unit() unresolved.Expr {
+	return &unresolved.Constant{At: p.at(), Type: types.String, Value: p.take().text}
+}
 
 // countArguments counts from the next token to the end of the call.
 func (p *parser) countArguments() int {
@@ -102,19 +105,19 @@ func (p *parser) countArguments() int {
 }
 
 // trimArguments gives the characters to trim first, as Spark's trim, ltrim and rtrim of two arguments take them.
-func (p *parser) trimArguments(c *Call) {
+func (p *parser) trimArguments(c *unresolved.Call) {
 	if side := slices.Index([]string{"BOTH", "LEADING", "TRAILING"}, p.peek().upper); side >= 0 &&
 		(p.ahead(1).is("FROM") || !p.endsExpr(1)) {
 		c.Name = []string{"trim", "ltrim", "rtrim"}[side]
 		p.next++
 	}
 	if !p.is("FROM") {
-		c.Args = []Expr{p.expr()}
+		c.Args = []unresolved.Expr{p.expr()}
 	}
 	p.moreArguments(c, "FROM")
 }
 
-func (p *parser) nullTreatment(c *Call) {
+func (p *parser) nullTreatment(c *unresolved.Call) {
 	if p.maybe("IGNORE", "NULLS") {
 		c.IgnoreNulls = true
 	} else {
@@ -122,7 +125,7 @@ func (p *parser) nullTreatment(c *Call) {
 	}
 }
 
-func (p *parser) functionClauses(c *Call) {
+func (p *parser) functionClauses(c *unresolved.Call) {
 	if p.maybe("WITHIN", "GROUP") {
 		p.expect("(", "ORDER", "BY")
 		c.WithinGroup = list(p, p.sortItem)
@@ -140,11 +143,11 @@ func (p *parser) functionClauses(c *Call) {
 	}
 }
 
-func (p *parser) over() *Over {
+func (p *parser) over() *unresolved.Over {
 	if !p.maybe("(") {
-		return &Over{Name: p.name("a window name")}
+		return &unresolved.Over{Name: p.name("a window name")}
 	}
-	over := &Over{}
+	over := &unresolved.Over{}
 	if p.peek().isName() && p.ahead(1).is(")") {
 		over.Name = p.take().text
 	}
@@ -154,7 +157,7 @@ func (p *parser) over() *Over {
 	over.OrderBy = p.orderBy()
 	if rows := p.accept("ROWS"); rows || p.accept("RANGE") {
 		between := p.accept("BETWEEN")
-		over.Frame = &Frame{Rows: rows, Start: p.bound()}
+		over.Frame = &unresolved.Frame{Rows: rows, Start: p.bound()}
 		if between {
 			p.expect("AND")
 			over.Frame.End = p.bound()
@@ -164,11 +167,11 @@ func (p *parser) over() *Over {
 	return over
 }
 
-func (p *parser) bound() Bound {
+func (p *parser) bound() unresolved.Bound {
 	if p.accept("CURRENT", "ROW") {
-		return Bound{}
+		return unresolved.Bound{}
 	}
-	bound := Bound{Direction: 1}
+	bound := unresolved.Bound{Direction: 1}
 	if !p.accept("UNBOUNDED") {
 		bound.Distance = p.value()
 	}
@@ -178,13 +181,13 @@ func (p *parser) bound() Bound {
 	return bound
 }
 
-func (p *parser) tableArgument() Expr {
-	argument := &TableArgument{At: At{p.take().pos}}
+func (p *parser) tableArgument() unresolved.Expr {
+	argument := &unresolved.TableArgument{At: unresolved.At{Pos: p.take().pos}}
 	if p.opensQuery(p.next) {
 		argument.Input = p.parenthesizedQuery()
 	} else {
 		enclosed := p.maybe("(")
-		argument.Input = &Table{At: p.at(), Name: p.tableName()}
+		argument.Input = &unresolved.Table{At: p.at(), Name: p.tableName()}
 		if enclosed {
 			p.expect(")")
 		}

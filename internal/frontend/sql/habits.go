@@ -3,6 +3,8 @@ package sql
 import (
 	"slices"
 	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 const (
@@ -14,9 +16,6 @@ const (
 	goFunctions  = "User functions are written in Go, and registered in a program that calls cli.Main."
 	commentForm  = "A comment starts with -- or /*."
 )
-
-// FilesInPlace is the remedy for files that are named as another engine would have them.
-const FilesInPlace = "To read files, name their format and put the path in backquotes, as in parquet.`out`."
 
 // foreignStatements has what to write in place of other engines' statements, by their first words.
 var foreignStatements = map[string]string{
@@ -52,7 +51,7 @@ func (p *parser) habit(found, before *token) string {
 	case p.secret && before.is("=") && found.kind == wordToken:
 		return "Put the value in single quotes."
 	case found.kind == stringToken && before.is("FROM") && slices.Contains(p.expected, "a table name"):
-		return FilesInPlace
+		return unresolved.FilesInPlace
 	case found.is(".") && slices.Contains([]string{"PARQUET", "JSON", "CSV", "AVRO", "DELTA", "STATESTORE"}, before.upper):
 		return "A path in backquotes follows, as in parquet.`out`. In a shell, put the statement in single quotes: double ones lose the backquotes."
 	case before.is("WATERMARK") && !found.is("FOR"):

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 type tokenKind uint8
@@ -53,7 +54,7 @@ func lex(s *source) []token {
 		offset = skipBlank(s, end)
 		if t.is("(") {
 			if open = append(open, len(tokens)); len(open) > maxNesting {
-				tooDeep(At{t.pos})
+				tooDeep(unresolved.At{Pos: t.pos})
 			}
 		} else if t.is(")") && len(open) > 0 {
 			tokens[open[len(open)-1]].closing, open = int32(len(tokens)), open[:len(open)-1]
@@ -76,7 +77,7 @@ func skipBlank(s *source, offset int) int {
 			return offset
 		}
 		if length > len(rest) {
-			fail(At{s.position(offset)}, "UNCLOSED_BRACKETED_COMMENT", "this comment has no closing */")
+			fail(unresolved.At{Pos: s.position(offset)}, "UNCLOSED_BRACKETED_COMMENT", "this comment has no closing */")
 		}
 		offset += length
 	}
@@ -86,7 +87,7 @@ func skipBlank(s *source, offset int) int {
 func (t *token) read(s *source, offset int) int {
 	rest := s.text[offset:]
 	if length := quotedLength(rest); length > len(rest) {
-		fail(At{t.pos}, syntaxError, "the quote that opens here is never closed")
+		fail(unresolved.At{Pos: t.pos}, syntaxError, "the quote that opens here is never closed")
 	} else if length > 0 {
 		t.kind, t.text = stringToken, unquote(s, offset, offset+length-1)
 		if rest[0] == '`' {

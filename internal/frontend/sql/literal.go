@@ -7,14 +7,15 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
-var literalKinds = map[string]LiteralKind{
-	"DATE": Date, "TIMESTAMP": Timestamp, "TIMESTAMP_LTZ": Timestamp, "TIMESTAMP_NTZ": TimestampNTZ,
+var literalKinds = map[string]unresolved.LiteralKind{
+	"DATE": unresolved.Date, "TIMESTAMP": unresolved.Timestamp, "TIMESTAMP_LTZ": unresolved.Timestamp, "TIMESTAMP_NTZ": unresolved.TimestampNTZ,
 }
 
 // literal returns nil if the next tokens are not one.
-func (p *parser) literal() Expr {
+func (p *parser) literal() unresolved.Expr {
 	first := p.next
 	literal := p.plainLiteral()
 	var references []string
@@ -22,25 +23,25 @@ func (p *parser) literal() Expr {
 		references = append(references, t.secrets...)
 	}
 	switch literal := literal.(type) {
-	case *Constant:
+	case *unresolved.Constant:
 		literal.Secret = strings.Join(references, "")
-	case *Literal:
+	case *unresolved.Literal:
 		literal.Secret = strings.Join(references, "")
 	}
 	return literal
 }
 
-func (p *parser) plainLiteral() Expr {
+func (p *parser) plainLiteral() unresolved.Expr {
 	at, first := p.at(), p.peek()
 	switch {
 	case first.kind == numberToken:
 		return number(at, p.take().text)
 	case first.kind == stringToken:
-		return &Constant{At: at, Type: types.String, Value: p.text()}
+		return &unresolved.Constant{At: at, Type: types.String, Value: p.text()}
 	case p.maybe("NULL"):
-		return &Constant{At: at, Type: types.Null, Value: nil}
+		return &unresolved.Constant{At: at, Type: types.Null, Value: nil}
 	case p.isAny("TRUE", "FALSE"):
-		return &Constant{At: at, Type: types.Boolean, Value: p.take().is("TRUE")}
+		return &unresolved.Constant{At: at, Type: types.Boolean, Value: p.take().is("TRUE")}
 	case p.is("INTERVAL") && (p.ahead(1).kind == stringToken || p.hasUnitAfterAmount(1)):
 		p.next++
 		return p.interval(at)
@@ -48,14 +49,14 @@ func (p *parser) plainLiteral() Expr {
 		return nil
 	case literalKinds[first.upper] != "":
 		p.next++
-		return &Literal{At: at, Kind: literalKinds[first.upper], Text: p.text()}
+		return &unresolved.Literal{At: at, Kind: literalKinds[first.upper], Text: p.text()}
 	case p.maybe("X"):
 		digits := p.text()
 		value, err := hex.DecodeString(strings.Repeat("0", len(digits)%2) + digits)
 		if err != nil {
 			fail(at, "INVALID_TYPED_LITERAL", "a binary literal takes hexadecimal digits only")
 		}
-		return &Constant{At: at, Type: types.Binary, Value: value}
+		return &unresolved.Constant{At: at, Type: types.Binary, Value: value}
 	case !p.is("CASE") && !p.startsClause():
 		panic(fault.Script("UNSUPPORTED_TYPED_LITERAL", "there are no literals of the type %s", p.describeToken(first)).
 			At(at.Pos).WithHint("Use DATE, TIMESTAMP, TIMESTAMP_NTZ, INTERVAL or X. An alias takes backquotes or none."))
@@ -64,18 +65,18 @@ func (p *parser) plainLiteral() Expr {
 	}
 }
 
-func number(at At, text string) Expr {
+func number(at unresolved.At, text string) unresolved.Expr {
 	text = strings.ToUpper(text)
 	digits := strings.TrimRight(text, "YSLFBD")
 	suffix := text[len(digits):]
 	t, value, err := numberValue(digits, suffix)
 	if t == nil {
-		return &Literal{At: at, Kind: Decimal, Text: digits}
+		return &unresolved.Literal{At: at, Kind: unresolved.Decimal, Text: digits}
 	}
 	if err != nil {
 		fail(at, "INVALID_NUMERIC_LITERAL_RANGE", "the number is outside the range of %s", t.SQL())
 	}
-	return &Constant{At: at, Type: t, Value: value}
+	return &unresolved.Constant{At: at, Type: t, Value: value}
 }
 
 // numberValue returns no type for a decimal.
@@ -118,8 +119,8 @@ func (p *parser) hasUnitAfterAmount(n int) bool {
 }
 
 // interval reads `'1 day'`, `1 DAY 2 HOURS` or `'1 02' DAY TO HOUR`.
-func (p *parser) interval(at At) Expr {
-	literal := &Literal{At: at, Kind: Interval}
+func (p *parser) interval(at unresolved.At) unresolved.Expr {
+	literal := &unresolved.Literal{At: at, Kind: unresolved.Interval}
 	if !p.hasUnitAfterAmount(0) {
 		literal.Text = p.text()
 		return literal

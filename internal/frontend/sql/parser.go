@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // These limits bound the memory of a parse and the depth of every later walk over its tree.
@@ -21,7 +22,7 @@ const (
 )
 
 // Parse reads the statements of a script. It fills ${NAME} from variables and ${env:NAME} from the environment.
-func Parse(script string, variables map[string]string) ([]Statement, error) {
+func Parse(script string, variables map[string]string) ([]unresolved.Statement, error) {
 	if variables == nil {
 		variables = map[string]string{}
 	}
@@ -29,10 +30,10 @@ func Parse(script string, variables map[string]string) ([]Statement, error) {
 }
 
 // ParseExpr reads an expression or, more widely, a select item: it may be a star or have an alias.
-func ParseExpr(text string) (Expr, error) { return parse(text, nil, (*parser).selectItem) }
+func ParseExpr(text string) (unresolved.Expr, error) { return parse(text, nil, (*parser).selectItem) }
 
 // ParseSchema reads a column list without its parentheses, such as "a INT, b STRING".
-func ParseSchema(text string) (*Schema, error) { return parse(text, nil, (*parser).schema) }
+func ParseSchema(text string) (*unresolved.Schema, error) { return parse(text, nil, (*parser).schema) }
 
 // parse reads all of text by one rule. The rules give up at the first mistake by panicking with its fault,
 // which goes no further than here.
@@ -61,13 +62,15 @@ type parser struct {
 	expectedAt int
 }
 
-func fail(at At, class, format string, args ...any) {
+func fail(at unresolved.At, class, format string, args ...any) {
 	panic(fault.Script(class, format, args...).At(at.Pos))
 }
 
-func unsupported(at At, what string) { fail(at, "UNSUPPORTED_FEATURE", "%s is not supported", what) }
+func unsupported(at unresolved.At, what string) {
+	fail(at, "UNSUPPORTED_FEATURE", "%s is not supported", what)
+}
 
-func tooDeep(at At) {
+func tooDeep(at unresolved.At) {
 	panic(fault.Script(limitError, "the statement nests more than %d levels or chains more than %d operators",
 		maxNesting, maxHeight).At(at.Pos).WithHint("Split it into views, or name its parts with aliases."))
 }
@@ -106,7 +109,7 @@ func (p *parser) repeat(size int) {
 func (p *parser) token(index int) *token { return &p.tokens[min(index, len(p.tokens)-1)] }
 func (p *parser) ahead(n int) *token     { return p.token(p.next + n) }
 func (p *parser) peek() *token           { return p.ahead(0) }
-func (p *parser) at() At                 { return At{p.peek().pos} }
+func (p *parser) at() unresolved.At      { return unresolved.At{Pos: p.peek().pos} }
 
 func (p *parser) take() *token {
 	p.next++

@@ -3,6 +3,8 @@ package sql
 import (
 	"slices"
 	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // clauseWords can follow a select item or a table, so they are aliases only after AS.
@@ -43,19 +45,19 @@ func (p *parser) opensQuery(index int) bool {
 	return p.startsQuery(index + 1)
 }
 
-func (p *parser) query() Relation {
+func (p *parser) query() unresolved.Relation {
 	defer p.nest()()
 	return p.queryAfter(p.at(), p.with())
 }
 
-func (p *parser) parenthesizedQuery() Relation {
+func (p *parser) parenthesizedQuery() unresolved.Relation {
 	p.expect("(")
 	query := p.query()
 	p.expect(")")
 	return query
 }
 
-func (p *parser) with() []CTE {
+func (p *parser) with() []unresolved.CTE {
 	if !p.accept("WITH") {
 		return nil
 	}
@@ -63,8 +65,8 @@ func (p *parser) with() []CTE {
 		unsupported(p.at(), "WITH RECURSIVE")
 	}
 	seen := map[string]bool{}
-	return list(p, func() CTE {
-		cte := CTE{At: p.at(), Name: p.name("a name for the query")}
+	return list(p, func() unresolved.CTE {
+		cte := unresolved.CTE{At: p.at(), Name: p.name("a name for the query")}
 		if seen[strings.ToLower(cte.Name)] {
 			fail(cte.At, "DUPLICATED_CTE_NAMES", "the WITH clause defines `%s` twice", cte.Name)
 		}
@@ -78,9 +80,9 @@ func (p *parser) with() []CTE {
 	})
 }
 
-func (p *parser) queryAfter(at At, with []CTE) Relation {
+func (p *parser) queryAfter(at unresolved.At, with []unresolved.CTE) unresolved.Relation {
 	query := &Clauses{At: at, With: with}
-	query.Body = p.setOperations(func() Relation { return p.setOperations(p.queryTerm, "INTERSECT") },
+	query.Body = p.setOperations(func() unresolved.Relation { return p.setOperations(p.queryTerm, "INTERSECT") },
 		"UNION", "EXCEPT", "MINUS")
 	query.OrderBy = p.orderBy()
 	// All rows are in one partition as far as a query can tell, so these sort them all or do nothing.
@@ -103,9 +105,9 @@ func (p *parser) queryAfter(at At, with []CTE) Relation {
 }
 
 // setOperations gathers a run of one operator in one node, so that a long UNION ALL is wide and not deep.
-func (p *parser) setOperations(operand func() Relation, operators ...string) Relation {
+func (p *parser) setOperations(operand func() unresolved.Relation, operators ...string) unresolved.Relation {
 	left := operand()
-	var run *SetOperation
+	var run *unresolved.SetOperation
 	for p.isAny(operators...) {
 		at, operator := p.at(), strings.Replace(p.take().upper, "MINUS", "EXCEPT", 1)
 		all := p.accept("ALL")
@@ -113,7 +115,7 @@ func (p *parser) setOperations(operand func() Relation, operators ...string) Rel
 			p.accept("DISTINCT")
 		}
 		if run == nil || run.Operator != operator || run.All != all {
-			run = &SetOperation{At: at, Operator: operator, All: all, Inputs: []Relation{left}}
+			run = &unresolved.SetOperation{At: at, Operator: operator, All: all, Inputs: []unresolved.Relation{left}}
 			left = run
 			p.grow()
 		}
@@ -122,7 +124,7 @@ func (p *parser) setOperations(operand func() Relation, operators ...string) Rel
 	return left
 }
 
-func (p *parser) queryTerm() Relation {
+func (p *parser) queryTerm() unresolved.Relation {
 	defer p.nest()()
 	switch at := p.at(); {
 	case p.is("("):
@@ -130,7 +132,7 @@ func (p *parser) queryTerm() Relation {
 	case p.maybe("VALUES"):
 		return p.aliased(p.values(at))
 	case p.maybe("TABLE"):
-		return &Table{At: p.at(), Name: p.tableName()}
+		return &unresolved.Table{At: p.at(), Name: p.tableName()}
 	case p.maybe("FROM"):
 		from := p.from()
 		if p.accept("SELECT") {
@@ -143,18 +145,18 @@ func (p *parser) queryTerm() Relation {
 	}
 }
 
-func (p *parser) values(at At) Relation {
-	return &Values{At: at, Rows: list(p, func() []Expr {
+func (p *parser) values(at unresolved.At) unresolved.Relation {
+	return &unresolved.Values{At: at, Rows: list(p, func() []unresolved.Expr {
 		enclosed := p.is("(")
 		row := p.expr()
-		if tuple, ok := row.(*Call); ok && tuple.Name == "struct" && enclosed {
+		if tuple, ok := row.(*unresolved.Call); ok && tuple.Name == "struct" && enclosed {
 			return tuple.Args
 		}
-		return []Expr{row}
+		return []unresolved.Expr{row}
 	})}
 }
 
-func (p *parser) selectAfter(at At, from Relation) Relation {
+func (p *parser) selectAfter(at unresolved.At, from unresolved.Relation) unresolved.Relation {
 	s := &Select{At: at, From: from}
 	if p.maybe("DISTINCT", "ON") {
 		s.DistinctOn = parenthesized(p, p.expr)
@@ -176,7 +178,7 @@ func (p *parser) selectAfter(at At, from Relation) Relation {
 		s.Having = p.expr()
 	}
 	if p.maybe("WINDOW") {
-		s.Windows = map[string]*Over{}
+		s.Windows = map[string]*unresolved.Over{}
 		for more := true; more; more = p.accept(",") {
 			name := p.name("a window name")
 			p.expect("AS")
@@ -189,18 +191,18 @@ func (p *parser) selectAfter(at At, from Relation) Relation {
 	return s.Plan()
 }
 
-func (p *parser) selectItem() Expr {
+func (p *parser) selectItem() unresolved.Expr {
 	if p.next > 0 && p.is("FROM") && p.startsClause() && p.ahead(-1).is(",") {
-		fail(At{p.ahead(-1).pos}, "TRAILING_COMMA_IN_SELECT", "remove the comma before FROM")
+		fail(unresolved.At{Pos: p.ahead(-1).pos}, "TRAILING_COMMA_IN_SELECT", "remove the comma before FROM")
 	}
 	value := p.expr()
 	at := p.at()
 	explicit := p.maybe("AS")
 	switch {
 	case explicit && p.is("("):
-		return &Alias{At: at, Value: value, Names: p.names()}
+		return &unresolved.Alias{At: at, Value: value, Names: p.names()}
 	case explicit || p.atBareAlias():
-		return &Alias{At: at, Value: value, Names: []string{p.name("an alias")}}
+		return &unresolved.Alias{At: at, Value: value, Names: []string{p.name("an alias")}}
 	default:
 		return value
 	}
@@ -214,15 +216,15 @@ func (p *parser) atBareAlias() bool {
 	return !p.is("FROM") && (p.ahead(1).is(",") || p.ahead(1).is("FROM"))
 }
 
-func (p *parser) orderBy() []SortItem {
+func (p *parser) orderBy() []unresolved.SortItem {
 	if !p.accept("ORDER", "BY") {
 		return nil
 	}
 	return list(p, p.sortItem)
 }
 
-func (p *parser) sortItem() SortItem {
-	item := SortItem{Value: p.expr()}
+func (p *parser) sortItem() unresolved.SortItem {
+	item := unresolved.SortItem{Value: p.expr()}
 	item.Descending = !p.accept("ASC") && p.accept("DESC")
 	item.NullsFirst = !item.Descending
 	if p.accept("NULLS") {
@@ -231,45 +233,45 @@ func (p *parser) sortItem() SortItem {
 	return item
 }
 
-func (p *parser) groupBy() *GroupBy {
+func (p *parser) groupBy() *unresolved.GroupBy {
 	if next := p.ahead(1); p.is("ALL") && (next.kind != symbolToken || next.is(")") || next.is(";")) {
 		p.next++
-		return &GroupBy{All: true}
+		return &unresolved.GroupBy{All: true}
 	}
-	elements := list(p, func() Grouping { return p.grouping(false) })
+	elements := list(p, func() unresolved.Grouping { return p.grouping(false) })
 	switch {
 	case p.maybe("WITH", "ROLLUP"):
-		elements = []Grouping{{Kind: Rollup, Parts: elements}}
+		elements = []unresolved.Grouping{{Kind: unresolved.Rollup, Parts: elements}}
 	case p.maybe("WITH", "CUBE"):
-		elements = []Grouping{{Kind: Cube, Parts: elements}}
+		elements = []unresolved.Grouping{{Kind: unresolved.Cube, Parts: elements}}
 	case p.is("GROUPING", "SETS"):
 		// The list before the sets names all the keys, though only the sets group by them.
 		sets := p.grouping(false)
 		for _, element := range elements {
 			sets.Keys = append(sets.Keys, element.Keys...)
 		}
-		elements = []Grouping{sets}
+		elements = []unresolved.Grouping{sets}
 	}
-	return &GroupBy{Elements: elements}
+	return &unresolved.GroupBy{Elements: elements}
 }
 
 // grouping reads an element of GROUP BY. Inside another, (a, b) is two keys and not a struct.
-func (p *parser) grouping(inside bool) Grouping {
+func (p *parser) grouping(inside bool) unresolved.Grouping {
 	defer p.nest()()
-	part := func() Grouping { return p.grouping(true) }
+	part := func() unresolved.Grouping { return p.grouping(true) }
 	switch {
 	case p.is("ROLLUP", "(") && p.maybe("ROLLUP"):
-		return Grouping{Kind: Rollup, Parts: parenthesized(p, part)}
+		return unresolved.Grouping{Kind: unresolved.Rollup, Parts: parenthesized(p, part)}
 	case p.is("CUBE", "(") && p.maybe("CUBE"):
-		return Grouping{Kind: Cube, Parts: parenthesized(p, part)}
+		return unresolved.Grouping{Kind: unresolved.Cube, Parts: parenthesized(p, part)}
 	case p.maybe("GROUPING", "SETS"):
-		return Grouping{Kind: GroupingSets, Parts: parenthesized(p, part)}
+		return unresolved.Grouping{Kind: unresolved.GroupingSets, Parts: parenthesized(p, part)}
 	case p.maybe("(", ")"):
-		return Grouping{}
+		return unresolved.Grouping{}
 	}
 	enclosed, key := p.is("("), p.expr()
-	if tuple, ok := key.(*Call); ok && tuple.Name == "struct" && enclosed && inside {
-		return Grouping{Keys: tuple.Args}
+	if tuple, ok := key.(*unresolved.Call); ok && tuple.Name == "struct" && enclosed && inside {
+		return unresolved.Grouping{Keys: tuple.Args}
 	}
-	return Grouping{Keys: []Expr{key}}
+	return unresolved.Grouping{Keys: []unresolved.Expr{key}}
 }

@@ -6,17 +6,18 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
-func (p *parser) schema() *Schema {
-	schema, seen := &Schema{}, map[string]bool{}
+func (p *parser) schema() *unresolved.Schema {
+	schema, seen := &unresolved.Schema{}, map[string]bool{}
 	for more := true; more; more = p.accept(",") {
 		switch at := p.at(); {
 		case p.maybe("WATERMARK", "FOR"):
 			if schema.Watermark != nil {
 				fail(at, syntaxError, "a table has at most one WATERMARK")
 			}
-			schema.Watermark = &Watermark{At: p.at(), Column: p.name("a column name")}
+			schema.Watermark = &unresolved.Watermark{At: p.at(), Column: p.name("a column name")}
 			p.expect("AS")
 			schema.Watermark.Value = p.expr()
 		case p.is("CONSTRAINT") && p.ahead(2).is("PRIMARY"):
@@ -37,7 +38,7 @@ func (p *parser) schema() *Schema {
 	return schema
 }
 
-func (p *parser) primaryKey(schema *Schema, at At, key []string) {
+func (p *parser) primaryKey(schema *unresolved.Schema, at unresolved.At, key []string) {
 	if schema.PrimaryKey != nil {
 		fail(at, syntaxError, "a table has at most one PRIMARY KEY")
 	}
@@ -45,8 +46,8 @@ func (p *parser) primaryKey(schema *Schema, at At, key []string) {
 	p.accept("NOT", "ENFORCED")
 }
 
-func (p *parser) column(schema *Schema) Column {
-	column := Column{At: p.at(), Name: p.name("a column name")}
+func (p *parser) column(schema *unresolved.Schema) unresolved.Column {
+	column := unresolved.Column{At: p.at(), Name: p.name("a column name")}
 	if p.accept("AS") {
 		column.Computed = p.expr()
 	} else {

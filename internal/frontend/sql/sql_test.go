@@ -9,6 +9,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/testkit/casefile"
 )
 
@@ -19,11 +20,11 @@ func noTables(string) bool { return false }
 // dump spells a tree without its places and empty fields.
 func dump(v reflect.Value) string {
 	switch node := v.Interface().(type) {
-	case *Name:
+	case *unresolved.Name:
 		return strings.Join(node.Parts, ".")
-	case *Table:
+	case *unresolved.Table:
 		return node.Name
-	case *Constant:
+	case *unresolved.Constant:
 		return fmt.Sprintf("%v:%s", node.Value, node.Type)
 	case *types.Type:
 		return node.String()
@@ -73,7 +74,7 @@ func TestExpressions(t *testing.T) {
 		if err != nil {
 			return err.Error()
 		}
-		return ColumnName(e, noTables)
+		return unresolved.ColumnName(e, noTables)
 	})
 }
 
@@ -146,7 +147,7 @@ func FuzzParse(f *testing.F) {
 		_, schemaErr := ParseSchema(text)
 		e, exprErr := ParseExpr(text)
 		if exprErr == nil {
-			ColumnName(e, noTables)
+			unresolved.ColumnName(e, noTables)
 		}
 		for _, err := range []error{scriptErr, schemaErr, exprErr} {
 			if mistake := fault.As(err); err != nil && (mistake == nil || mistake.Pos.Line == 0) {

@@ -2,10 +2,12 @@ package sql
 
 import (
 	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
-func (p *parser) script() []Statement {
-	var statements []Statement
+func (p *parser) script() []unresolved.Statement {
+	var statements []unresolved.Statement
 	for p.peek().kind != endToken {
 		if p.maybe(";") {
 			continue
@@ -20,19 +22,19 @@ func (p *parser) script() []Statement {
 	return statements
 }
 
-func (p *parser) statement() Statement {
+func (p *parser) statement() unresolved.Statement {
 	at := p.at()
 	switch {
 	case p.accept("CREATE"):
 		return p.create(at)
 	case p.accept("DROP"):
-		drop := &Drop{View: p.oneOf("TABLE", "VIEW") == "VIEW", IfExists: p.accept("IF", "EXISTS")}
+		drop := &unresolved.Drop{View: p.oneOf("TABLE", "VIEW") == "VIEW", IfExists: p.accept("IF", "EXISTS")}
 		drop.At, drop.Name = p.at(), p.tableName()
 		return drop
 	case p.accept("SET"):
 		return p.set(at)
 	case p.accept("SHOW"):
-		show := &Show{At: at, Functions: p.oneOf("TABLES", "FUNCTIONS") == "FUNCTIONS"}
+		show := &unresolved.Show{At: at, Functions: p.oneOf("TABLES", "FUNCTIONS") == "FUNCTIONS"}
 		if p.accept("LIKE") || p.peek().kind == stringToken {
 			show.Pattern = p.text()
 		}
@@ -41,23 +43,23 @@ func (p *parser) statement() Statement {
 		return p.describe(at)
 	case p.accept("EXPLAIN"):
 		p.skipAny("EXTENDED", "FORMATTED")
-		return &Explain{At: at, Statement: p.queryOrInsert()}
+		return &unresolved.Explain{At: at, Statement: p.queryOrInsert()}
 	default:
 		return p.queryOrInsert()
 	}
 }
 
-func (p *parser) queryOrInsert() Statement {
+func (p *parser) queryOrInsert() unresolved.Statement {
 	at, with := p.at(), p.with()
 	if !p.accept("INSERT") {
-		return &Query{At: at, Rows: p.queryAfter(at, with)}
+		return &unresolved.Query{At: at, Rows: p.queryAfter(at, with)}
 	}
-	insert := &Insert{Overwrite: p.oneOf("INTO", "OVERWRITE") == "OVERWRITE"}
+	insert := &unresolved.Insert{Overwrite: p.oneOf("INTO", "OVERWRITE") == "OVERWRITE"}
 	p.maybe("TABLE")
 	insert.At, insert.Table = p.at(), p.tableName()
 	if p.maybe("PARTITION") {
-		insert.Partition = parenthesized(p, func() PartitionValue {
-			item := PartitionValue{At: p.at(), Column: p.columnName()}
+		insert.Partition = parenthesized(p, func() unresolved.PartitionValue {
+			item := unresolved.PartitionValue{At: p.at(), Column: p.columnName()}
 			if p.accept("=") {
 				item.Value = p.expr()
 			}
@@ -71,26 +73,26 @@ func (p *parser) queryOrInsert() Statement {
 	}
 	insert.Query = p.query()
 	if with != nil {
-		insert.Query = &With{At: at, CTEs: with, Input: insert.Query}
+		insert.Query = &unresolved.With{At: at, CTEs: with, Input: insert.Query}
 	}
 	return insert
 }
 
-func (p *parser) describe(at At) Statement {
+func (p *parser) describe(at unresolved.At) unresolved.Statement {
 	if p.maybe("QUERY") || p.startsQuery(p.next) && !p.is("TABLE") {
-		return &Describe{At: at, Query: p.query()}
+		return &unresolved.Describe{At: at, Query: p.query()}
 	}
 	p.maybe("TABLE")
 	p.skipAny("EXTENDED", "FORMATTED")
-	return &Describe{At: at, Query: &Table{At: p.at(), Name: p.tableName()}}
+	return &unresolved.Describe{At: at, Query: &unresolved.Table{At: p.at(), Name: p.tableName()}}
 }
 
-func (p *parser) set(at At) Statement {
+func (p *parser) set(at unresolved.At) unresolved.Statement {
 	if p.maybe("TIME", "ZONE") {
-		return &Set{Option{At: at, Key: "timeZone", Value: p.text()}}
+		return &unresolved.Set{Option: unresolved.Option{At: at, Key: "timeZone", Value: p.text()}}
 	}
 	p.secret = true
-	set := &Set{Option{At: p.at(), Key: p.optionKey()}}
+	set := &unresolved.Set{Option: unresolved.Option{At: p.at(), Key: p.optionKey()}}
 	p.expect("=")
 	if p.peek().kind == stringToken {
 		set.Value = p.text()
@@ -107,7 +109,7 @@ func (p *parser) set(at At) Statement {
 	return set
 }
 
-func (p *parser) create(at At) Statement {
+func (p *parser) create(at unresolved.At) unresolved.Statement {
 	orReplace := p.accept("OR", "REPLACE")
 	p.skipAny("TEMP", "TEMPORARY")
 	isView := p.oneOf("TABLE", "VIEW") == "VIEW"
@@ -117,9 +119,9 @@ func (p *parser) create(at At) Statement {
 	}
 	at, name := p.at(), p.tableName()
 	if !isView {
-		return p.tableClauses(&CreateTable{At: at, Name: name, OrReplace: orReplace, IfNotExists: ifNotExists})
+		return p.tableClauses(&unresolved.CreateTable{At: at, Name: name, OrReplace: orReplace, IfNotExists: ifNotExists})
 	}
-	view := &CreateView{At: at, Name: name, OrReplace: orReplace, IfNotExists: ifNotExists}
+	view := &unresolved.CreateView{At: at, Name: name, OrReplace: orReplace, IfNotExists: ifNotExists}
 	if p.is("(") {
 		view.Columns = p.names()
 	}
@@ -131,7 +133,7 @@ func (p *parser) create(at At) Statement {
 	return view
 }
 
-func (p *parser) tableClauses(table *CreateTable) Statement {
+func (p *parser) tableClauses(table *unresolved.CreateTable) unresolved.Statement {
 	if p.accept("(") {
 		table.Schema = p.schema()
 		p.expect(")")
@@ -154,11 +156,11 @@ func (p *parser) tableClauses(table *CreateTable) Statement {
 	}
 }
 
-func (p *parser) options() []Option {
+func (p *parser) options() []unresolved.Option {
 	p.secret = true
 	seen := map[string]bool{}
-	return parenthesized(p, func() Option {
-		option := Option{At: p.at(), Key: p.optionKey()}
+	return parenthesized(p, func() unresolved.Option {
+		option := unresolved.Option{At: p.at(), Key: p.optionKey()}
 		p.expect("=")
 		option.ValuePos = p.peek().pos
 		if p.peek().kind == numberToken || p.isAny("TRUE", "FALSE") {

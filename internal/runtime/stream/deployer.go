@@ -13,7 +13,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/fault/secret"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/optimizer"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
@@ -36,7 +36,7 @@ type deployer struct {
 	temporary bool
 
 	locations  task.Locations
-	sharing    plan.Sharing
+	sharing    optimizer.Sharing
 	deployment deployment
 }
 

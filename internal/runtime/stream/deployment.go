@@ -6,7 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/optimizer"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
@@ -86,7 +87,7 @@ func (p *deployer) decide(g *task.Graph, at *checkpoint.Commit) deployment {
 // chooseGraph makes the graph that best fits the checkpoint. A view runs once for all its readers, unless they have
 // states of it that differ, or one is new and would get deletes of rows that it never got.
 func (p *deployer) chooseGraph(ctx context.Context) (err error) {
-	var sharing plan.Sharing
+	var sharing optimizer.Sharing
 	opened, last := p.Graph, p.log.Last
 	defer func() {
 		if p.Graph != opened {
@@ -94,7 +95,7 @@ func (p *deployer) chooseGraph(ctx context.Context) (err error) {
 		}
 	}()
 	if last != nil && slices.ContainsFunc(last.Pipeline.States, func(s *deploy.State) bool { return !s.View.IsZero() }) {
-		sharing.Kept = func(view plan.Term) bool {
+		sharing.Kept = func(view logical.Term) bool {
 			return slices.ContainsFunc(last.Pipeline.States, func(s *deploy.State) bool { return s.View.Means(p.log.Query.ID, task.FieldOf(view)) })
 		}
 		g, err := task.Compile(ctx, p.given, sharing)
@@ -109,7 +110,7 @@ func (p *deployer) chooseGraph(ctx context.Context) (err error) {
 	for improved := true; improved && p.deployment.Losses() > 0; {
 		improved = false
 		for _, shared := range p.Shared {
-			other := plan.Sharing{Kept: sharing.Kept, Apart: append(slices.Clip(sharing.Apart), shared.View)}
+			other := optimizer.Sharing{Kept: sharing.Kept, Apart: append(slices.Clip(sharing.Apart), shared.View)}
 			g, err := task.Compile(ctx, p.given, other)
 			if err != nil {
 				return err

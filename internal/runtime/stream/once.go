@@ -9,7 +9,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
 )
@@ -45,7 +45,7 @@ func (o *Once) Run(ctx context.Context, job task.Job) error {
 	}
 	log, marker := job.WithDefaults().Log, connector.Marker{Query: job.Name}
 	if job.Name, job.Writes = name, slices.Clone(job.Writes); line.Action == deploy.Kept {
-		job.Writes[0].Plan = plan.NoRows(job.Writes[0].Plan) // for the marker, if it has none
+		job.Writes[0].Plan = logical.NoRows(job.Writes[0].Plan) // for the marker, if it has none
 	}
 	return task.RunStaticAs(ctx, job, marker, func(last *connector.Marker) bool {
 		if last != nil {
@@ -59,13 +59,13 @@ func (o *Once) Run(ctx context.Context, job task.Job) error {
 // decide also returns the name of the INSERT's marker, or "" for one that may run each time.
 func (o *Once) decide(ctx context.Context, job task.Job) (line deploy.Line, name string, err error) {
 	w := job.Writes[0]
-	info, err := w.Target.Describe(plan.Fields(w.Plan.Columns()), w.Mode)
+	info, err := w.Target.Describe(logical.Fields(w.Plan.Columns()), w.Mode)
 	line = deploy.Line{Thing: "sink", Name: w.Target.Name, What: info.Description, Action: deploy.Added, Details: []string{"its static rows are written at each start"}}
 	if err != nil || !info.Transactional || len(info.Key) > 0 || w.Target.Overwrite != nil {
 		return line, "", err
 	}
 	// A project may move with its tables, so a folder is known by its last name.
-	definition := plan.Definition(w.Plan, func(t *plan.Table) string {
+	definition := logical.Definition(w.Plan, func(t *logical.Table) string {
 		if t.Info.Folder != "" {
 			return path.Base(t.Identity())
 		}

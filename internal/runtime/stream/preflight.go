@@ -10,7 +10,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/optimizer"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
@@ -45,7 +46,7 @@ func (p *deployer) preflight(ctx context.Context) (err error) {
 	if err := p.checkSettings(); err != nil {
 		return err
 	}
-	if p.Graph, err = task.Compile(ctx, p.given, plan.Sharing{}); err != nil {
+	if p.Graph, err = task.Compile(ctx, p.given, optimizer.Sharing{}); err != nil {
 		return err
 	}
 	p.locations = task.NewLocations()
@@ -65,7 +66,7 @@ func (p *deployer) checkSettings() error {
 	if err := CheckName(p.given.Name); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(p.given.Writes, func(w task.Write) bool { return !plan.IsStreaming(w.Plan) }) {
+	if slices.ContainsFunc(p.given.Writes, func(w task.Write) bool { return !logical.IsStreaming(w.Plan) }) {
 		return fault.Script("WRITE_STREAM_NOT_ALLOWED", "a write that reads no stream cannot be started").WithHint("Call its Run.")
 	}
 	if p.RetainEpochs < 0 || p.RetainEpochs > checkpoint.LongestRetention {

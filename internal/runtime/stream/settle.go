@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/optimizer"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 )
@@ -17,7 +17,7 @@ func Settle(ctx context.Context, job task.Job, path string) (err error) {
 	r := &recovery{deployer: &deployer{Streaming: Streaming{Checkpoint: path}, given: job}}
 	defer func() { err = r.release(err) }()
 	defer fault.Recover(&err, "settling the checkpoint")
-	if r.Graph, err = task.Compile(ctx, job, plan.Sharing{}); err != nil {
+	if r.Graph, err = task.Compile(ctx, job, optimizer.Sharing{}); err != nil {
 		return err
 	}
 	if err := r.findCheckpoint(ctx); err != nil {

@@ -4,20 +4,20 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/join"
 )
 
 // isolatePairs makes dead letters of the pairs for which the condition of a join fails, if the write has a table for them.
-func (c *compiler) isolatePairs(s *stage, sides [2][]plan.Column) error {
+func (c *compiler) isolatePairs(s *stage, sides [2][]logical.Column) error {
 	o, err := c.sideOutputAt("join condition")
 	if o == nil {
 		return err
 	}
 	row := types.Struct(
-		types.Field{Name: "left", Type: types.Struct(plan.Fields(sides[join.Left])...)},
-		types.Field{Name: "right", Type: types.Struct(plan.Fields(sides[join.Right])...)})
+		types.Field{Name: "left", Type: types.Struct(logical.Fields(sides[join.Left])...)},
+		types.Field{Name: "right", Type: types.Struct(logical.Fields(sides[join.Right])...)})
 	s.badPairs = func(t *task) operator.BadPairs { return badPairs{c.newRowLetters(o, t, row), row} }
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
 )
@@ -15,86 +15,86 @@ import (
 type compiler struct {
 	*Graph
 	write *write
-	root  plan.Node
+	root  logical.Node
 	// consumers are the states above the node at hand.
 	consumers []*deploy.State
 }
 
 // compile arranges for the rows of n to be pushed into what out builds.
-func (c *compiler) compile(n plan.Node, out builder) error {
+func (c *compiler) compile(n logical.Node, out builder) error {
 	out, err := c.isolated(n, out)
 	if err != nil {
 		return err
 	}
 	switch n := n.(type) {
-	case *plan.Scan:
+	case *logical.Scan:
 		c.sourceFor(n.Table).addScan(n, out)
 		return nil
-	case *plan.Shared:
+	case *logical.Shared:
 		c.readView(n, out)
 		return nil
-	case *plan.Values:
+	case *logical.Values:
 		return c.compile(scanOfValues(n), out)
-	case *plan.Filter:
+	case *logical.Filter:
 		return c.selectFrom(n, out, refs(n.Columns()))
-	case *plan.Project:
+	case *logical.Project:
 		return c.selectFrom(n.Input, out, expressionsOf(n.Items))
-	case *plan.Expand:
+	case *logical.Expand:
 		return c.selectFrom(n.Input, fanningOut(out), n.Projections...)
-	case *plan.Window:
+	case *logical.Window:
 		spec := operator.WindowSpec{Time: n.Time, Size: n.Size, Slide: n.Slide, Offset: n.Offset, Type: n.Window.Type}
 		if n.Size != n.Slide {
 			out = fanningOut(out)
 		}
 		return c.stateless(n.Input, out, func(env operator.Env) operator.Output { return operator.NewWindow(env, spec) })
-	case *plan.Generate:
+	case *logical.Generate:
 		keep := placesOf(n.Input.Columns(), n.Keep)
 		return c.stateless(n.Input, fanningOut(out), func(env operator.Env) operator.Output {
 			return operator.NewGenerate(env, n.Rows, keep, n.Outer)
 		})
-	case *plan.Watermark:
+	case *logical.Watermark:
 		return c.watermark(n, out)
-	case *plan.Union:
+	case *logical.Union:
 		for _, branch := range n.Branches {
 			if err := c.compile(branch, out); err != nil {
 				return err
 			}
 		}
 		return nil
-	case *plan.Aggregate:
+	case *logical.Aggregate:
 		return c.aggregate(n, out)
-	case *plan.GroupState:
+	case *logical.GroupState:
 		return c.groupState(n, out)
-	case *plan.Deduplicate:
+	case *logical.Deduplicate:
 		return c.deduplicate(n, out)
-	case *plan.Upsert:
+	case *logical.Upsert:
 		return c.upsert(n, out)
-	case *plan.Lookup:
+	case *logical.Lookup:
 		return c.lookup(n, out)
-	case *plan.Over:
+	case *logical.Over:
 		return c.over(n, out)
-	case *plan.Join:
+	case *logical.Join:
 		return c.join(n, out)
-	case *plan.Sort:
+	case *logical.Sort:
 		return c.sort(n, out)
-	case *plan.Limit:
+	case *logical.Limit:
 		return c.limit(n, out)
 	default:
 		return fmt.Errorf("the engine cannot run a %T", n)
 	}
 }
 
-func (c *compiler) stateless(input plan.Node, out builder, newOperator func(operator.Env) operator.Output) error {
-	ids := plan.IDs(input.Columns())
+func (c *compiler) stateless(input logical.Node, out builder, newOperator func(operator.Env) operator.Output) error {
+	ids := logical.IDs(input.Columns())
 	return c.compile(input, func(t *task) operator.Output {
 		return newOperator(operator.Env{Input: ids, Clock: &t.clock, Out: out(t)})
 	})
 }
 
 // selectFrom projects input, together with its filter if it is one.
-func (c *compiler) selectFrom(input plan.Node, out builder, projections ...[]*expr.Expr) error {
+func (c *compiler) selectFrom(input logical.Node, out builder, projections ...[]*expr.Expr) error {
 	var condition *expr.Expr
-	if filter, ok := input.(*plan.Filter); ok {
+	if filter, ok := input.(*logical.Filter); ok {
 		input, condition = filter.Input, filter.Condition
 	}
 	return c.stateless(input, out, func(env operator.Env) operator.Output {
@@ -102,12 +102,12 @@ func (c *compiler) selectFrom(input plan.Node, out builder, projections ...[]*ex
 	})
 }
 
-func (c *compiler) watermark(n *plan.Watermark, out builder) error {
-	if !plan.IsStreaming(n) {
+func (c *compiler) watermark(n *logical.Watermark, out builder) error {
+	if !logical.IsStreaming(n) {
 		return c.compile(n.Input, out)
 	}
 	tracker := &tracker{delay: n.Delay.Microseconds(), reach: c.write.reach}
-	for _, table := range plan.Tables(n) {
+	for _, table := range logical.Tables(n) {
 		if !table.Info.Static {
 			tracker.sources = append(tracker.sources, c.sourceFor(table))
 		}
@@ -116,7 +116,7 @@ func (c *compiler) watermark(n *plan.Watermark, out builder) error {
 	tracker.column, tracker.isSecret = c.uniqueName("time of "+tracker.sources[0].Name, term.Text), term.Secret
 	c.write.trackers = append(c.write.trackers, tracker)
 	spec := operator.ObserveSpec{
-		Column: plan.IndexOf(n.Columns(), n.Column), RecordTime: plan.IndexOf(n.Columns(), n.RecordTime), MaxAhead: n.MaxAhead.Microseconds(),
+		Column: logical.IndexOf(n.Columns(), n.Column), RecordTime: logical.IndexOf(n.Columns(), n.RecordTime), MaxAhead: n.MaxAhead.Microseconds(),
 	}
 	return c.compile(n.Input, func(t *task) operator.Output {
 		spec := spec
@@ -126,11 +126,11 @@ func (c *compiler) watermark(n *plan.Watermark, out builder) error {
 }
 
 // wholeEachEpoch reports whether n emits its whole result in every epoch.
-func (c *compiler) wholeEachEpoch(n plan.Node) bool {
-	return c.write.mode == connector.Complete || !plan.IsStreaming(n)
+func (c *compiler) wholeEachEpoch(n logical.Node) bool {
+	return c.write.mode == connector.Complete || !logical.IsStreaming(n)
 }
 
-func refs(columns []plan.Column) []*expr.Expr {
+func refs(columns []logical.Column) []*expr.Expr {
 	expressions := make([]*expr.Expr, len(columns))
 	for i, column := range columns {
 		expressions[i] = column.Ref()
@@ -138,7 +138,7 @@ func refs(columns []plan.Column) []*expr.Expr {
 	return expressions
 }
 
-func expressionsOf(items []plan.Named) []*expr.Expr {
+func expressionsOf(items []logical.Named) []*expr.Expr {
 	expressions := make([]*expr.Expr, len(items))
 	for i, item := range items {
 		expressions[i] = item.Expr
@@ -146,14 +146,14 @@ func expressionsOf(items []plan.Named) []*expr.Expr {
 	return expressions
 }
 
-func placesOf(columns []plan.Column, ids []expr.ColumnID) []int {
+func placesOf(columns []logical.Column, ids []expr.ColumnID) []int {
 	places := make([]int, len(ids))
 	for i, id := range ids {
-		places[i] = plan.IndexOf(columns, id)
+		places[i] = logical.IndexOf(columns, id)
 	}
 	return places
 }
 
-func pickColumns(columns []plan.Column, ids []expr.ColumnID) []plan.Column {
-	return slices.DeleteFunc(slices.Clone(columns), func(column plan.Column) bool { return !slices.Contains(ids, column.ID) })
+func pickColumns(columns []logical.Column, ids []expr.ColumnID) []logical.Column {
+	return slices.DeleteFunc(slices.Clone(columns), func(column logical.Column) bool { return !slices.Contains(ids, column.ID) })
 }

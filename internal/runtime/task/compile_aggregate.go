@@ -7,14 +7,15 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/function/agg"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/aggregate"
 	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
 )
 
-func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
+func (c *compiler) aggregate(n *logical.Aggregate, out builder) error {
 	if c.share(n, out) {
 		return nil
 	}
@@ -35,13 +36,13 @@ func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
 	}
 	input := run.Input
 	if slices.ContainsFunc(spec.Calls, func(call *agg.Call) bool { return call.Order() != agg.AnyOrder }) {
-		var rowKey *plan.Column
-		if input, rowKey = plan.InOrderOfArrival(input); rowKey != nil {
+		var rowKey *logical.Column
+		if input, rowKey = logical.InOrderOfArrival(input); rowKey != nil {
 			spec.RowKey, read = rowKey.ID, append(read, rowKey.ID)
 		}
 	}
 	carried := unchanged(pickColumns(input.Columns(), read))
-	carry := func(key plan.Named) int {
+	carry := func(key logical.Named) int {
 		key.ID = expr.NewColumnID()
 		carried = append(carried, key)
 		return len(carried) - 1
@@ -77,11 +78,11 @@ func (c *compiler) aggregate(n *plan.Aggregate, out builder) error {
 	return c.keyed(s, n, feed{input, carried, keys})
 }
 
-func (c *compiler) emitsChanges(n *plan.Aggregate) bool {
-	return c.write.mode == connector.Changelog && !n.Session && plan.IsStreaming(n)
+func (c *compiler) emitsChanges(n *logical.Aggregate) bool {
+	return c.write.mode == connector.Changelog && !n.Session && logical.IsStreaming(n)
 }
 
-func (c *compiler) describeAggregate(n *plan.Aggregate) *deploy.State {
+func (c *compiler) describeAggregate(n *logical.Aggregate) *deploy.State {
 	described, accumulator := &deploy.State{Keys: c.columns(n, n.Columns()[:len(n.Keys)])}, (*agg.Call).New
 	if n.Session {
 		accumulator = (*agg.Call).NewMergeable
@@ -111,7 +112,7 @@ func columnNames(calls []deploy.Call) (names []string) {
 	return names
 }
 
-func (c *compiler) emission(n plan.Node) aggregate.Emit {
+func (c *compiler) emission(n logical.Node) aggregate.Emit {
 	switch {
 	case c.wholeEachEpoch(n):
 		return aggregate.EmitAll
@@ -124,16 +125,16 @@ func (c *compiler) emission(n plan.Node) aggregate.Emit {
 
 // aggregation is one that a write has a stage for.
 type aggregation struct {
-	node  *plan.Aggregate
+	node  *logical.Aggregate
 	stage *stage
 }
 
 // share gives out the rows of an aggregation that the write already computes, if there is one like n.
 // A chain belongs to one way through the plan, and a static part may run in a graph of its own.
 // No option has a say, since options may change under a checkpoint, and the number of its tables may not.
-func (c *compiler) share(n *plan.Aggregate, out builder) bool {
-	place := slices.IndexFunc(c.write.aggregations, func(a aggregation) bool { return plan.SameRows(a.node, n) })
-	if place < 0 || c.retracts(n) || !plan.IsStreaming(n) {
+func (c *compiler) share(n *logical.Aggregate, out builder) bool {
+	place := slices.IndexFunc(c.write.aggregations, func(a aggregation) bool { return physical.SameRows(a.node, n) })
+	if place < 0 || c.retracts(n) || !logical.IsStreaming(n) {
 		return false
 	}
 	s := c.write.aggregations[place].stage

@@ -9,7 +9,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 	"github.com/mbatch-engine/mbatch/internal/state/codec"
@@ -18,7 +18,7 @@ import (
 )
 
 // GroupSpec describes the operator of a group-state function. Its input is n.Rows and then n.Time.
-func GroupSpec(n *plan.GroupState) group.Spec {
+func GroupSpec(n *logical.GroupState) group.Spec {
 	keys := expressionsOf(n.Keys)
 	spec := group.Spec{
 		Program: n.Program.(group.Program), Name: n.Function.Name,
@@ -26,7 +26,7 @@ func GroupSpec(n *plan.GroupState) group.Spec {
 		EventTime: eventTimeAmong(slices.Concat(n.Rows, n.Time)), OutputTime: eventTimeAmong(unchanged(n.Output)),
 	}
 	for _, key := range n.Order {
-		place := slices.IndexFunc(n.Rows, func(item plan.Named) bool { return item.ID == key.Column })
+		place := slices.IndexFunc(n.Rows, func(item logical.Named) bool { return item.ID == key.Column })
 		spec.Order = append(spec.Order, operator.SortKey{Column: place, Descending: key.Descending, NullsFirst: key.NullsFirst})
 	}
 	if n.Initial != nil {
@@ -35,12 +35,12 @@ func GroupSpec(n *plan.GroupState) group.Spec {
 	return spec
 }
 
-func (c *compiler) groupState(n *plan.GroupState, out builder) error {
+func (c *compiler) groupState(n *logical.GroupState, out builder) error {
 	spec := GroupSpec(n)
 	c.write.evicts = c.write.evicts || n.Function.EventTime
 	s := &stage{operatorName: deploy.GroupFunction, output: out, state: &deploy.State{Traits: spec.Traits(), FieldNames: codec.FieldNames()}}
 	for _, key := range n.Keys {
-		f := c.field(func(l *plan.Lineage) plan.Term { return l.Expr(n.Input, key.Expr) })
+		f := c.field(func(l *logical.Lineage) logical.Term { return l.Expr(n.Input, key.Expr) })
 		f.Name, f.Type = key.Name, key.Type.SQL()
 		s.state.Keys = append(s.state.Keys, f)
 	}
@@ -51,7 +51,7 @@ func (c *compiler) groupState(n *plan.GroupState, out builder) error {
 	feeds := []feed{{node: n.Input, carried: slices.Concat(n.Rows, n.Time), keys: expressionsOf(n.Keys)}}
 	if n.Initial != nil {
 		columns := n.Initial.Columns()
-		scan := scanOfAll(initialState{c.Job, n.Initial, !plan.IsStreaming(n)}, columns)
+		scan := scanOfAll(initialState{c.Job, n.Initial, !logical.IsStreaming(n)}, columns)
 		feeds = append(feeds, feed{node: scan, carried: unchanged(columns[len(n.Keys):]), keys: refs(columns[:len(n.Keys)])})
 	}
 	return c.keyed(s, n, feeds...)
@@ -61,7 +61,7 @@ func (c *compiler) groupState(n *plan.GroupState, out builder) error {
 // It is also its reader, and its one split.
 type initialState struct {
 	job    Job
-	query  plan.Node
+	query  logical.Node
 	static bool
 }
 
@@ -86,9 +86,9 @@ func (s initialState) Read(_ context.Context, _ []offsets.Range, yield func(conn
 }
 
 func (s initialState) Decode(ctx context.Context, _ int, out connector.Collector) error {
-	schema := types.ArrowSchema(plan.Fields(s.query.Columns()))
+	schema := types.ArrowSchema(logical.Fields(s.query.Columns()))
 	collect := relay.Func(func(b *vec.Batch) error { return out.Collect(b.Record(schema)) })
 	sink := relay.Sink{Description: "initial state", Begin: func(relay.Epoch) format.FileEncoder { return collect }}
-	s.job.Writes = []Write{{Plan: s.query, Target: plan.Target{Sink: sink}, Mode: connector.Append}}
+	s.job.Writes = []Write{{Plan: s.query, Target: logical.Target{Sink: sink}, Mode: connector.Append}}
 	return RunStatic(ctx, s.job)
 }

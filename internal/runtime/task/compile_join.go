@@ -6,18 +6,18 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/join"
 	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
 )
 
-func (c *compiler) join(n *plan.Join, out builder) error {
+func (c *compiler) join(n *logical.Join, out builder) error {
 	switch parts := n.Parts(c.write.mode); {
 	case n.OfStreams():
 		return c.streamJoin(n, parts, out)
-	case n.Kind == plan.FullJoin:
+	case n.Kind == logical.FullJoin:
 		return c.staticFullJoin(n, parts, out)
 	default:
 		built := n.Built()
@@ -27,16 +27,16 @@ func (c *compiler) join(n *plan.Join, out builder) error {
 }
 
 // joinSpec describes what n emits, of rows that start with the given columns.
-func joinSpec(n *plan.Join, residual *expr.Expr, columns [2][]plan.Column) join.Spec {
+func joinSpec(n *logical.Join, residual *expr.Expr, columns [2][]logical.Column) join.Spec {
 	spec := join.Spec{Pairs: n.Kind.Pairs(), Residual: residual}
 	for side, own := range columns {
-		spec.Sides[side] = join.Side{Columns: plan.IDs(own), Types: typesOf(refs(own)), Unmatched: n.Kind.KeepsUnmatched(side)}
+		spec.Sides[side] = join.Side{Columns: logical.IDs(own), Types: typesOf(refs(own)), Unmatched: n.Kind.KeepsUnmatched(side)}
 	}
-	spec.Sides[join.Left].Matched = n.Kind == plan.SemiJoin || n.Kind == plan.MarkJoin
+	spec.Sides[join.Left].Matched = n.Kind == logical.SemiJoin || n.Kind == logical.MarkJoin
 	for _, column := range n.Columns() {
 		source := join.Column{Side: join.Mark}
 		for side, own := range columns {
-			if place := plan.IndexOf(own, column.ID); place >= 0 {
+			if place := logical.IndexOf(own, column.ID); place >= 0 {
 				source = join.Column{Side: side, Place: place}
 			}
 		}
@@ -45,7 +45,7 @@ func joinSpec(n *plan.Join, residual *expr.Expr, columns [2][]plan.Column) join.
 	return spec
 }
 
-func (c *compiler) streamJoin(n *plan.Join, parts plan.JoinParts, out builder) error {
+func (c *compiler) streamJoin(n *logical.Join, parts logical.JoinParts, out builder) error {
 	spec := join.StreamSpec{
 		Keys: typesOf(refs(parts.Keys[join.Left])), Low: math.MinInt64, High: math.MaxInt64,
 		Deletes: n.GetsDeletes(c.write.mode),
@@ -76,20 +76,20 @@ func (c *compiler) streamJoin(n *plan.Join, parts plan.JoinParts, out builder) e
 }
 
 // joinFeed returns what a side sends to the join, which starts with its stored columns, and how that is kept.
-func (c *compiler) joinFeed(n *plan.Join, parts plan.JoinParts, side int, stored []plan.Column) (feed, join.StoredSide) {
+func (c *compiler) joinFeed(n *logical.Join, parts logical.JoinParts, side int, stored []logical.Column) (feed, join.StoredSide) {
 	f := feed{node: parts.Inputs[side], carried: unchanged(stored), keys: refs(parts.Keys[side])}
-	carry := func(column plan.Column, e *expr.Expr) int {
-		if place := slices.IndexFunc(f.carried, func(item plan.Named) bool { return item.ID == column.ID }); place >= 0 {
+	carry := func(column logical.Column, e *expr.Expr) int {
+		if place := slices.IndexFunc(f.carried, func(item logical.Named) bool { return item.ID == column.ID }); place >= 0 {
 			return place
 		}
-		f.carried = append(f.carried, plan.Named{Column: column, Expr: e})
+		f.carried = append(f.carried, logical.Named{Column: column, Expr: e})
 		return len(f.carried) - 1
 	}
 	carryTest := func(e *expr.Expr) int {
 		if e == nil {
 			return join.Absent
 		}
-		return carry(plan.Column{ID: expr.NewColumnID(), Type: e.Type}, e)
+		return carry(logical.Column{ID: expr.NewColumnID(), Type: e.Type}, e)
 	}
 	s := join.StoredSide{
 		Eligible: carryTest(parts.Eligible[side]), HasKeys: carryTest(parts.HasKeys[side]),
@@ -98,7 +98,7 @@ func (c *compiler) joinFeed(n *plan.Join, parts plan.JoinParts, side int, stored
 	columns := f.node.Columns()
 	if t := parts.Time; t != nil {
 		s.Order, s.Time, s.Evicts, s.Hold = join.ByTime, carry(t.Of[side], t.Of[side].Ref()), t.Evicts[side], t.Hold[side]
-		columns = append([]plan.Column{t.Of[side]}, columns...)
+		columns = append([]logical.Column{t.Of[side]}, columns...)
 	} else if n.GetsDeletes(c.write.mode) || side == join.Right && !n.Kind.Pairs() {
 		s.Order = join.ByValue
 	}
@@ -108,15 +108,15 @@ func (c *compiler) joinFeed(n *plan.Join, parts plan.JoinParts, side int, stored
 	}
 	// Spark drops late rows even where it evicts nothing. In the modes in which it has no joins, there is no reason to.
 	dropsLate := c.write.mode == connector.Append || parts.Time != nil && parts.Time.Evicts != [2]bool{}
-	if place := slices.IndexFunc(columns, func(c plan.Column) bool { return c.EventTime }); place >= 0 && dropsLate && !isVersions {
+	if place := slices.IndexFunc(columns, func(c logical.Column) bool { return c.EventTime }); place >= 0 && dropsLate && !isVersions {
 		s.EventTime = carry(columns[place], columns[place].Ref())
 	}
 	return f, s
 }
 
 // storedColumns returns those that the output and the residual read.
-func storedColumns(n *plan.Join, parts plan.JoinParts) (stored [2][]plan.Column) {
-	read := plan.IDs(n.Columns())
+func storedColumns(n *logical.Join, parts logical.JoinParts) (stored [2][]logical.Column) {
+	read := logical.IDs(n.Columns())
 	if parts.Residual != nil {
 		read = append(read, parts.Residual.Columns()...)
 	}
@@ -126,11 +126,11 @@ func storedColumns(n *plan.Join, parts plan.JoinParts) (stored [2][]plan.Column)
 	return stored
 }
 
-func (c *compiler) describeJoin(n *plan.Join, parts plan.JoinParts, spec join.StreamSpec, stored [2][]plan.Column) *deploy.State {
+func (c *compiler) describeJoin(n *logical.Join, parts logical.JoinParts, spec join.StreamSpec, stored [2][]logical.Column) *deploy.State {
 	described := &deploy.State{Traits: []string{string(n.Kind) + " join"}}
 	for i, left := range parts.Keys[join.Left] {
-		key := c.field(func(l *plan.Lineage) plan.Term {
-			return plan.Equality(l.Column(parts.Inputs[0], left.ID), l.Column(parts.Inputs[1], parts.Keys[1][i].ID))
+		key := c.field(func(l *logical.Lineage) logical.Term {
+			return logical.Equality(l.Column(parts.Inputs[0], left.ID), l.Column(parts.Inputs[1], parts.Keys[1][i].ID))
 		})
 		key.Type = left.Type.SQL()
 		described.Keys = append(described.Keys, key)
@@ -147,8 +147,8 @@ func (c *compiler) describeJoin(n *plan.Join, parts plan.JoinParts, spec join.St
 		}
 		described.Sides = append(described.Sides, side)
 	}
-	if n.Kind != plan.InnerJoin && c.retracts(n) { // what it must take back depends on all of its condition
-		described.Guards = c.conditions(n, func(step plan.Node) bool { return step == n })
+	if n.Kind != logical.InnerJoin && c.retracts(n) { // what it must take back depends on all of its condition
+		described.Guards = c.conditions(n, func(step logical.Node) bool { return step == n })
 	}
 	return described
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/dedup"
 	"github.com/mbatch-engine/mbatch/internal/state"
@@ -15,15 +15,15 @@ import (
 
 // feed is an input of a stage. Of each row the stage gets the carried values, on the shard that owns the row's keys.
 type feed struct {
-	node    plan.Node
-	carried []plan.Named
+	node    logical.Node
+	carried []logical.Named
 	keys    []*expr.Expr
 }
 
 // keyed starts the stage of a node, with one input, or with two whose keys have the same types.
-func (c *compiler) keyed(s *stage, n plan.Node, feeds ...feed) error {
+func (c *compiler) keyed(s *stage, n logical.Node, feeds ...feed) error {
 	s.write, s.owner, s.keyed = c.write, c.uniqueName("stage", c.write.Name+"/"+s.operatorName), len(feeds[0].keys) > 0
-	if s.state != nil && plan.IsStreaming(n) {
+	if s.state != nil && logical.IsStreaming(n) {
 		c = c.describeState(s, n)
 	}
 	for _, f := range feeds {
@@ -31,7 +31,7 @@ func (c *compiler) keyed(s *stage, n plan.Node, feeds ...feed) error {
 		if err != nil {
 			return err
 		}
-		var columns []plan.Column
+		var columns []logical.Column
 		for _, item := range f.carried {
 			columns = append(columns, item.Column)
 		}
@@ -44,10 +44,10 @@ func (c *compiler) keyed(s *stage, n plan.Node, feeds ...feed) error {
 	return nil
 }
 
-func unchanged(columns []plan.Column) []plan.Named {
-	items := make([]plan.Named, len(columns))
+func unchanged(columns []logical.Column) []logical.Named {
+	items := make([]logical.Named, len(columns))
 	for i, column := range columns {
-		items[i] = plan.Named{Column: column, Expr: column.Ref()}
+		items[i] = logical.Named{Column: column, Expr: column.Ref()}
 	}
 	return items
 }
@@ -61,17 +61,17 @@ func typesOf(expressions []*expr.Expr) []*types.Type {
 }
 
 // eventTimeAmong returns the place of the event-time column, a window for choice, or operator.NoEventTime.
-func eventTimeAmong(items []plan.Named) int {
-	isWindow := func(item plan.Named) bool { return item.EventTime && item.Type.Kind == types.KindStruct }
+func eventTimeAmong(items []logical.Named) int {
+	isWindow := func(item logical.Named) bool { return item.EventTime && item.Type.Kind == types.KindStruct }
 	if place := slices.IndexFunc(items, isWindow); place >= 0 {
 		return place
 	}
-	return slices.IndexFunc(items, func(item plan.Named) bool { return item.EventTime })
+	return slices.IndexFunc(items, func(item logical.Named) bool { return item.EventTime })
 }
 
-func (c *compiler) deduplicate(n *plan.Deduplicate, out builder) error {
+func (c *compiler) deduplicate(n *logical.Deduplicate, out builder) error {
 	carried := unchanged(n.Columns())
-	var keyItems []plan.Named
+	var keyItems []logical.Named
 	for _, place := range placesOf(n.Columns(), n.Keys) {
 		keyItems = append(keyItems, carried[place])
 	}
@@ -85,7 +85,7 @@ func (c *compiler) deduplicate(n *plan.Deduplicate, out builder) error {
 		spec.Expires, spec.Delay = true, carried[spec.EventTime].Delay.Microseconds()
 		s.operatorName = deploy.DedupeWithin
 	} else if key >= 0 {
-		spec.Expires, spec.EventTime = true, plan.IndexOf(n.Columns(), keyItems[key].ID)
+		spec.Expires, spec.EventTime = true, logical.IndexOf(n.Columns(), keyItems[key].ID)
 		s.state.Traits = []string{deploy.UntilWatermark}
 	} else {
 		spec.TTL, spec.Layout.Clock = c.StateTTL.Microseconds(), state.TimeToLive

@@ -4,24 +4,24 @@ import (
 	"context"
 
 	lookuptable "github.com/mbatch-engine/mbatch/internal/connectors/lookup"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/lookup"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 )
 
 // lookupTable is a Lookup node, and what its operator asks once it is open.
 type lookupTable struct {
-	node *plan.Lookup
+	node *logical.Lookup
 	spec *lookup.Spec
 }
 
 // lookup runs as one task, which waits far more than it works, so that its cache and its bound on requests are the query's.
-func (c *compiler) lookup(n *plan.Lookup, out builder) error {
+func (c *compiler) lookup(n *logical.Lookup, out builder) error {
 	input := n.Input.Columns()
 	spec := &lookup.Spec{LookupOptions: lookuptable.WithDefaults(n.Options), Name: n.Name, Result: n.Result.Type, EveryRow: n.EveryRow, Log: c.Log}
 	places := placesOf(input, n.Keys)
 	for _, place := range places {
-		spec.Keys = append(spec.Keys, plan.Fields(input)[place])
+		spec.Keys = append(spec.Keys, logical.Fields(input)[place])
 	}
 	c.lookups = append(c.lookups, lookupTable{n, spec})
 	s := &stage{operatorName: "lookup", output: out}

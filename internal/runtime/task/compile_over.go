@@ -5,50 +5,50 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/window"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
 )
 
-func sortKeys(columns []plan.Column, keys []plan.SortKey) []operator.SortKey {
+func sortKeys(columns []logical.Column, keys []logical.SortKey) []operator.SortKey {
 	var placed []operator.SortKey
 	for _, key := range keys {
-		placed = append(placed, operator.SortKey{Column: plan.IndexOf(columns, key.Column), Descending: key.Descending, NullsFirst: key.NullsFirst})
+		placed = append(placed, operator.SortKey{Column: logical.IndexOf(columns, key.Column), Descending: key.Descending, NullsFirst: key.NullsFirst})
 	}
 	return placed
 }
 
-func columnsAt(columns []plan.Column, ids []expr.ColumnID) (picked []plan.Column) {
+func columnsAt(columns []logical.Column, ids []expr.ColumnID) (picked []logical.Column) {
 	for _, place := range placesOf(columns, ids) {
 		picked = append(picked, columns[place])
 	}
 	return picked
 }
 
-func refsOf(columns []plan.Column, ids []expr.ColumnID) []*expr.Expr {
+func refsOf(columns []logical.Column, ids []expr.ColumnID) []*expr.Expr {
 	return refs(columnsAt(columns, ids))
 }
 
 // describeRows describes state that holds whole rows of input, in order.
-func (c *compiler) describeRows(input plan.Node, keys []expr.ColumnID, order []plan.SortKey) *deploy.State {
+func (c *compiler) describeRows(input logical.Node, keys []expr.ColumnID, order []logical.SortKey) *deploy.State {
 	return &deploy.State{Keys: c.columns(input, columnsAt(input.Columns(), keys)), Sides: []deploy.Side{c.side(input, input.Columns(), order)}}
 }
 
-func (c *compiler) over(n *plan.Over, out builder) error {
+func (c *compiler) over(n *logical.Over, out builder) error {
 	input, strategy := n.Input, n.Strategy(c.write.mode)
 	columns := input.Columns()
 	keys, order := refsOf(columns, n.Partition), sortKeys(columns, n.Order)
-	if strategy == plan.RankOnClose || strategy == plan.RankOnChange {
+	if strategy == logical.RankOnClose || strategy == logical.RankOnChange {
 		spec := window.RankSpec{Function: n.Calls[0].Function, Limit: n.Limit, Numbered: true}
-		if strategy == plan.RankOnClose {
+		if strategy == logical.RankOnClose {
 			return c.rank(n, n.Partition, n.Order, n.ClosingTime(), spec, out)
 		}
 		return c.rank(n, n.Partition, n.Order, nil, spec, out)
 	}
-	spec := window.OverSpec{Keys: typesOf(keys), Columns: typesOf(refs(columns)), Order: order, Streaming: strategy == plan.InOrderOfTime}
-	bound := func(b plan.FrameBound) window.FrameBound {
-		return window.FrameBound{Unbounded: b.Unbounded, Column: plan.IndexOf(columns, b.Column), Rows: b.Rows, Peers: b.Peers}
+	spec := window.OverSpec{Keys: typesOf(keys), Columns: typesOf(refs(columns)), Order: order, Streaming: strategy == logical.InOrderOfTime}
+	bound := func(b logical.FrameBound) window.FrameBound {
+		return window.FrameBound{Unbounded: b.Unbounded, Column: logical.IndexOf(columns, b.Column), Rows: b.Rows, Peers: b.Peers}
 	}
 	described := c.describeRows(input, n.Partition, n.Order)
 	for _, call := range n.Calls {
@@ -65,7 +65,7 @@ func (c *compiler) over(n *plan.Over, out builder) error {
 	spec.Layout.Name = "partitions"
 	if spec.Streaming {
 		c.write.evicts = true
-		input = &plan.Filter{Input: input, Condition: expr.IsNotNull(columns[order[0].Column].Ref())}
+		input = &logical.Filter{Input: input, Condition: expr.IsNotNull(columns[order[0].Column].Ref())}
 	}
 	s := &stage{operatorName: deploy.Over, output: out, state: described}
 	s.newOperator = func(env operator.Env) operator.Keyed { return window.NewOver(env, spec) }
@@ -73,7 +73,7 @@ func (c *compiler) over(n *plan.Over, out builder) error {
 }
 
 // rank keeps the first rows of each partition of the input of n. closing, if not nil, is the event time at which one is complete.
-func (c *compiler) rank(n plan.Node, partition []expr.ColumnID, order []plan.SortKey, closing *expr.Expr, spec window.RankSpec, out builder) error {
+func (c *compiler) rank(n logical.Node, partition []expr.ColumnID, order []logical.SortKey, closing *expr.Expr, spec window.RankSpec, out builder) error {
 	input := n.Inputs()[0]
 	carried, keys := unchanged(input.Columns()), refsOf(input.Columns(), partition)
 	spec.Keys, spec.Columns, spec.EventTime = typesOf(keys), typesOf(refs(input.Columns())), operator.NoEventTime
@@ -81,8 +81,8 @@ func (c *compiler) rank(n plan.Node, partition []expr.ColumnID, order []plan.Sor
 	described := c.describeRows(input, partition, order)
 	described.Traits = append(takesDeletes(spec.TakesDeletes), fmt.Sprintf("%s %d to %d", spec.Function, spec.Skip+1, spec.Limit))
 	if closing != nil {
-		column := plan.Column{ID: expr.NewColumnID(), Type: closing.Type, EventTime: true}
-		spec.EventTime, carried = len(carried), append(slices.Clip(carried), plan.Named{Column: column, Expr: closing})
+		column := logical.Column{ID: expr.NewColumnID(), Type: closing.Type, EventTime: true}
+		spec.EventTime, carried = len(carried), append(slices.Clip(carried), logical.Named{Column: column, Expr: closing})
 		c.write.evicts, described.Traits = true, append(described.Traits, deploy.UntilWatermark)
 	}
 	s := &stage{operatorName: deploy.Rank, output: out, state: described}

@@ -3,7 +3,7 @@ package task
 import (
 	"math"
 
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/sort"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/window"
@@ -11,9 +11,9 @@ import (
 )
 
 // belowProjections returns the first node from n down that may add or drop rows.
-func belowProjections(n plan.Node) plan.Node {
+func belowProjections(n logical.Node) logical.Node {
 	for {
-		project, ok := n.(*plan.Project)
+		project, ok := n.(*logical.Project)
 		if !ok {
 			return n
 		}
@@ -22,8 +22,8 @@ func belowProjections(n plan.Node) plan.Node {
 }
 
 // limitOn returns the Limit under n that keeps a bounded bounded range of the rows of sort, or nil.
-func limitOn(sort *plan.Sort, n plan.Node) *plan.Limit {
-	if limit, ok := n.(*plan.Limit); ok && plan.SortUnder(limit) == sort && limit.Count >= 0 && limit.Count <= math.MaxInt64-limit.Offset {
+func limitOn(sort *logical.Sort, n logical.Node) *logical.Limit {
+	if limit, ok := n.(*logical.Limit); ok && logical.SortUnder(limit) == sort && limit.Count >= 0 && limit.Count <= math.MaxInt64-limit.Offset {
 		return limit
 	}
 	for _, input := range n.Inputs() {
@@ -34,7 +34,7 @@ func limitOn(sort *plan.Sort, n plan.Node) *plan.Limit {
 	return nil
 }
 
-func (c *compiler) sort(n *plan.Sort, out builder) error {
+func (c *compiler) sort(n *logical.Sort, out builder) error {
 	keys, columns, wanted := sortKeys(n.Columns(), n.Keys), typesOf(refs(n.Columns())), int64(-1)
 	if limit := limitOn(n, c.root); limit != nil {
 		if wanted = limit.Offset + limit.Count; c.retracts(n) {
@@ -46,12 +46,12 @@ func (c *compiler) sort(n *plan.Sort, out builder) error {
 	return c.keyed(s, n, feed{n.Input, unchanged(n.Columns()), nil})
 }
 
-func (c *compiler) limit(n *plan.Limit, out builder) error {
+func (c *compiler) limit(n *logical.Limit, out builder) error {
 	if c.retracts(n) { // the sort under it keeps just its rows
 		return c.compile(n.Input, out)
 	}
 	spec := sort.LimitSpec{Offset: n.Offset, Count: n.Count, EachEpoch: c.wholeEachEpoch(n)}
-	if !plan.IsStreaming(n) && len(c.Writes) == 1 && belowProjections(c.root) == plan.Node(n) {
+	if !logical.IsStreaming(n) && len(c.Writes) == 1 && belowProjections(c.root) == logical.Node(n) {
 		spec.Reached = c.stopReading
 	}
 	s := &stage{operatorName: deploy.Limit, output: out, state: &deploy.State{}}

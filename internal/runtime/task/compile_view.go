@@ -4,19 +4,19 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
 )
 
-// view is a plan.Shared, with the places that read it. It runs as a write of its own, with its own watermark.
+// view is a logical.Shared, with the places that read it. It runs as a write of its own, with its own watermark.
 type view struct {
 	outputs   []builder
 	readers   []*write
 	consumers []*deploy.State
 }
 
-func (c *compiler) readView(n *plan.Shared, out builder) {
+func (c *compiler) readView(n *logical.Shared, out builder) {
 	if c.views[n] == nil {
 		c.views[n] = &view{}
 	}
@@ -28,7 +28,7 @@ func (c *compiler) readView(n *plan.Shared, out builder) {
 }
 
 // compileViews follows the writes. It takes each view after all its readers.
-func (g *Graph) compileViews(shared []*plan.Shared) error {
+func (g *Graph) compileViews(shared []*logical.Shared) error {
 	for _, n := range slices.Backward(shared) {
 		v := g.views[n]
 		first := v.readers[0]
@@ -62,7 +62,7 @@ func (g *Graph) compileViews(shared []*plan.Shared) error {
 }
 
 // nameOf returns the name of the table or view that is nearest above n.
-func (j Job) nameOf(n plan.Node) string {
+func (j Job) nameOf(n logical.Node) string {
 	for level := j.Named; len(level) > 0; {
 		var next []NamedPlan
 		for _, named := range level {

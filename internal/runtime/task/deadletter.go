@@ -10,7 +10,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/format/json"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 )
 
@@ -51,7 +51,7 @@ type tally struct {
 }
 
 // addSideOutput returns nil if there is no dead-letter table.
-func (g *Graph) addSideOutput(name string, table *plan.DeadLetter, bound *Sink) (*sideOutput, error) {
+func (g *Graph) addSideOutput(name string, table *logical.DeadLetter, bound *Sink) (*sideOutput, error) {
 	if table == nil {
 		return nil, nil
 	}

@@ -11,12 +11,12 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault/secret"
 	"github.com/mbatch-engine/mbatch/internal/function/agg"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
 )
 
 // field describes a value by its term in each branch of the plan's unions.
-func (c *compiler) field(term func(*plan.Lineage) plan.Term) (f deploy.Field) {
+func (c *compiler) field(term func(*logical.Lineage) logical.Term) (f deploy.Field) {
 	for _, lineage := range slices.Backward(c.lineages) {
 		t := term(lineage)
 		if !slices.Contains(f.Plain, t.Text) {
@@ -30,18 +30,18 @@ func (c *compiler) field(term func(*plan.Lineage) plan.Term) (f deploy.Field) {
 }
 
 // FieldOf returns a term as a deploy compares it.
-func FieldOf(t plan.Term) deploy.Field {
+func FieldOf(t logical.Term) deploy.Field {
 	return deploy.Field{Plain: []string{t.Text}, SQL: t.SQL, Secret: t.Secret, Zone: t.Zone}
 }
 
 // column describes a column of n, under the name that the query goes on to give it.
-func (c *compiler) column(n plan.Node, column plan.Column) deploy.Field {
-	f := c.field(func(l *plan.Lineage) plan.Term { return l.Column(n, column.ID) })
+func (c *compiler) column(n logical.Node, column logical.Column) deploy.Field {
+	f := c.field(func(l *logical.Lineage) logical.Term { return l.Column(n, column.ID) })
 	f.Name, f.Type = aliasOf(c.root, column), column.Type.SQL()
 	return f
 }
 
-func (c *compiler) columns(n plan.Node, columns []plan.Column) []deploy.Field {
+func (c *compiler) columns(n logical.Node, columns []logical.Column) []deploy.Field {
 	fields := make([]deploy.Field, len(columns))
 	for i, column := range columns {
 		fields[i] = c.column(n, column)
@@ -50,13 +50,13 @@ func (c *compiler) columns(n plan.Node, columns []plan.Column) []deploy.Field {
 }
 
 // aliasOf returns the name under which the lowest projection in n passes a column on, or else the column's own.
-func aliasOf(n plan.Node, column plan.Column) string {
+func aliasOf(n logical.Node, column logical.Column) string {
 	for _, input := range n.Inputs() {
 		if alias := aliasOf(input, column); alias != column.Name {
 			return alias
 		}
 	}
-	if project, ok := n.(*plan.Project); ok {
+	if project, ok := n.(*logical.Project); ok {
 		for _, item := range project.Items {
 			if item.Expr.Op == expr.OpColumn && item.Expr.Column == column.ID {
 				return item.Name
@@ -67,20 +67,20 @@ func aliasOf(n plan.Node, column plan.Column) string {
 }
 
 // side describes an input of which some columns are stored, in an order.
-func (c *compiler) side(input plan.Node, stored []plan.Column, order []plan.SortKey) deploy.Side {
+func (c *compiler) side(input logical.Node, stored []logical.Column, order []logical.SortKey) deploy.Side {
 	side := deploy.Side{Rows: c.columns(input, stored), Sources: c.streamsOf(input)}
 	for i := range side.Rows {
 		side.Rows[i].Name, side.Rows[i].Retracted = stored[i].Name, c.retracts(input)
 	}
 	for _, key := range order {
-		side.Order = append(side.Order, c.field(func(l *plan.Lineage) plan.Term { return l.SortKey(input, key) }))
+		side.Order = append(side.Order, c.field(func(l *logical.Lineage) logical.Term { return l.SortKey(input, key) }))
 	}
 	return side
 }
 
 // streamsOf returns the names of the streams that n reads.
-func (g *Graph) streamsOf(n plan.Node) (names []string) {
-	for _, table := range plan.Tables(n) {
+func (g *Graph) streamsOf(n logical.Node) (names []string) {
+	for _, table := range logical.Tables(n) {
 		if !table.Info.Static {
 			names = append(names, g.sourceFor(table).Name)
 		}
@@ -101,9 +101,9 @@ func describeCall(f deploy.Field, call *agg.Call, accumulator func(*agg.Call) ag
 }
 
 // conditions describes those of the steps from n down for which chosen holds.
-func (c *compiler) conditions(n plan.Node, chosen func(plan.Node) bool) (fields []deploy.Field) {
+func (c *compiler) conditions(n logical.Node, chosen func(logical.Node) bool) (fields []deploy.Field) {
 	for i := range c.lineages[0].AllConditions(n, chosen) {
-		f := c.field(func(l *plan.Lineage) plan.Term { return l.AllConditions(n, chosen)[i] })
+		f := c.field(func(l *logical.Lineage) logical.Term { return l.AllConditions(n, chosen)[i] })
 		if !slices.ContainsFunc(fields, func(other deploy.Field) bool { return slices.Equal(other.Plain, f.Plain) }) {
 			fields = append(fields, f)
 		}
@@ -111,13 +111,13 @@ func (c *compiler) conditions(n plan.Node, chosen func(plan.Node) bool) (fields 
 	return fields
 }
 
-func isFilter(n plan.Node) bool {
-	_, ok := n.(*plan.Filter)
+func isFilter(n logical.Node) bool {
+	_, ok := n.(*logical.Filter)
 	return ok
 }
 
 // describeState completes the description of the state of a stage that n runs as. It returns the compiler of its inputs.
-func (c *compiler) describeState(s *stage, n plan.Node) *compiler {
+func (c *compiler) describeState(s *stage, n logical.Node) *compiler {
 	described := s.state
 	described.Name, described.Kind, described.Retracts = s.owner, s.operatorName, c.retracts(n)
 	described.Readers, described.View = slices.Clone(c.write.readers), c.write.view
@@ -136,8 +136,8 @@ func (c *compiler) describeState(s *stage, n plan.Node) *compiler {
 }
 
 // describeInsert describes a write by its analysed plan.
-func (c *compiler) describeInsert(analysed plan.Node) *deploy.Insert {
-	definition := plan.Definition(analysed, func(t *plan.Table) string { return t.Info.Kind })
+func (c *compiler) describeInsert(analysed logical.Node) *deploy.Insert {
+	definition := logical.Definition(analysed, func(t *logical.Table) string { return t.Info.Kind })
 	info := c.write.Sink.Info
 	return &deploy.Insert{
 		Key: c.write.Name, Name: c.write.Name, Sink: info.Description, Place: deploy.Text(PlaceOf(info.ID)),

@@ -5,40 +5,42 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/optimizer"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 )
 
 // Explain checks a job without any I/O, and describes their plans, their state and what each sink is promised.
 func Explain(job Job) (string, error) {
 	var text strings.Builder
 	for _, w := range job.Writes {
-		if err := plan.Check(w.Plan, w.Mode); err != nil {
+		if err := physical.Check(w.Plan, w.Mode); err != nil {
 			return "", w.Locate(err)
 		}
-		info, err := w.Target.Describe(plan.Fields(w.Plan.Columns()), w.Mode)
+		info, err := w.Target.Describe(logical.Fields(w.Plan.Columns()), w.Mode)
 		if err != nil {
 			return "", err
 		}
-		root := plan.Optimize(w.Plan)
+		root := optimizer.Optimize(w.Plan)
 		if w.Target.Overwrite == nil {
 			fmt.Fprintf(&text, "INSERT INTO %s: %s, in %s mode\n", w.Target.Name, info.Description, w.Mode)
 		} else {
 			fmt.Fprintf(&text, "INSERT OVERWRITE %s: %s, replacing the partitions that get rows, or all if it has none\n", w.Target.Name, info.Description)
 		}
-		for line := range strings.Lines(plan.Explain(root, w.Mode, job.StateTTL)) {
+		for line := range strings.Lines(physical.Explain(root, w.Mode, job.StateTTL)) {
 			text.WriteString("  " + strings.TrimSuffix(line, "\n") + "\n")
 		}
 		if len(info.Key) > 0 {
 			fmt.Fprintf(&text, "  Each batch's changes are netted by (%s).\n", strings.Join(info.Key, ", "))
 		}
-		fmt.Fprintf(&text, "  Delivery: %s\n", delivery(info, plan.IsStreaming(root)))
+		fmt.Fprintf(&text, "  Delivery: %s\n", delivery(info, logical.IsStreaming(root)))
 		if target := w.Target.DeadLetter; target != nil {
 			if _, err := target.Describe(deadLetterFields, connector.Append); err != nil {
 				return "", err
 			}
 			fmt.Fprintf(&text, "  Rows that fail, or that the sink refuses, go to %s.\n", target.Name)
 		}
-		for _, table := range plan.Tables(root) {
+		for _, table := range logical.Tables(root) {
 			if target := table.DeadLetter; target != nil {
 				if _, err := target.Describe(deadLetterFields, connector.Append); err != nil {
 					return "", err

@@ -11,7 +11,8 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
@@ -28,9 +29,9 @@ type Graph struct {
 	sideOutputs []*sideOutput
 	statics     []*staticSide
 	lookups     []lookupTable
-	Shared      []*plan.Shared
-	views       map[*plan.Shared]*view
-	lineages    []*plan.Lineage
+	Shared      []*logical.Shared
+	views       map[*logical.Shared]*view
+	lineages    []*logical.Lineage
 	workers     []*worker
 	vertices    []*vertex
 	flow        *flow          // nil before the tasks are started
@@ -52,10 +53,10 @@ type write struct {
 	view         deploy.Field   // its definition, if it is one
 	feeds        []*write       // that read the view
 	readers      []string       // the names of the INSERTs that its rows reach
-	reach        int64          // see plan.Reach
+	reach        int64          // see physical.Reach
 	mode         connector.OutputMode
 	Sink         *Sink
-	deadLetter   *plan.DeadLetter // or nil
+	deadLetter   *logical.DeadLetter // or nil
 	trackers     []*tracker
 	stages       []*stage
 	aggregations []aggregation // those of the stages that are one
@@ -65,17 +66,17 @@ type write struct {
 }
 
 // newGraph makes the tasks of a job whose plans are ready to run. It does no I/O.
-func newGraph(job Job, analysed []plan.Node, shared []*plan.Shared) (*Graph, error) {
-	g := &Graph{Job: job.WithDefaults(), names: map[string]int{}, Shared: shared, views: map[*plan.Shared]*view{}, lineages: plan.NewLineages(analysed...)}
+func newGraph(job Job, analysed []logical.Node, shared []*logical.Shared) (*Graph, error) {
+	g := &Graph{Job: job.WithDefaults(), names: map[string]int{}, Shared: shared, views: map[*logical.Shared]*view{}, lineages: logical.NewLineages(analysed...)}
 	// The writes' own sinks come first, so that the commit sink is one of them.
 	for _, w := range job.Writes {
-		sink, err := g.sinkFor(w.Target, plan.Fields(w.Plan.Columns()), w.Mode)
+		sink, err := g.sinkFor(w.Target, logical.Fields(w.Plan.Columns()), w.Mode)
 		if err != nil {
 			return nil, err
 		}
 		name := g.uniqueName("write", sink.name)
 		g.writes = append(g.writes, &write{
-			Name: name, Key: name, readers: []string{name}, mode: w.Mode, Sink: sink, deadLetter: w.Target.DeadLetter, reach: plan.Reach(w.Plan, w.Mode),
+			Name: name, Key: name, readers: []string{name}, mode: w.Mode, Sink: sink, deadLetter: w.Target.DeadLetter, reach: physical.Reach(w.Plan, w.Mode),
 		})
 	}
 	if err := g.addRefusalOutputs(); err != nil {
@@ -86,7 +87,7 @@ func newGraph(job Job, analysed []plan.Node, shared []*plan.Shared) (*Graph, err
 		if err := c.compileRoot(); err != nil {
 			return nil, err
 		}
-		if plan.IsStreaming(c.root) {
+		if logical.IsStreaming(c.root) {
 			w.Insert = c.describeInsert(analysed[i])
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 )
 
@@ -27,13 +27,13 @@ type isolator struct {
 }
 
 // isolated returns what the rows of n are pushed into, with the start of an isolator if one belongs there.
-func (c *compiler) isolated(n plan.Node, out builder) (builder, error) {
+func (c *compiler) isolated(n logical.Node, out builder) (builder, error) {
 	origin := originOf(n)
 	if c.write.deadLetter == nil || origin == "" {
 		return out, nil
 	}
 	o, err := c.sideOutputAt(origin)
-	row := types.Struct(plan.Fields(n.Columns())...)
+	row := types.Struct(logical.Fields(n.Columns())...)
 	return func(t *task) operator.Output {
 		if t.isolator != nil { // n is a part of the step under it
 			return out(t)
@@ -52,29 +52,29 @@ func (c *compiler) sideOutputAt(origin string) (*sideOutput, error) {
 func isRowsFault(err error) bool { return fault.KindOf(err) == fault.KindData && !fault.MayPass(err) }
 
 // originOf names a node at which stateless steps begin, and is "" for a node that is such a step.
-func originOf(n plan.Node) string {
+func originOf(n logical.Node) string {
 	switch n := n.(type) {
-	case *plan.Filter, *plan.Project, *plan.Expand, *plan.Window, *plan.Generate, *plan.Watermark, *plan.Union, *plan.Values:
+	case *logical.Filter, *logical.Project, *logical.Expand, *logical.Window, *logical.Generate, *logical.Watermark, *logical.Union, *logical.Values:
 		return ""
-	case *plan.Scan:
+	case *logical.Scan:
 		return cmp.Or(n.Table.Name, n.Table.Info.Description)
-	case *plan.Join:
+	case *logical.Join:
 		if !n.OfStreams() {
 			return ""
 		}
 		return "join"
-	case *plan.Aggregate:
+	case *logical.Aggregate:
 		return "aggregate"
-	case *plan.Deduplicate:
+	case *logical.Deduplicate:
 		return "distinct"
-	case *plan.GroupState:
+	case *logical.GroupState:
 		return n.Function.Name
-	case *plan.Shared:
+	case *logical.Shared:
 		return "view"
-	case *plan.Lookup:
+	case *logical.Lookup:
 		return "lookup"
-	case *plan.Upsert:
-		return originOf(&plan.Scan{Table: plan.Tables(n)[0]})
+	case *logical.Upsert:
+		return originOf(&logical.Scan{Table: logical.Tables(n)[0]})
 	default:
 		return "ordering"
 	}

@@ -12,14 +12,14 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/fault/secret"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/state"
 )
 
 // Write is one INSERT: an analysed plan, and where its rows go.
 type Write struct {
-	Plan   plan.Node
-	Target plan.Target
+	Plan   logical.Node
+	Target logical.Target
 	Mode   connector.OutputMode
 	Pos    fault.Pos
 }
@@ -51,7 +51,7 @@ type Job struct {
 // NamedPlan is a table or a view.
 type NamedPlan struct {
 	Name string
-	Plan plan.Node
+	Plan logical.Node
 }
 
 const defaultMemory = 2 << 30

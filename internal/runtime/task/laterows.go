@@ -6,7 +6,8 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 )
 
 // lateColumns are what a stage's input carries after the operator's own columns: for each of sinks the row that it
@@ -28,16 +29,16 @@ func (c *compiler) withLateRows(f feed) (_ feed, late lateColumns, err error) {
 	if eventTimeAmong(f.carried) < 0 {
 		return f, late, nil
 	}
-	carry := func(node plan.Node, column *plan.Column) {
-		f.node, f.carried = node, append(slices.Clip(f.carried), plan.Named{Column: *column, Expr: column.Ref()})
+	carry := func(node logical.Node, column *logical.Column) {
+		f.node, f.carried = node, append(slices.Clip(f.carried), logical.Named{Column: *column, Expr: column.Ref()})
 	}
-	repeats := plan.RepeatsRows(f.node)
-	for _, table := range plan.Tables(f.node) {
+	repeats := physical.RepeatsRows(f.node)
+	for _, table := range logical.Tables(f.node) {
 		repeats = repeats || !table.Info.Static && c.scansOf(table) > 1
 		if table.LateRows == nil {
 			continue
 		}
-		node, row := plan.WithLateRows(f.node, table)
+		node, row := physical.WithLateRows(f.node, table)
 		if row == nil {
 			continue
 		}
@@ -48,16 +49,16 @@ func (c *compiler) withLateRows(f feed) (_ feed, late lateColumns, err error) {
 		carry(node, row)
 		late.sinks = append(late.sinks, sink)
 	}
-	if node, id := plan.WithRowIDs(f.node); repeats && id != nil {
+	if node, id := physical.WithRowIDs(f.node); repeats && id != nil {
 		carry(node, id)
 		late.hasID = true
 	}
 	return f, late, nil
 }
 
-func (g *Graph) scansOf(table *plan.Table) (scans int) {
+func (g *Graph) scansOf(table *logical.Table) (scans int) {
 	for _, w := range g.Writes {
-		scans += plan.ScansOf(w.Plan, table)
+		scans += logical.ScansOf(w.Plan, table)
 	}
 	return scans
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 )
 
 // CheckOverwrite refuses an overwrite from a stream.
@@ -12,7 +12,7 @@ func (w Write) CheckOverwrite() error {
 	if w.Target.Overwrite == nil {
 		return nil
 	}
-	for _, table := range plan.Tables(w.Plan) {
+	for _, table := range logical.Tables(w.Plan) {
 		if !table.Info.Static {
 			return fault.Script("UNSUPPORTED_FEATURE.OVERWRITE_FROM_STREAM", "an overwrite needs all its rows, and %s is a stream", table.Info.Description).
 				WithHint("Declare it with 'static' = 'true', to read what is there now. In a script, a Kafka table's ending option is enough. Or use INSERT INTO.")

@@ -10,7 +10,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/fault/secret"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 )
@@ -36,13 +36,13 @@ func (s *Sink) IsSink(salt, stored string) bool {
 
 // Locations has where the sources and sinks on servers are.
 type Locations struct {
-	Sources map[*plan.Table]connector.Location
+	Sources map[*logical.Table]connector.Location
 	Sinks   map[string]connector.Location // by id
 }
 
 // NewLocations returns no locations yet.
 func NewLocations() Locations {
-	return Locations{map[*plan.Table]connector.Location{}, map[string]connector.Location{}}
+	return Locations{map[*logical.Table]connector.Location{}, map[string]connector.Location{}}
 }
 
 func (l Locations) Topics() (all []string) {
@@ -97,19 +97,19 @@ func (l Locations) reads(s *Source, written *Sink) bool {
 
 // sinksOf returns the sinks that rows of a source may reach.
 func (g *Graph) sinksOf(s *Source) (reached []*Sink) {
-	targets := []*plan.Target{s.Table.LateRows}
+	targets := []*logical.Target{s.Table.LateRows}
 	if s.Table.DeadLetter != nil {
 		targets = append(targets, &s.Table.DeadLetter.Target)
 	}
 	for _, w := range g.Writes {
-		if slices.Contains(plan.Tables(w.Plan), s.Table) {
+		if slices.Contains(logical.Tables(w.Plan), s.Table) {
 			if targets = append(targets, &w.Target); w.Target.DeadLetter != nil {
 				targets = append(targets, &w.Target.DeadLetter.Target)
 			}
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(g.Sinks), func(written *Sink) bool {
-		return !slices.ContainsFunc(targets, func(t *plan.Target) bool { return t != nil && reflect.DeepEqual(t.Sink, written.target) })
+		return !slices.ContainsFunc(targets, func(t *logical.Target) bool { return t != nil && reflect.DeepEqual(t.Sink, written.target) })
 	})
 }
 
@@ -137,7 +137,7 @@ func (g *Graph) RefuseLoops(l Locations) error {
 	}
 	for _, s := range g.Sources {
 		if err := follow([]string{s.Name}, []*Source{s}); err != nil {
-			first := slices.IndexFunc(g.Writes, func(w Write) bool { return slices.Contains(plan.Tables(w.Plan), s.Table) })
+			first := slices.IndexFunc(g.Writes, func(w Write) bool { return slices.Contains(logical.Tables(w.Plan), s.Table) })
 			return g.Writes[first].Locate(err)
 		}
 	}
@@ -155,7 +155,7 @@ func (g *Graph) KeepCheckpointApart(checkpoint string) error {
 		return ok && !slices.ContainsFunc(names, func(name string) bool { return name[0] == '_' || name[0] == '.' })
 	}
 	for _, w := range g.Writes {
-		for _, table := range plan.Tables(w.Plan) {
+		for _, table := range logical.Tables(w.Plan) {
 			if table.Info.Folder != "" && isShownIn(table.Info.Folder) {
 				return among(table.Info.Description)
 			}

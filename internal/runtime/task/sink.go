@@ -15,7 +15,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 )
 
@@ -37,7 +37,7 @@ type Sink struct {
 	spoolPlace int
 }
 
-func (g *Graph) sinkFor(target plan.Target, fields []types.Field, mode connector.OutputMode) (*Sink, error) {
+func (g *Graph) sinkFor(target logical.Target, fields []types.Field, mode connector.OutputMode) (*Sink, error) {
 	s := &Sink{target: target.Sink, rowType: types.Struct(fields...), schema: types.ArrowSchema(fields), mode: mode, overwrite: target.Overwrite}
 	var err error
 	if s.Info, err = target.Describe(fields, mode); err != nil {
@@ -66,9 +66,9 @@ func (g *Graph) sinkFor(target plan.Target, fields []types.Field, mode connector
 	}
 	if s.Info.Ordered {
 		funnel := &stage{write: &write{}, newOperator: operator.NewFunnel, output: s.input, vertex: &s.vertex}
-		var columns []plan.Column
+		var columns []logical.Column
 		for _, field := range fields {
-			columns = append(columns, plan.Column{Type: field.Type})
+			columns = append(columns, logical.Column{Type: field.Type})
 		}
 		g.stages, s.input = append(g.stages, funnel), funnel.addInput(columns, lateColumns{}).newExchange
 	}

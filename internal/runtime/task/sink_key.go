@@ -5,7 +5,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/changelog"
 )
@@ -16,9 +16,9 @@ func (g *Graph) netByKey(s *Sink) {
 	if len(s.Info.Key) == 0 {
 		return
 	}
-	var columns []plan.Column
+	var columns []logical.Column
 	for _, field := range s.rowType.Fields {
-		columns = append(columns, plan.Column{ID: expr.NewColumnID(), Name: field.Name, Type: field.Type})
+		columns = append(columns, logical.Column{ID: expr.NewColumnID(), Name: field.Name, Type: field.Type})
 	}
 	row, keys := refs(columns), []*expr.Expr(nil)
 	for _, name := range s.Info.Key {
@@ -29,7 +29,7 @@ func (g *Graph) netByKey(s *Sink) {
 	in := netting.addInput(columns, lateColumns{})
 	g.stages = append(g.stages, netting)
 	s.input = func(t *task) operator.Output {
-		env := operator.Env{Input: plan.IDs(columns), Clock: &t.clock, Out: in.newExchange(t)}
+		env := operator.Env{Input: logical.IDs(columns), Clock: &t.clock, Out: in.newExchange(t)}
 		return operator.NewSelect(env, nil, slices.Concat(row, keys))
 	}
 }

@@ -13,14 +13,14 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
 // Source is a table that is read once for all its scans.
 type Source struct {
-	Table *plan.Table
+	Table *logical.Table
 	Name  string
 	Key   string // in the checkpoint: the name under which it was first read
 	scans []scan
@@ -42,11 +42,11 @@ type Source struct {
 }
 
 type scan struct {
-	*plan.Scan
+	*logical.Scan
 	output builder
 }
 
-func (g *Graph) sourceFor(table *plan.Table) *Source {
+func (g *Graph) sourceFor(table *logical.Table) *Source {
 	for _, s := range g.Sources {
 		if s.Table == table {
 			return s
@@ -57,7 +57,7 @@ func (g *Graph) sourceFor(table *plan.Table) *Source {
 	return g.Sources[len(g.Sources)-1]
 }
 
-func (s *Source) addScan(n *plan.Scan, output builder) {
+func (s *Source) addScan(n *logical.Scan, output builder) {
 	s.scans = append(s.scans, scan{n, output})
 	s.fields = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.fields, n.Fields))))
 	s.metadata = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.metadata, n.Metadata))))

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
@@ -34,12 +34,12 @@ type stage struct {
 type stageInput struct {
 	stage   *stage
 	right   bool
-	columns []plan.Column // the operator's, and then the late ones
+	columns []logical.Column // the operator's, and then the late ones
 	late    lateColumns
 	batches sync.Pool
 }
 
-func (s *stage) addInput(columns []plan.Column, late lateColumns) *stageInput {
+func (s *stage) addInput(columns []logical.Column, late lateColumns) *stageInput {
 	in, columnTypes := &stageInput{stage: s, right: len(s.inputs) > 0, columns: columns, late: late}, typesOf(refs(columns))
 	in.batches.New = func() any { return &shuffleBatch{input: in, rows: vec.NewBatch(columnTypes)} }
 	s.inputs = append(s.inputs, in)
@@ -47,7 +47,7 @@ func (s *stage) addInput(columns []plan.Column, late lateColumns) *stageInput {
 }
 
 // visible returns the columns that the operator gets.
-func (in *stageInput) visible() []plan.Column { return in.columns[:len(in.columns)-in.late.width()] }
+func (in *stageInput) visible() []logical.Column { return in.columns[:len(in.columns)-in.late.width()] }
 
 func (s *stage) makeShards(parallelism int, streaming bool) {
 	if !s.keyed {
@@ -63,9 +63,9 @@ func (s *stage) makeShards(parallelism int, streaming bool) {
 			sh.inbox[lane] = make(chan message, queueLength)
 		}
 		sh.init()
-		env := operator.Env{Input: plan.IDs(s.inputs[0].visible()), Clock: &sh.clock, Out: s.output(&sh.task), Late: sh.late}
+		env := operator.Env{Input: logical.IDs(s.inputs[0].visible()), Clock: &sh.clock, Out: s.output(&sh.task), Late: sh.late}
 		if len(s.inputs) > 1 {
-			env.Right = plan.IDs(s.inputs[1].visible())
+			env.Right = logical.IDs(s.inputs[1].visible())
 		}
 		if s.badPairs != nil {
 			env.BadPairs = s.badPairs(&sh.task)

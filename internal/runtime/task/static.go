@@ -13,7 +13,8 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/fault/secret"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/optimizer"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
@@ -32,12 +33,12 @@ func RunStaticAs(ctx context.Context, job Job, marker connector.Marker, unless f
 	defer func() { err = secret.MaskError(err) }()
 	defer fault.Recover(&err, "running the query")
 	for _, w := range job.Writes {
-		if plan.IsStreaming(w.Plan) {
+		if logical.IsStreaming(w.Plan) {
 			return fault.Script("", "the query reads a stream, and so has no final answer").
 				WithHint("Start it with batch.Start, or make its source static.")
 		}
 	}
-	g, err := Compile(ctx, job, plan.Sharing{})
+	g, err := Compile(ctx, job, optimizer.Sharing{})
 	if err != nil {
 		return err
 	}
@@ -117,7 +118,7 @@ func planAll(ctx context.Context, reader connector.Reader) (offsets.Step, error)
 func ReadMarkers(ctx context.Context, job Job) (_ []connector.Marker, err error) {
 	g, w := &Graph{Job: job.WithDefaults(), names: map[string]int{}}, job.Writes[0]
 	g.DryRun = true
-	s, err := g.sinkFor(w.Target, plan.Fields(w.Plan.Columns()), w.Mode)
+	s, err := g.sinkFor(w.Target, logical.Fields(w.Plan.Columns()), w.Mode)
 	if err == nil {
 		err = g.OpenSinks(ctx)
 	}

@@ -6,17 +6,17 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
 // scanOfValues makes constants a table like any other.
-func scanOfValues(n *plan.Values) *plan.Scan { return scanOfAll(values{n}, n.Output) }
+func scanOfValues(n *logical.Values) *logical.Scan { return scanOfAll(values{n}, n.Output) }
 
 // scanOfAll reads every column of one of the engine's own sources.
-func scanOfAll(source connector.Source, columns []plan.Column) *plan.Scan {
+func scanOfAll(source connector.Source, columns []logical.Column) *logical.Scan {
 	info, _ := source.Describe()
-	scan := &plan.Scan{Table: &plan.Table{Source: source, Info: info, Fields: plan.Fields(columns)}, Output: columns}
+	scan := &logical.Scan{Table: &logical.Table{Source: source, Info: info, Fields: logical.Fields(columns)}, Output: columns}
 	for i := range columns {
 		scan.Fields = append(scan.Fields, i)
 	}
@@ -24,7 +24,7 @@ func scanOfAll(source connector.Source, columns []plan.Column) *plan.Scan {
 }
 
 // values is a source, its reader, and its one split.
-type values struct{ *plan.Values }
+type values struct{ *logical.Values }
 
 func (values) Describe() (connector.SourceInfo, error) {
 	return connector.SourceInfo{Description: "values", Kind: "values", Static: true}, nil
@@ -46,7 +46,7 @@ func (v values) Read(_ context.Context, _ []offsets.Range, yield func(connector.
 }
 
 func (v values) Decode(_ context.Context, _ int, out connector.Collector) error {
-	schema := types.ArrowSchema(plan.Fields(v.Output))
+	schema := types.ArrowSchema(logical.Fields(v.Output))
 	for from := 0; from < v.Rows.Len; from += vec.ChunkRows {
 		if err := out.Collect(v.Rows.Slice(from, min(from+vec.ChunkRows, v.Rows.Len)).Record(schema)); err != nil {
 			return err

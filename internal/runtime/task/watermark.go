@@ -21,7 +21,7 @@ type tracker struct {
 	column   string
 	isSecret bool // the column's expression
 	delay    int64
-	reach    int64 // see plan.Reach
+	reach    int64 // see physical.Reach
 	sources  []*Source
 
 	mutex sync.Mutex

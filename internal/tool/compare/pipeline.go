@@ -11,8 +11,8 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/internal/tool/latency"
 	"github.com/mbatch-engine/mbatch/sinks"
@@ -37,24 +37,24 @@ func (j Job) pipeline(ctx context.Context, s *session.Session) (*pipeline, error
 	}
 	p := &pipeline{}
 	for _, statement := range statements {
-		if table, ok := statement.(*sql.CreateTable); ok {
+		if table, ok := statement.(*unresolved.CreateTable); ok {
 			j.detach(table)
 		}
 		result, err := s.Apply(ctx, statement)
 		if err != nil {
 			return nil, err
 		}
-		if result.Write != nil && plan.IsStreaming(result.Write.Plan) {
+		if result.Write != nil && logical.IsStreaming(result.Write.Plan) {
 			p.writes = append(p.writes, *result.Write)
 		}
 	}
 	if len(p.writes) == 0 {
 		return nil, fault.Script("", "%s has no INSERT INTO statement that reads a stream", j.ScriptName)
 	}
-	var streams []*plan.Table
+	var streams []*logical.Table
 	for i := range p.writes {
 		w := &p.writes[i]
-		for _, table := range plan.Tables(w.Plan) {
+		for _, table := range logical.Tables(w.Plan) {
 			table.DeadLetter, table.LateRows = nil, nil
 			if table.Info.Static || slices.Contains(streams, table) {
 				continue
@@ -82,22 +82,22 @@ func topicAt(topics []string, i int) string {
 }
 
 // detach takes from a Kafka table all that ties it to its own cluster and format, unless it is static.
-func (j Job) detach(table *sql.CreateTable) {
+func (j Job) detach(table *unresolved.CreateTable) {
 	has := func(key, value string) bool {
-		return slices.ContainsFunc(table.Options, func(o sql.Option) bool {
+		return slices.ContainsFunc(table.Options, func(o unresolved.Option) bool {
 			return strings.EqualFold(o.Key, key) && strings.EqualFold(o.Value, value)
 		})
 	}
 	if !has("connector", "kafka") || has("static", "true") {
 		return
 	}
-	table.Options = slices.DeleteFunc(table.Options, func(o sql.Option) bool {
+	table.Options = slices.DeleteFunc(table.Options, func(o unresolved.Option) bool {
 		return !slices.ContainsFunc(keptOptions, func(key string) bool { return strings.EqualFold(key, o.Key) })
 	})
 	given := maps.Clone(j.Kafka)
 	given["subscribe"], given["topic"] = "scratch", "scratch"
 	for key, value := range given {
-		table.Options = append(table.Options, sql.Option{At: table.At, Key: key, Value: value})
+		table.Options = append(table.Options, unresolved.Option{At: table.At, Key: key, Value: value})
 	}
 }
 
@@ -111,13 +111,13 @@ func (j Job) redirect(p *pipeline, w *task.Write, topic string) error {
 		sink.Options["markerTopic"] = j.Topics.Spare
 	}
 	if w.Mode == connector.Changelog && len(sink.PrimaryKey) == 0 {
-		sink.PrimaryKey = types.Names(plan.Fields(w.Plan.Columns()))
+		sink.PrimaryKey = types.Names(logical.Fields(w.Plan.Columns()))
 	}
-	carried := plan.Carry(w.Plan, latency.Field)
+	carried := carry(w.Plan, latency.Field)
 	if carried.Node == nil {
 		return fault.Script("", "the rows of this query cannot be traced to their records, as those of a group-state function cannot")
 	}
-	w.Plan, w.Target = carried.Node, plan.Target{Name: w.Target.Name, Sink: sink}
+	w.Plan, w.Target = carried.Node, logical.Target{Name: w.Target.Name, Sink: sink}
 	p.summarizes = p.summarizes || carried.Summarizes
 	return nil
 }

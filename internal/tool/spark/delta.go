@@ -3,7 +3,7 @@ package spark
 import (
 	"strings"
 
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 )
 
 var deltaSinkOptions = strings.Fields("mergeSchema compression targetFileSize autoCompact autoCompact.minNumFiles")
@@ -27,7 +27,7 @@ func (d *declaration) deltaProperties() (names []string) {
 	return names
 }
 
-func (d *declaration) deltaSource(*plan.Table) reading {
+func (d *declaration) deltaSource(*logical.Table) reading {
 	settings := dict{}
 	if d.pass(settings, "versionAsOf"); len(settings) == 0 {
 		d.note(d.Pos, "Spark reads the newest version of %s for each batch, where mbatch keeps the one that it began with", d.Name)

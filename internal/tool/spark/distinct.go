@@ -7,7 +7,8 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // distinctOn lifts a SELECT DISTINCT ON out of its query, since Spark has it only for DataFrames, and returns the name of its view.
@@ -41,19 +42,19 @@ func (p printer) distinctOn(s *sql.Select) string {
 type deduplication struct {
 	printer
 	inner   sql.Select
-	outputs []plan.Column // before any is added
+	outputs []logical.Column // before any is added
 	hidden  []string
 }
 
-func (d *deduplication) hide(value sql.Expr) string {
+func (d *deduplication) hide(value unresolved.Expr) string {
 	name := fmt.Sprint("_distinct_", len(d.hidden)+1)
-	d.hidden, d.inner.Items = append(d.hidden, name), append(d.inner.Items, &sql.Alias{Value: value, Names: []string{name}})
+	d.hidden, d.inner.Items = append(d.hidden, name), append(d.inner.Items, &unresolved.Alias{Value: value, Names: []string{name}})
 	return name
 }
 
 // key returns the column that holds a key. It is one that is selected where that can be, since Spark allows one event time only.
-func (d *deduplication) key(key sql.Expr) string {
-	name, plain := key.(*sql.Name)
+func (d *deduplication) key(key unresolved.Expr) string {
+	name, plain := key.(*unresolved.Name)
 	if !plain {
 		return d.hide(key)
 	}
@@ -71,26 +72,26 @@ func (d *deduplication) key(key sql.Expr) string {
 }
 
 // selectedAs returns the name under which a column is in the select list, or "".
-func (d *deduplication) selectedAs(key *sql.Name) string {
+func (d *deduplication) selectedAs(key *unresolved.Name) string {
 	last := key.Parts[len(key.Parts)-1]
-	if _, err := d.columnsOf(&sql.Select{Items: []sql.Expr{key}, From: d.inner.From}); err != nil && len(key.Parts) == 1 {
+	if _, err := d.columnsOf(&sql.Select{Items: []unresolved.Expr{key}, From: d.inner.From}); err != nil && len(key.Parts) == 1 {
 		return last // it is not a column of the input, so it is an alias
 	}
 	column := d.unqualified(key.Parts)
 	for _, item := range d.inner.Items {
 		switch item := item.(type) {
-		case *sql.Alias:
-			if name, ok := item.Value.(*sql.Name); ok && d.isSame(name, key) {
+		case *unresolved.Alias:
+			if name, ok := item.Value.(*unresolved.Name); ok && d.isSame(name, key) {
 				return item.Names[0]
 			}
-		case *sql.Name:
+		case *unresolved.Name:
 			if d.isSame(item, key) {
 				return last
 			}
-		case *sql.Star:
+		case *unresolved.Star:
 			covers := item.Qualifier == nil || len(d.unqualified(append(slices.Clone(item.Qualifier), last))) == 1 &&
-				d.isSame(&sql.Name{Parts: []string{item.Qualifier[0], last}}, key)
-			if len(column) == 1 && covers && !slices.ContainsFunc(item.Except, func(name *sql.Name) bool { return d.isSame(name, key) }) {
+				d.isSame(&unresolved.Name{Parts: []string{item.Qualifier[0], last}}, key)
+			if len(column) == 1 && covers && !slices.ContainsFunc(item.Except, func(name *unresolved.Name) bool { return d.isSame(name, key) }) {
 				return last
 			}
 		}
@@ -106,20 +107,20 @@ func (d *deduplication) unqualified(parts []string) []string {
 }
 
 // isSame reports whether two names read one column. A name with no table is that of one column only, or it would be ambiguous.
-func (d *deduplication) isSame(a, b *sql.Name) bool {
+func (d *deduplication) isSame(a, b *unresolved.Name) bool {
 	if len(a.Parts) == len(b.Parts) {
 		return slices.EqualFunc(a.Parts, b.Parts, strings.EqualFold)
 	}
-	_, err := d.columnsOf(&sql.Select{Items: []sql.Expr{a, b}, From: d.inner.From})
+	_, err := d.columnsOf(&sql.Select{Items: []unresolved.Expr{a, b}, From: d.inner.From})
 	return err == nil && slices.EqualFunc(d.unqualified(a.Parts), d.unqualified(b.Parts), strings.EqualFold)
 }
 
 // keepEventTime returns the column of the event time, or "". It selects the input's if nothing else does,
 // since that decides which rows are late and when keys go.
 func (d *deduplication) keepEventTime() string {
-	eventTimeOf := func(r sql.Relation) string {
+	eventTimeOf := func(r unresolved.Relation) string {
 		columns, _ := d.columnsOf(r)
-		if at := slices.IndexFunc(columns, func(column plan.Column) bool { return column.EventTime }); at >= 0 {
+		if at := slices.IndexFunc(columns, func(column logical.Column) bool { return column.EventTime }); at >= 0 {
 			return columns[at].Name
 		}
 		return ""
@@ -131,7 +132,7 @@ func (d *deduplication) keepEventTime() string {
 	if input == "" {
 		return ""
 	}
-	hidden := d.hide(&sql.Name{Parts: []string{input}})
+	hidden := d.hide(&unresolved.Name{Parts: []string{input}})
 	if _, err := d.columnsOf(&d.inner); err != nil {
 		d.refuse(d.inner.Pos, "a job cannot tell which column is the event time of this DISTINCT ON").WithHint("Select it.")
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // How tightly an expression holds together, from the loosest. An operand that is looser than its place takes parentheses.
@@ -94,11 +94,13 @@ func escaped(text string) string {
 	return out.String()
 }
 
-func (p printer) expr(e sql.Expr) string { return p.operand(e, anyLevel) }
+func (p printer) expr(e unresolved.Expr) string { return p.operand(e, anyLevel) }
 
-func (p printer) exprs(list []sql.Expr) string { return strings.Join(mapped(list, p.expr), ", ") }
+func (p printer) exprs(list []unresolved.Expr) string {
+	return strings.Join(mapped(list, p.expr), ", ")
+}
 
-func (p printer) operand(e sql.Expr, place int) string {
+func (p printer) operand(e unresolved.Expr, place int) string {
 	text, level := p.leveled(e)
 	if level < place {
 		return "(" + text + ")"
@@ -106,30 +108,30 @@ func (p printer) operand(e sql.Expr, place int) string {
 	return text
 }
 
-func (p printer) leveled(e sql.Expr) (string, int) {
+func (p printer) leveled(e unresolved.Expr) (string, int) {
 	switch e := e.(type) {
-	case *sql.Constant:
+	case *unresolved.Constant:
 		return signed(p.constant(e))
-	case *sql.Literal:
+	case *unresolved.Literal:
 		return signed(literal(e))
-	case *sql.Name:
+	case *unresolved.Name:
 		return p.names(p.requalified(e.Parts), "."), primaryLevel
-	case *sql.Star:
+	case *unresolved.Star:
 		return p.star(e), primaryLevel
-	case *sql.Call:
+	case *unresolved.Call:
 		return p.call(e)
-	case *sql.Cast:
+	case *unresolved.Cast:
 		return when(e.Try, "TRY_") + "CAST(" + p.expr(e.Value) + " AS " + p.typeName(e.Type) + ")", primaryLevel
-	case *sql.Field:
-		if _, plain := e.Value.(*sql.Name); plain {
+	case *unresolved.Field:
+		if _, plain := e.Value.(*unresolved.Name); plain {
 			return "(" + p.expr(e.Value) + ")." + p.name(e.Name), primaryLevel
 		}
 		return p.operand(e.Value, primaryLevel) + "." + p.name(e.Name), primaryLevel
-	case *sql.Lambda:
+	case *unresolved.Lambda:
 		return p.nameList(e.Params) + " -> " + p.expr(e.Body), anyLevel
-	case *sql.Alias:
+	case *unresolved.Alias:
 		return p.expr(e.Value) + " AS " + p.nameList(e.Names), anyLevel
-	case *sql.Subquery:
+	case *unresolved.Subquery:
 		return p.subquery(e, "")
 	default:
 		p.refuse(e.Position(), "this expression has no counterpart in Spark")
@@ -159,7 +161,7 @@ func (p printer) nameList(names []string) string {
 	return "(" + p.names(names, ", ") + ")"
 }
 
-func (p printer) constant(c *sql.Constant) string {
+func (p printer) constant(c *unresolved.Constant) string {
 	switch value := c.Value.(type) {
 	case nil:
 		return "NULL"
@@ -186,20 +188,20 @@ func (p printer) constant(c *sql.Constant) string {
 
 var amountAndUnit = regexp.MustCompile(`^(\d+) ([A-Z]+)$`)
 
-func literal(l *sql.Literal) string {
+func literal(l *unresolved.Literal) string {
 	switch {
-	case l.Kind == sql.Decimal:
+	case l.Kind == unresolved.Decimal:
 		return l.Text + when(!strings.Contains(l.Text, ".") || strings.Contains(l.Text, "E"), "BD")
 	case l.Interval != nil:
 		return "INTERVAL " + sqlString(l.Text) + strings.TrimPrefix(l.Interval.SQL(), "INTERVAL")
-	case l.Kind == sql.Interval && amountAndUnit.MatchString(l.Text):
+	case l.Kind == unresolved.Interval && amountAndUnit.MatchString(l.Text):
 		return "INTERVAL " + l.Text
 	default:
 		return string(l.Kind) + " " + sqlString(l.Text)
 	}
 }
 
-func (p printer) star(star *sql.Star) string {
+func (p printer) star(star *unresolved.Star) string {
 	text := "*"
 	if len(star.Qualifier) > 0 {
 		if _, merged := p.qualifiers[strings.ToLower(star.Qualifier[0])]; merged && len(star.Qualifier) == 1 {
@@ -208,12 +210,12 @@ func (p printer) star(star *sql.Star) string {
 		text = p.names(p.requalified(star.Qualifier), ".") + ".*"
 	}
 	if star.Except != nil {
-		text += " EXCEPT (" + strings.Join(mapped(star.Except, func(name *sql.Name) string { return p.expr(name) }), ", ") + ")"
+		text += " EXCEPT (" + strings.Join(mapped(star.Except, func(name *unresolved.Name) string { return p.expr(name) }), ", ") + ")"
 	}
 	return text
 }
 
-func (p printer) subquery(s *sql.Subquery, not string) (string, int) {
+func (p printer) subquery(s *unresolved.Subquery, not string) (string, int) {
 	p.inSubquery = true
 	query := parenthesized(p.query(s.Query))
 	switch {
@@ -226,7 +228,7 @@ func (p printer) subquery(s *sql.Subquery, not string) (string, int) {
 	}
 }
 
-func (p printer) call(c *sql.Call) (string, int) {
+func (p printer) call(c *unresolved.Call) (string, int) {
 	if p.session.IsRegistered(c.Name) {
 		p.refuse(c.Pos, "%s is written in Go, which Spark cannot run", c.Name)
 	}
@@ -245,7 +247,7 @@ func (p printer) call(c *sql.Call) (string, int) {
 	case c.Name == "not" && len(c.Args) == 1:
 		return p.negation(c.Args[0])
 	case signs[c.Name] != "" && len(c.Args) == 1:
-		if _, plain := c.Args[0].(*sql.Name); plain {
+		if _, plain := c.Args[0].(*unresolved.Name); plain {
 			return signs[c.Name] + p.expr(c.Args[0]), signLevel
 		}
 		return signs[c.Name] + "(" + p.expr(c.Args[0]) + ")", signLevel // a sign would join a number, and change its type
@@ -258,11 +260,11 @@ func (p printer) call(c *sql.Call) (string, int) {
 	}
 }
 
-func (p printer) negation(e sql.Expr) (string, int) {
-	if subquery, ok := e.(*sql.Subquery); ok && subquery.In != nil {
+func (p printer) negation(e unresolved.Expr) (string, int) {
+	if subquery, ok := e.(*unresolved.Subquery); ok && subquery.In != nil {
 		return p.subquery(subquery, " NOT")
 	}
-	if c, ok := e.(*sql.Call); ok && c.Name != "isnull" && c.Name != "isnotnull" {
+	if c, ok := e.(*unresolved.Call); ok && c.Name != "isnull" && c.Name != "isnotnull" {
 		if text, ok := p.predicate(c, " NOT"); ok {
 			return text, predicateLevel
 		}
@@ -271,7 +273,7 @@ func (p printer) negation(e sql.Expr) (string, int) {
 }
 
 // predicate spells the calls that are written as keywords after their first argument.
-func (p printer) predicate(c *sql.Call, not string) (string, bool) {
+func (p printer) predicate(c *unresolved.Call, not string) (string, bool) {
 	arg := func(i int) string { return p.operand(c.Args[i], bitLevel) }
 	switch count := len(c.Args); {
 	case p.session.IsRegistered(c.Name):
@@ -289,7 +291,7 @@ func (p printer) predicate(c *sql.Call, not string) (string, bool) {
 	return "", false
 }
 
-func (p printer) caseExpr(args []sql.Expr) string {
+func (p printer) caseExpr(args []unresolved.Expr) string {
 	text := "CASE"
 	for ; len(args) > 1; args = args[2:] {
 		text += " WHEN " + p.expr(args[0]) + " THEN " + p.expr(args[1])
@@ -300,13 +302,13 @@ func (p printer) caseExpr(args []sql.Expr) string {
 	return text + " END"
 }
 
-func (p printer) function(c *sql.Call) string {
+func (p printer) function(c *unresolved.Call) string {
 	name, args := c.Name, mapped(c.Args, p.expr)
 	if name == "proctime" {
 		name = "current_timestamp"
 	}
 	if (name == "timestampadd" || name == "timestampdiff" || name == "timediff") && len(args) == 3 {
-		if unit, ok := c.Args[0].(*sql.Constant); ok {
+		if unit, ok := c.Args[0].(*unresolved.Constant); ok {
 			args[0] = p.name(fmt.Sprint(unit.Value))
 		}
 	}
@@ -323,7 +325,7 @@ func (p printer) function(c *sql.Call) string {
 	return text
 }
 
-func (p printer) over(over *sql.Over) string {
+func (p printer) over(over *unresolved.Over) string {
 	if over.Name != "" {
 		return p.name(over.Name)
 	}
@@ -335,7 +337,7 @@ func (p printer) over(over *sql.Over) string {
 	return "(" + strings.TrimPrefix(text, " ") + ")"
 }
 
-func (p printer) bound(bound sql.Bound) string {
+func (p printer) bound(bound unresolved.Bound) string {
 	direction := when(bound.Direction < 0, " PRECEDING") + when(bound.Direction > 0, " FOLLOWING")
 	switch {
 	case bound.Direction == 0:
@@ -347,8 +349,8 @@ func (p printer) bound(bound sql.Bound) string {
 	}
 }
 
-func (p printer) sortItems(items []sql.SortItem) string {
-	return strings.Join(mapped(items, func(item sql.SortItem) string {
+func (p printer) sortItems(items []unresolved.SortItem) string {
+	return strings.Join(mapped(items, func(item unresolved.SortItem) string {
 		return p.expr(item.Value) + when(item.Descending, " DESC") +
 			when(item.Descending && item.NullsFirst, " NULLS FIRST") + when(!item.Descending && !item.NullsFirst, " NULLS LAST")
 	}), ", ")

@@ -9,7 +9,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 )
 
 var (
@@ -52,7 +52,7 @@ func (t *translator) folder(path, python string, pos fault.Pos) string {
 	}
 }
 
-func (d *declaration) fileSource(table *plan.Table) reading {
+func (d *declaration) fileSource(table *logical.Table) reading {
 	d.use("file_source")
 	format, path := d.choice("format", ""), d.take("path")
 	d.folder(path.Value, "", path.Pos)

@@ -9,47 +9,48 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // generatorOf returns the table function that r is, if it is one that makes rows of each row.
-func generatorOf(r sql.Relation) (*sql.TableFunction, *sql.Aliased) {
-	alias, aliased := r.(*sql.Aliased)
+func generatorOf(r unresolved.Relation) (*unresolved.TableFunction, *unresolved.Aliased) {
+	alias, aliased := r.(*unresolved.Aliased)
 	if !aliased {
-		alias = &sql.Aliased{Input: r}
+		alias = &unresolved.Aliased{Input: r}
 	}
-	if function, ok := alias.Input.(*sql.TableFunction); ok && function.Call.Name != "range" {
+	if function, ok := alias.Input.(*unresolved.TableFunction); ok && function.Call.Name != "range" {
 		return function, alias
 	}
 	return nil, nil
 }
 
 // lateralView spells a join with a table function. Spark's own LATERAL joins would aggregate the stream to their left.
-func (p printer) lateralView(left source, join *sql.Join, function *sql.TableFunction, alias *sql.Aliased) source {
-	var matching sql.Expr
-	if always, ok := join.On.(*sql.Constant); join.On != nil && (!ok || always.Value != true) {
-		if matching = join.On; join.Kind == sql.InnerJoin {
+func (p printer) lateralView(left source, join *unresolved.Join, function *unresolved.TableFunction, alias *unresolved.Aliased) source {
+	var matching unresolved.Expr
+	if always, ok := join.On.(*unresolved.Constant); join.On != nil && (!ok || always.Value != true) {
+		if matching = join.On; join.Kind == unresolved.InnerJoin {
 			matching, left.conditions = nil, append(left.conditions, join.On)
 		}
 	}
 	call, columns := p.generator(join.Left, function, alias, matching)
-	left.text += "\nLATERAL VIEW " + when(join.Kind == sql.LeftJoin, "OUTER ") + call + " " + p.name(cmp.Or(alias.Name, "generated")) +
+	left.text += "\nLATERAL VIEW " + when(join.Kind == unresolved.LeftJoin, "OUTER ") + call + " " + p.name(cmp.Or(alias.Name, "generated")) +
 		" AS " + p.names(columns, ", ")
 	left.generates = true
 	return left
 }
 
 // generator returns the call in Spark of a table function that reads left, if that is not nil, and the names of its columns.
-func (p printer) generator(left sql.Relation, function *sql.TableFunction, alias *sql.Aliased, matching sql.Expr) (string, []string) {
+func (p printer) generator(left unresolved.Relation, function *unresolved.TableFunction, alias *unresolved.Aliased, matching unresolved.Expr) (string, []string) {
 	c := function.Call
 	if p.session.IsRegistered(c.Name) {
 		p.refuse(c.Pos, "%s is written in Go, which Spark cannot run", c.Name)
 		return c.Name, nil
 	}
-	var joined sql.Relation = alias
-	var before []plan.Column
+	var joined unresolved.Relation = alias
+	var before []logical.Column
 	if left != nil {
-		joined = &sql.Join{Kind: sql.InnerJoin, Left: left, Right: alias, Lateral: true}
+		joined = &unresolved.Join{Kind: unresolved.InnerJoin, Left: left, Right: alias, Lateral: true}
 		before, _ = p.columnsOf(left) // what fails here fails below too
 	}
 	after, err := p.columnsOf(joined)
@@ -59,12 +60,12 @@ func (p printer) generator(left sql.Relation, function *sql.TableFunction, alias
 			WithHint("Join it in the outer query, or use a function of arrays such as exists or filter.")
 		return c.Name, nil
 	}
-	names := types.Names(plan.Fields(after[len(before):]))
+	names := types.Names(logical.Fields(after[len(before):]))
 	return p.generatorCall(c, arguments[0].Type, names, function.Ordinality, matching, alias.Name), names
 }
 
 // generatorCall spells a generator whose first argument has the given type.
-func (p printer) generatorCall(c *sql.Call, argument *types.Type, names []string, ordinality bool, matching sql.Expr, alias string) string {
+func (p printer) generatorCall(c *unresolved.Call, argument *types.Type, names []string, ordinality bool, matching unresolved.Expr, alias string) string {
 	name, outer := strings.CutSuffix(c.Name, "_outer")
 	rows, values := p.exprs(c.Args), len(names)
 	if ordinality {
@@ -92,10 +93,10 @@ func (p printer) generatorCall(c *sql.Call, argument *types.Type, names []string
 }
 
 // unnamed spells an array so that arrays_zip names its field by its place.
-func (p printer) unnamed(array sql.Expr) string { return "coalesce(" + p.expr(array) + ")" }
+func (p printer) unnamed(array unresolved.Expr) string { return "coalesce(" + p.expr(array) + ")" }
 
 // numbered returns an array of structs that have what a generator makes of rows, and then a count from 1.
-func (p printer) numbered(c *sql.Call, generator, rows string, argument *types.Type) string {
+func (p printer) numbered(c *unresolved.Call, generator, rows string, argument *types.Type) string {
 	fields := []string{"_row"}
 	switch {
 	case generator == "explode" && argument.Kind == types.KindMap:
@@ -114,12 +115,12 @@ func (p printer) numbered(c *sql.Call, generator, rows string, argument *types.T
 }
 
 // selectItem spells an item of s, where UNNEST has to become the generator that fits its argument.
-func (p printer) selectItem(s *sql.Select, item sql.Expr) string {
+func (p printer) selectItem(s *sql.Select, item unresolved.Expr) string {
 	value, names := item, []string(nil)
-	if alias, ok := item.(*sql.Alias); ok {
+	if alias, ok := item.(*unresolved.Alias); ok {
 		value, names = alias.Value, alias.Names
 	}
-	c, ok := value.(*sql.Call)
+	c, ok := value.(*unresolved.Call)
 	if !ok || c.Name != "unnest" || len(c.Args) == 0 || p.session.IsRegistered(c.Name) {
 		return p.expr(item)
 	}
@@ -134,13 +135,13 @@ func (p printer) selectItem(s *sql.Select, item sql.Expr) string {
 }
 
 // joinable returns a FROM clause as one side of a join. A LATERAL VIEW has to go into a subquery, which merges its tables.
-func (p *printer) joinable(r sql.Relation, from source) string {
+func (p *printer) joinable(r unresolved.Relation, from source) string {
 	if !from.generates {
 		return from.text
 	}
 	columns, _ := p.columnsOf(r)
 	for i, column := range columns {
-		if types.IndexOf(plan.Fields(columns), column.Name) < i {
+		if types.IndexOf(logical.Fields(columns), column.Name) < i {
 			p.refuse(r.Position(), "a job cannot have a join after this table function, as two columns before it are named %s", column.Name).
 				WithHint("Put the table function in a view that gives them different names.")
 		}
@@ -153,13 +154,13 @@ func (p *printer) joinable(r sql.Relation, from source) string {
 }
 
 // tablesOf returns the names that qualify the columns of a FROM clause.
-func tablesOf(r sql.Relation) []string {
+func tablesOf(r unresolved.Relation) []string {
 	switch r := r.(type) {
-	case *sql.Join:
+	case *unresolved.Join:
 		return append(tablesOf(r.Left), tablesOf(r.Right)...)
-	case *sql.Aliased:
+	case *unresolved.Aliased:
 		return []string{r.Name}
-	case *sql.Table:
+	case *unresolved.Table:
 		return []string{r.Name[strings.LastIndexByte(r.Name, '.')+1:]}
 	default:
 		return nil

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/stream"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/storage"
@@ -20,7 +20,7 @@ func (j *Job) obstacleToMoving() string {
 		if in.stateful {
 			return "the state of INSERT INTO " + in.Target.Name + " cannot move"
 		}
-		for _, table := range plan.Tables(in.Plan) {
+		for _, table := range logical.Tables(in.Plan) {
 			if !table.Info.Static && table.Info.Kind != "kafka" {
 				return "only Kafka's offsets can move, and " + table.Name + " is not read from Kafka"
 			}

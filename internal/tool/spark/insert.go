@@ -9,7 +9,9 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/optimizer"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
@@ -20,7 +22,7 @@ type insert struct {
 	stateful bool
 }
 
-func (t *translator) insert(statement *sql.Insert, write task.Write) error {
+func (t *translator) insert(statement *unresolved.Insert, write task.Write) error {
 	if _, err := task.Explain(t.session.Job(write)); err != nil { // which makes all of mbatch's own checks
 		return err
 	}
@@ -32,12 +34,12 @@ func (t *translator) insert(statement *sql.Insert, write task.Write) error {
 	s := t.newStep(func() string {
 		t.checkStatement(statement, write)
 		rows := t.frame(statement.Query, nil)
-		in.stateful = t.checkPlan(plan.Optimize(write.Plan), write)
+		in.stateful = t.checkPlan(optimizer.Optimize(write.Plan), write)
 		if in.sink = t.sink(statement, write); in.sink == nil {
 			return ""
 		}
 		t.checkSharing(in)
-		rows = t.fit(rows, statement, plan.Fields(query.Node.Columns()), in)
+		rows = t.fit(rows, statement, logical.Fields(query.Node.Columns()), in)
 		arguments := []string{pyString(in.sink.name), rows.String()}
 		if in.stateful {
 			arguments = append(arguments, "mode="+pyString(string(write.Mode)), "stateful=True")
@@ -53,18 +55,18 @@ func (t *translator) insert(statement *sql.Insert, write task.Write) error {
 	return nil
 }
 
-func (t *translator) checkStatement(statement *sql.Insert, write task.Write) {
+func (t *translator) checkStatement(statement *unresolved.Insert, write task.Write) {
 	if statement.Overwrite {
 		t.refuse(statement.Pos, "a job has no INSERT OVERWRITE").WithHint("Run it on mbatch.")
-	} else if !plan.IsStreaming(write.Plan) {
+	} else if !logical.IsStreaming(write.Plan) {
 		t.refuse(statement.Pos, "a job runs only streams, and this INSERT reads none").WithHint("Run it on mbatch, in a script of its own.")
 	} else if hasPartitionValues(statement) {
 		t.refuse(statement.Pos, "a job takes no values from a PARTITION clause").WithHint("Select them in the query.")
 	}
 }
 
-func hasPartitionValues(statement *sql.Insert) bool {
-	return slices.ContainsFunc(statement.Partition, func(item sql.PartitionValue) bool { return item.Value != nil })
+func hasPartitionValues(statement *unresolved.Insert) bool {
+	return slices.ContainsFunc(statement.Partition, func(item unresolved.PartitionValue) bool { return item.Value != nil })
 }
 
 // checkSharing refuses two queries of Spark that would each keep the marker of one sink.
@@ -76,11 +78,11 @@ func (t *translator) checkSharing(in *insert) {
 }
 
 // fit gives the rows of a query, which have the columns given, the names and types of the sink's.
-func (t *translator) fit(rows chain, statement *sql.Insert, given []types.Field, in *insert) chain {
+func (t *translator) fit(rows chain, statement *unresolved.Insert, given []types.Field, in *insert) chain {
 	if hasPartitionValues(statement) { // it is refused, and its query has fewer columns than the sink
 		return rows
 	}
-	wanted, names := plan.Fields(in.Plan.Columns()), statement.Columns
+	wanted, names := logical.Fields(in.Plan.Columns()), statement.Columns
 	if names == nil && statement.ByName {
 		names = types.Names(given)
 	} else if names == nil {
@@ -110,11 +112,11 @@ func (t *translator) fit(rows chain, statement *sql.Insert, given []types.Field,
 }
 
 // namesEveryColumn reports whether it is plain to see that Spark gives the columns of a query the names that mbatch does.
-func namesEveryColumn(query sql.Relation) bool {
+func namesEveryColumn(query unresolved.Relation) bool {
 	s, ok := clausesOf(query).Body.(*sql.Select)
-	return ok && !slices.ContainsFunc(s.Items, func(item sql.Expr) bool {
+	return ok && !slices.ContainsFunc(s.Items, func(item unresolved.Expr) bool {
 		switch item.(type) {
-		case *sql.Alias, *sql.Name:
+		case *unresolved.Alias, *unresolved.Name:
 			return false
 		default:
 			return true
@@ -131,23 +133,23 @@ func (t *translator) selectExpr(items []string) string {
 }
 
 // checkPlan refuses the steps that Spark cannot stream, and reports whether any keeps state.
-func (t *translator) checkPlan(n plan.Node, write task.Write) (stateful bool) {
-	if !plan.IsStreaming(n) {
+func (t *translator) checkPlan(n logical.Node, write task.Write) (stateful bool) {
+	if !logical.IsStreaming(n) {
 		return false
 	}
 	switch n := n.(type) {
-	case *plan.Scan, *plan.Filter, *plan.Project, *plan.Watermark, *plan.Window, *plan.Expand, *plan.Generate, *plan.Union, *plan.Sort:
-	case *plan.Lookup, *plan.GroupState, *plan.Upsert: // refused where the script names them
-	case *plan.Deduplicate, *plan.Limit:
+	case *logical.Scan, *logical.Filter, *logical.Project, *logical.Watermark, *logical.Window, *logical.Expand, *logical.Generate, *logical.Union, *logical.Sort:
+	case *logical.Lookup, *logical.GroupState, *logical.Upsert: // refused where the script names them
+	case *logical.Deduplicate, *logical.Limit:
 		stateful = true
-	case *plan.Aggregate:
+	case *logical.Aggregate:
 		stateful = true
 		t.checkAggregate(n, write)
-	case *plan.Join:
+	case *logical.Join:
 		if stateful = n.OfStreams(); stateful && n.Temporal == nil && write.Mode != connector.Changelog {
 			t.checkJoin(n, write)
 		}
-	case *plan.Over:
+	case *logical.Over:
 		t.refuse(write.Pos, "Spark has no function with OVER on a stream").WithHint("Group by a window of the event time.")
 	default:
 		t.refuse(write.Pos, "a step of this query has no counterpart in Spark")
@@ -158,7 +160,7 @@ func (t *translator) checkPlan(n plan.Node, write task.Write) (stateful bool) {
 	return stateful
 }
 
-func (t *translator) checkAggregate(n *plan.Aggregate, write task.Write) {
+func (t *translator) checkAggregate(n *logical.Aggregate, write task.Write) {
 	for _, call := range n.Calls {
 		if call.Call.Distinct {
 			t.refuse(call.Call.Pos, "Spark has no DISTINCT aggregate on a stream").
@@ -173,7 +175,7 @@ func (t *translator) checkAggregate(n *plan.Aggregate, write task.Write) {
 	}
 }
 
-func (t *translator) checkJoin(n *plan.Join, write task.Write) {
+func (t *translator) checkJoin(n *logical.Join, write task.Write) {
 	var pos fault.Pos
 	if n.Condition != nil {
 		pos = n.Condition.Pos
@@ -181,14 +183,14 @@ func (t *translator) checkJoin(n *plan.Join, write task.Write) {
 	switch parts := n.Parts(write.Mode); {
 	case write.Mode != connector.Append:
 		t.refuse(pos, "Spark joins two streams only in the output mode 'append'")
-	case !n.Kind.Pairs() && n.Kind != plan.SemiJoin:
+	case !n.Kind.Pairs() && n.Kind != logical.SemiJoin:
 		t.refuse(pos, "Spark has no %s join of two streams", n.Kind)
 	case len(parts.Keys[0]) == 0:
 		t.refuse(pos, "Spark joins two streams only on equal keys")
-	case n.Kind != plan.InnerJoin && parts.Time == nil:
+	case n.Kind != logical.InnerJoin && parts.Time == nil:
 		t.refuse(pos, "Spark has no %s join of two streams without a time bound", n.Kind).
 			WithHint("Give them watermarks, and bound their times in ON.")
-	case n.Kind.Pairs() && n.Kind != plan.InnerJoin:
-		t.note(pos, "Spark never pads an outer row whose time is NULL%s", when(n.Kind == plan.FullJoin, ", and its full join matches NULL keys"))
+	case n.Kind.Pairs() && n.Kind != logical.InnerJoin:
+		t.note(pos, "Spark never pads an outer row whose time is NULL%s", when(n.Kind == logical.FullJoin, ", and its full join matches NULL keys"))
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/options"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 const kafkaPackage = "org.apache.spark:spark-sql-kafka-0-10_SCALA:SPARK"
@@ -75,7 +75,7 @@ func (d *declaration) kafkaLogin(settings dict) {
 	}
 }
 
-func (d *declaration) kafkaSource(table *plan.Table) reading {
+func (d *declaration) kafkaSource(table *logical.Table) reading {
 	settings := d.kafkaConnection()
 	d.use("kafka_source")
 	settings.set("startingOffsets", "earliest")
@@ -97,7 +97,7 @@ func (d *declaration) kafkaSource(table *plan.Table) reading {
 	}
 	d.without("kafka.group.id", "it copies no offsets to a consumer group, so lag monitors will see none")
 	d.skip(append(kafkaSinkOptions, "includeHeaders")...)
-	if d.Schema != nil && slices.ContainsFunc(d.Schema.Columns, func(c sql.Column) bool { return strings.EqualFold(c.Metadata, "headers") }) {
+	if d.Schema != nil && slices.ContainsFunc(d.Schema.Columns, func(c unresolved.Column) bool { return strings.EqualFold(c.Metadata, "headers") }) {
 		settings.set("includeHeaders", "true")
 	}
 	r := reading{rows: chain{pyCall("read_kafka", "job", pyString(d.Name), settings.String())}}

@@ -6,24 +6,24 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // declaration is a table whose options are being translated. mbatch has checked them, and any that is not taken is refused.
 type declaration struct {
 	*translator
-	*sql.CreateTable
+	*unresolved.CreateTable
 	taken map[string]bool // by lower-case name
 }
 
-func (t *translator) declaration(table *sql.CreateTable) *declaration {
+func (t *translator) declaration(table *unresolved.CreateTable) *declaration {
 	return &declaration{translator: t, CreateTable: table, taken: map[string]bool{}}
 }
 
 // take returns an option, or nil.
-func (d *declaration) take(name string) *sql.Option {
+func (d *declaration) take(name string) *unresolved.Option {
 	d.taken[strings.ToLower(name)] = true
-	if at := slices.IndexFunc(d.Options, func(option sql.Option) bool { return strings.EqualFold(option.Key, name) }); at >= 0 {
+	if at := slices.IndexFunc(d.Options, func(option unresolved.Option) bool { return strings.EqualFold(option.Key, name) }); at >= 0 {
 		return &d.Options[at]
 	}
 	return nil
@@ -60,7 +60,7 @@ func (d *declaration) pass(into dict, names ...string) {
 }
 
 // value returns the Python for an option's value. What came from the environment comes from the job's.
-func (d *declaration) value(option *sql.Option) string {
+func (d *declaration) value(option *unresolved.Option) string {
 	template := d.templates[option.ValuePos]
 	if template == nil {
 		return pyString(option.Value)
@@ -79,7 +79,7 @@ func (d *declaration) value(option *sql.Option) string {
 var notInVariableName = regexp.MustCompile(`[^A-Z0-9]+`)
 
 // secret is value for an option of which no part may be in the job.
-func (d *declaration) secret(option *sql.Option) string {
+func (d *declaration) secret(option *unresolved.Option) string {
 	d.current.secrets = append(d.current.secrets, option.Value)
 	if template := d.templates[option.ValuePos]; len(template) == 3 && template[0]+template[2] == "" {
 		return d.value(option)
@@ -92,7 +92,7 @@ func (d *declaration) secret(option *sql.Option) string {
 // variable is a variable of the job's environment.
 type variable struct {
 	name   string
-	option *sql.Option // the secret that it stands for, or nil if the script itself names the variable
+	option *unresolved.Option // the secret that it stands for, or nil if the script itself names the variable
 }
 
 func (t *translator) fromEnvironment(name string) string {

@@ -6,7 +6,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/connectors/postgres/pg"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 )
 
 const postgresPackage = "org.postgresql:postgresql:42.7.8"
@@ -14,7 +14,7 @@ const postgresPackage = "org.postgresql:postgresql:42.7.8"
 // lookupOptions matter only to a lookup join.
 var lookupOptions = strings.Fields("batchSize concurrency cacheSize cacheTtl timeout retries ordered")
 
-func (d *declaration) postgresSource(*plan.Table) reading {
+func (d *declaration) postgresSource(*logical.Table) reading {
 	d.use("postgres_client", postgresPackage)
 	d.skip(append(lookupOptions, "mergeSchema")...)
 	return reading{

@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // printer writes a query as Spark's SQL. It is passed by value, and so holds what is in scope at one place in the query.
@@ -20,7 +21,7 @@ type printer struct {
 
 // cte is a query named by WITH, in a list from the innermost.
 type cte struct {
-	sql.CTE
+	unresolved.CTE
 	outer *cte
 	owner *step // in whose SQL its name is known
 	used  bool
@@ -30,21 +31,21 @@ type cte struct {
 }
 
 // frame returns the Python for the rows of a query.
-func (t *translator) frame(query sql.Relation, ctes *cte) chain {
+func (t *translator) frame(query unresolved.Relation, ctes *cte) chain {
 	return chain{"spark.sql(" + t.pySQL(compact(printer{translator: t, ctes: ctes}.query(query))) + ")"}
 }
 
 // within returns a part of the query as a query of its own, with the CTEs that are in scope.
-func (p printer) within(body sql.Relation) *sql.Clauses {
+func (p printer) within(body unresolved.Relation) *sql.Clauses {
 	query := &sql.Clauses{Body: body}
 	for named := p.ctes; named != nil; named = named.outer {
-		query = &sql.Clauses{With: []sql.CTE{named.CTE}, Body: query}
+		query = &sql.Clauses{With: []unresolved.CTE{named.CTE}, Body: query}
 	}
 	return query
 }
 
 // columnsOf analyses a part of the query. That fails if the part reads the query around it.
-func (p printer) columnsOf(body sql.Relation) ([]plan.Column, error) {
+func (p printer) columnsOf(body unresolved.Relation) ([]logical.Column, error) {
 	analysed, err := p.analyse(p.within(body))
 	if err != nil {
 		return nil, err
@@ -67,7 +68,7 @@ func parenthesized(query string) string {
 	return "(\n" + indent(query) + "\n)"
 }
 
-func (p printer) query(r sql.Relation) string {
+func (p printer) query(r unresolved.Relation) string {
 	q, outer := clausesOf(r), p.ctes
 	for _, named := range q.With {
 		p.ctes = &cte{CTE: named, outer: p.ctes, owner: p.current}
@@ -103,12 +104,12 @@ func (p printer) orderedBody(q *sql.Clauses) string {
 	return p.term(q.Body) + p.orderBy(q.OrderBy)
 }
 
-func (p printer) orderBy(items []sql.SortItem) string {
+func (p printer) orderBy(items []unresolved.SortItem) string {
 	return when(items != nil, "\nORDER BY "+p.sortItems(items))
 }
 
 // term spells a relation where a query stands.
-func (p printer) term(r sql.Relation) string {
+func (p printer) term(r unresolved.Relation) string {
 	switch r := gathered(r).(type) {
 	case *sql.Select:
 		if r.DistinctOn != nil {
@@ -117,17 +118,17 @@ func (p printer) term(r sql.Relation) string {
 		return p.selectClause(r, nil)
 	case *sql.Clauses:
 		return parenthesized(p.query(r))
-	case *sql.SetOperation:
-		return strings.Join(mapped(r.Inputs, func(input sql.Relation) string {
-			if _, nested := input.(*sql.SetOperation); nested {
+	case *unresolved.SetOperation:
+		return strings.Join(mapped(r.Inputs, func(input unresolved.Relation) string {
+			if _, nested := input.(*unresolved.SetOperation); nested {
 				return parenthesized(p.term(input))
 			}
 			return p.term(input)
 		}), "\n"+r.Operator+when(r.All, " ALL")+"\n")
-	case *sql.Values:
-		return "VALUES " + strings.Join(mapped(r.Rows, func(row []sql.Expr) string { return "(" + p.exprs(row) + ")" }), ", ")
-	case *sql.Table, *sql.TableFunction, *sql.Aliased, *sql.Join:
-		return p.selectClause(&sql.Select{Items: []sql.Expr{&sql.Star{}}, From: r}, nil)
+	case *unresolved.Values:
+		return "VALUES " + strings.Join(mapped(r.Rows, func(row []unresolved.Expr) string { return "(" + p.exprs(row) + ")" }), ", ")
+	case *unresolved.Table, *unresolved.TableFunction, *unresolved.Aliased, *unresolved.Join:
+		return p.selectClause(&sql.Select{Items: []unresolved.Expr{&unresolved.Star{}}, From: r}, nil)
 	default:
 		p.refuse(r.Position(), "a job for Spark cannot be written from a query with %s", strings.ToUpper(reflect.TypeOf(r).Elem().Name())).
 			WithHint("Write that query in PySpark itself.")
@@ -135,13 +136,13 @@ func (p printer) term(r sql.Relation) string {
 	}
 }
 
-func (p printer) selectClause(s *sql.Select, order []sql.SortItem) string {
+func (p printer) selectClause(s *sql.Select, order []unresolved.SortItem) string {
 	var from source
 	if s.From != nil {
 		p.qualifiers = without(p.qualifiers, tablesOf(s.From))
 		from = p.from(s.From)
 	}
-	items := mapped(s.Items, func(item sql.Expr) string { return p.selectItem(s, item) })
+	items := mapped(s.Items, func(item unresolved.Expr) string { return p.selectItem(s, item) })
 	text := "SELECT " + when(s.Distinct, "DISTINCT ")
 	if list := strings.Join(items, ", "); len(list) <= lineWidth {
 		text += list
@@ -166,19 +167,19 @@ func (p printer) selectClause(s *sql.Select, order []sql.SortItem) string {
 	return text + when(windows != nil, "\nWINDOW "+strings.Join(windows, ", ")) + p.orderBy(order)
 }
 
-func (p printer) where(conditions []sql.Expr) string {
+func (p printer) where(conditions []unresolved.Expr) string {
 	if len(conditions) == 1 {
 		return "\nWHERE " + p.expr(conditions[0])
 	}
-	return when(conditions != nil, "\nWHERE "+strings.Join(mapped(conditions, func(e sql.Expr) string { return p.operand(e, andLevel) }), " AND "))
+	return when(conditions != nil, "\nWHERE "+strings.Join(mapped(conditions, func(e unresolved.Expr) string { return p.operand(e, andLevel) }), " AND "))
 }
 
-var groupingNames = map[sql.GroupingKind]string{sql.Rollup: "ROLLUP", sql.Cube: "CUBE", sql.GroupingSets: "GROUPING SETS"}
+var groupingNames = map[unresolved.GroupingKind]string{unresolved.Rollup: "ROLLUP", unresolved.Cube: "CUBE", unresolved.GroupingSets: "GROUPING SETS"}
 
-func (p printer) groupings(elements []sql.Grouping, inside bool) string {
-	return strings.Join(mapped(elements, func(g sql.Grouping) string {
+func (p printer) groupings(elements []unresolved.Grouping, inside bool) string {
+	return strings.Join(mapped(elements, func(g unresolved.Grouping) string {
 		switch keys := p.exprs(g.Keys); {
-		case g.Kind != sql.Plain:
+		case g.Kind != unresolved.Plain:
 			return when(keys != "", keys+" ") + groupingNames[g.Kind] + " (" + p.groupings(g.Parts, true) + ")"
 		case len(g.Keys) == 1:
 			return keys
@@ -193,25 +194,25 @@ func (p printer) groupings(elements []sql.Grouping, inside bool) string {
 // source is a FROM clause.
 type source struct {
 	text       string
-	conditions []sql.Expr // that belong in its WHERE
-	generates  bool       // it ends in a LATERAL VIEW, which no join may follow
+	conditions []unresolved.Expr // that belong in its WHERE
+	generates  bool              // it ends in a LATERAL VIEW, which no join may follow
 }
 
-var joinNames = map[sql.JoinKind]string{
-	sql.InnerJoin: "JOIN", sql.LeftJoin: "LEFT JOIN", sql.RightJoin: "RIGHT JOIN", sql.FullJoin: "FULL JOIN",
-	sql.SemiJoin: "LEFT SEMI JOIN", sql.AntiJoin: "LEFT ANTI JOIN",
+var joinNames = map[unresolved.JoinKind]string{
+	unresolved.InnerJoin: "JOIN", unresolved.LeftJoin: "LEFT JOIN", unresolved.RightJoin: "RIGHT JOIN", unresolved.FullJoin: "FULL JOIN",
+	unresolved.SemiJoin: "LEFT SEMI JOIN", unresolved.AntiJoin: "LEFT ANTI JOIN",
 }
 
 // from spells a FROM clause. It may add to p's qualifiers.
-func (p *printer) from(r sql.Relation) source {
-	join, ok := r.(*sql.Join)
+func (p *printer) from(r unresolved.Relation) source {
+	join, ok := r.(*unresolved.Join)
 	if !ok {
 		return source{text: p.table(r)}
 	}
 	left := p.from(join.Left)
 	if join.AsOf != nil {
 		right := join.Right
-		if alias, ok := right.(*sql.Aliased); ok {
+		if alias, ok := right.(*unresolved.Aliased); ok {
 			right = alias.Input
 		}
 		p.refuse(right.Position(), "Spark has no temporal or lookup join (FOR SYSTEM_TIME AS OF)").
@@ -222,7 +223,7 @@ func (p *printer) from(r sql.Relation) source {
 		return p.lateralView(left, join, function, alias)
 	}
 	text := p.joinable(join.Left, left) + "\n" + when(join.Natural, "NATURAL ") + joinNames[join.Kind] + " "
-	if _, nested := join.Right.(*sql.Join); nested {
+	if _, nested := join.Right.(*unresolved.Join); nested {
 		right := p.from(join.Right)
 		text += when(!right.generates, "(") + p.joinable(join.Right, right) + when(!right.generates, ")")
 	} else {
@@ -237,19 +238,19 @@ func (p *printer) from(r sql.Relation) source {
 }
 
 // table spells a relation that is not a join, where a table stands.
-func (p printer) table(r sql.Relation) string {
-	alias, aliased := r.(*sql.Aliased)
+func (p printer) table(r unresolved.Relation) string {
+	alias, aliased := r.(*unresolved.Aliased)
 	if !aliased {
-		alias = &sql.Aliased{Input: r}
+		alias = &unresolved.Aliased{Input: r}
 	}
 	text, name, columns := "", alias.Name, alias.Columns
 	switch input := gathered(alias.Input).(type) {
-	case *sql.Table:
+	case *unresolved.Table:
 		text = p.tableName(input)
 		if qualifier := input.Name[strings.LastIndexByte(input.Name, '.')+1:]; name == "" && !strings.EqualFold(text, p.name(qualifier)) {
 			name = qualifier
 		}
-	case *sql.TableFunction:
+	case *unresolved.TableFunction:
 		if function, _ := generatorOf(input); function == nil {
 			text = p.expr(input.Call)
 		} else {
@@ -267,12 +268,12 @@ func (p printer) table(r sql.Relation) string {
 }
 
 // tableName returns what Spark calls a table, a view or a CTE.
-func (p printer) tableName(table *sql.Table) string {
+func (p printer) tableName(table *unresolved.Table) string {
 	name, streaming := table.Name, false
 	if named := p.ctes.find(table.Name); named != nil {
 		if name = p.cteName(named); p.inSubquery {
 			analysed, err := p.analyse(p.within(table))
-			streaming = err == nil && plan.IsStreaming(analysed.Node)
+			streaming = err == nil && logical.IsStreaming(analysed.Node)
 		}
 	} else if r := p.named(table); r != nil {
 		name, streaming = r.view, r.streaming

@@ -8,15 +8,15 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
-	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
 // sink is one place that the job writes to.
 type sink struct {
 	name   string // in the job
-	table  *sql.CreateTable
+	table  *unresolved.CreateTable
 	info   connector.SinkInfo // on mbatch
 	fields []types.Field
 	mode   connector.OutputMode
@@ -32,20 +32,20 @@ var sinks = map[string]func(*declaration, *sink) string{
 }
 
 // sink returns the sink of an INSERT, and makes the current step need it. It is nil for one that the script did not declare.
-func (t *translator) sink(statement *sql.Insert, write task.Write) *sink {
+func (t *translator) sink(statement *unresolved.Insert, write task.Write) *sink {
 	r := t.relations[strings.ToLower(statement.Table)]
 	if r == nil {
 		t.refuse(statement.Pos, "%s is not declared in the script, so Spark cannot write to it", statement.Table).
 			WithHint("Declare it with CREATE TABLE.")
 		return nil
 	}
-	s := &sink{table: r.table, fields: plan.Fields(write.Plan.Columns()), mode: write.Mode}
+	s := &sink{table: r.table, fields: logical.Fields(write.Plan.Columns()), mode: write.Mode}
 	s.info, _ = write.Target.Sink.Describe(types.ArrowSchema(s.fields), write.Mode) // which has worked before
 	place := cmp.Or(s.info.ID, fmt.Sprint(statement.Pos))
 	if known := t.sinks[place]; known == nil {
 		t.sinks[place], s.name = s, t.uniqueSink(r.table.Name)
 		s.step = t.newStep(func() string { return t.declaration(r.table).sink(s) })
-	} else if s = known; s.table != r.table || !types.Struct(s.fields...).Equal(types.Struct(plan.Fields(write.Plan.Columns())...)) {
+	} else if s = known; s.table != r.table || !types.Struct(s.fields...).Equal(types.Struct(logical.Fields(write.Plan.Columns())...)) {
 		t.refuse(statement.Pos, "%s is written in two ways", s.info.Description).WithHint("Insert the same columns into one table.")
 	}
 	t.current.needs = append(t.current.needs, s.step)
@@ -88,7 +88,7 @@ func (s *sink) key() []string {
 }
 
 func (s *sink) refusesNull(column string) bool {
-	return s.table.Schema != nil && slices.ContainsFunc(s.table.Schema.Columns, func(c sql.Column) bool { return c.NotNull && c.Name == column })
+	return s.table.Schema != nil && slices.ContainsFunc(s.table.Schema.Columns, func(c unresolved.Column) bool { return c.NotNull && c.Name == column })
 }
 
 func (s *sink) delivery() string {

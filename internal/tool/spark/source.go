@@ -8,7 +8,8 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // reading is a connector's rows, and the SQL for each of their fields and metadata.
@@ -18,16 +19,18 @@ type reading struct {
 	metadata func(name string) string
 }
 
-var sources = map[string]func(*declaration, *plan.Table) reading{
+var sources = map[string]func(*declaration, *logical.Table) reading{
 	"kafka": (*declaration).kafkaSource, "file": (*declaration).fileSource, "rate": (*declaration).rateSource,
 	"postgres": (*declaration).postgresSource, "delta": (*declaration).deltaSource,
 }
 
 // filesNamed returns the table that a name such as parquet.`out` stands for, or nil.
-func filesNamed(table *sql.Table) *sql.CreateTable {
+func filesNamed(table *unresolved.Table) *unresolved.CreateTable {
 	format, path, _ := strings.Cut(table.Name, ".")
-	option := func(key, value string) sql.Option { return sql.Option{At: table.At, Key: key, Value: value} }
-	options := []sql.Option{option("path", path), option("static", "true")}
+	option := func(key, value string) unresolved.Option {
+		return unresolved.Option{At: table.At, Key: key, Value: value}
+	}
+	options := []unresolved.Option{option("path", path), option("static", "true")}
 	switch format = strings.ToLower(format); format {
 	case "parquet", "json", "csv", "avro":
 		options = append(options, option("connector", "file"), option("format", format))
@@ -36,7 +39,7 @@ func filesNamed(table *sql.Table) *sql.CreateTable {
 	default:
 		return nil
 	}
-	return &sql.CreateTable{At: table.At, Name: table.Name, Options: options}
+	return &unresolved.CreateTable{At: table.At, Name: table.Name, Options: options}
 }
 
 // source returns the code that makes a table a view of Spark.
@@ -48,20 +51,20 @@ func (t *translator) source(r *relation) string {
 		}
 		return c
 	}, d.Name))
-	analysed, err := t.analyse(&sql.Clauses{Body: &sql.Table{Name: d.Name}})
+	analysed, err := t.analyse(&sql.Clauses{Body: &unresolved.Table{Name: d.Name}})
 	kind := d.choice("connector", "")
 	if err != nil || sources[kind] == nil {
 		t.refuse(d.place("connector"), "a job cannot read a %s table", kind)
 		return ""
 	}
-	table := plan.Tables(analysed.Node)[0]
-	if r.streaming = plan.IsStreaming(analysed.Node); find[*plan.Upsert](analysed.Node) != nil {
+	table := logical.Tables(analysed.Node)[0]
+	if r.streaming = logical.IsStreaming(analysed.Node); find[*logical.Upsert](analysed.Node) != nil {
 		t.refuse(d.Pos, "Spark has no stream that changes its rows, as %s does", d.Name).
 			WithHint("Read it with no PRIMARY KEY, in a format that has only inserts.")
 		return ""
 	}
-	rows := d.columns(sources[kind](d, table), table, plan.Fields(analysed.Node.Columns()))
-	if watermark := find[*plan.Watermark](analysed.Node); watermark != nil {
+	rows := d.columns(sources[kind](d, table), table, logical.Fields(analysed.Node.Columns()))
+	if watermark := find[*logical.Watermark](analysed.Node); watermark != nil {
 		rows = append(rows, pyCall(".withWatermark", pyString(types.QuoteName(d.Schema.Watermark.Column)), pyString(interval(watermark.Delay))))
 		if table.Info.Paced && table.Info.Seekable {
 			t.note(d.Schema.Watermark.Pos, "Spark's watermark does not wait for a lagging partition, so catching up on a backlog can drop "+
@@ -75,7 +78,7 @@ func (t *translator) source(r *relation) string {
 }
 
 // find returns the topmost step of a kind in a plan that has no branches, or nil.
-func find[T plan.Node](n plan.Node) (found T) {
+func find[T logical.Node](n logical.Node) (found T) {
 	for {
 		if found, ok := n.(T); ok || len(n.Inputs()) == 0 {
 			return found
@@ -98,7 +101,7 @@ func interval(length time.Duration) string {
 }
 
 // columns returns the rows of a table as it declares them: the stored columns, then each computed one, and then all in order.
-func (d *declaration) columns(r reading, table *plan.Table, all []types.Field) chain {
+func (d *declaration) columns(r reading, table *logical.Table, all []types.Field) chain {
 	var stored, computed, order []string
 	for _, column := range all {
 		declared := d.column(column.Name)
@@ -123,17 +126,17 @@ func (d *declaration) columns(r reading, table *plan.Table, all []types.Field) c
 }
 
 // column returns the declaration of a column, which is empty for one that was inferred.
-func (d *declaration) column(name string) sql.Column {
+func (d *declaration) column(name string) unresolved.Column {
 	if d.Schema != nil {
-		if at := slices.IndexFunc(d.Schema.Columns, func(c sql.Column) bool { return strings.EqualFold(c.Name, name) }); at >= 0 {
+		if at := slices.IndexFunc(d.Schema.Columns, func(c unresolved.Column) bool { return strings.EqualFold(c.Name, name) }); at >= 0 {
 			return d.Schema.Columns[at]
 		}
 	}
-	return sql.Column{}
+	return unresolved.Column{}
 }
 
 // stored returns the SQL for a column that the connector provides, and the type that it has there.
-func (d *declaration) stored(r reading, table *plan.Table, name, metadata string) (string, *types.Type) {
+func (d *declaration) stored(r reading, table *logical.Table, name, metadata string) (string, *types.Type) {
 	if metadata == "" {
 		field := table.Fields[types.IndexOf(table.Fields, name)]
 		return r.field(field), field.Type
@@ -151,7 +154,7 @@ func (t *translator) schema(fields []types.Field) string {
 	return pyString(strings.Join(mapped(fields, func(field types.Field) string { return t.name(field.Name) + " " + t.typeName(field.Type) }), ", "))
 }
 
-func (d *declaration) rateSource(*plan.Table) reading {
+func (d *declaration) rateSource(*logical.Table) reading {
 	options := dict{}
 	d.pass(options, "rowsPerSecond")
 	options.set("mbatch.table", d.Name)

@@ -13,7 +13,9 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan"
+	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
 // step is one statement of the job, and all that comes with it. The job has only the steps that an INSERT needs.
@@ -30,7 +32,7 @@ type step struct {
 
 // relation is a table or view of the script.
 type relation struct {
-	table *sql.CreateTable // nil for a view
+	table *unresolved.CreateTable // nil for a view
 	// The rest is set when it is first read.
 	step      *step
 	view      string // its name in Spark
@@ -78,12 +80,12 @@ func Translate(ctx context.Context, s *session.Session, script string, options O
 	return t.job, nil
 }
 
-func (t *translator) statement(statement sql.Statement) error {
-	if set, ok := statement.(*sql.Set); ok {
+func (t *translator) statement(statement unresolved.Statement) error {
+	if set, ok := statement.(*unresolved.Set); ok {
 		return t.set(set)
 	}
 	var view *relation
-	if create, ok := statement.(*sql.CreateView); ok {
+	if create, ok := statement.(*unresolved.CreateView); ok {
 		view = t.view(create) // first, since it may replace a name that it reads
 	}
 	result, err := t.session.Apply(t.ctx, statement)
@@ -91,15 +93,15 @@ func (t *translator) statement(statement sql.Statement) error {
 		return err
 	}
 	switch statement := statement.(type) {
-	case *sql.CreateTable:
+	case *unresolved.CreateTable:
 		t.define(statement.Name, &relation{table: statement}, statement.IfNotExists)
-	case *sql.CreateView:
+	case *unresolved.CreateView:
 		t.define(statement.Name, view, statement.IfNotExists)
-	case *sql.Drop:
+	case *unresolved.Drop:
 		delete(t.relations, strings.ToLower(statement.Name))
-	case *sql.Insert:
+	case *unresolved.Insert:
 		return t.insert(statement, *result.Write)
-	case *sql.Show, *sql.Describe, *sql.Explain: // a run shows nothing for these on mbatch either
+	case *unresolved.Show, *unresolved.Describe, *unresolved.Explain: // a run shows nothing for these on mbatch either
 	default:
 		t.refuse(statement.Position(), "a job has no use for this statement, whose rows go nowhere").WithHint("Write INSERT INTO before it.")
 	}
@@ -112,7 +114,7 @@ func (t *translator) define(name string, r *relation, ifNotExists bool) {
 	}
 }
 
-func (t *translator) set(statement *sql.Set) error {
+func (t *translator) set(statement *unresolved.Set) error {
 	key, zone := strings.ToLower(statement.Key), t.session.Settings().Zone.String()
 	if session.OnlyTunesSpark(key) {
 		if _, given := t.job.Settings[statement.Key]; !given {
@@ -137,13 +139,13 @@ func (t *translator) set(statement *sql.Set) error {
 	return nil
 }
 
-func (t *translator) view(create *sql.CreateView) *relation {
+func (t *translator) view(create *unresolved.CreateView) *relation {
 	r := &relation{step: &step{}}
 	analysed, err := t.analyse(create.Query)
 	if err != nil {
 		return r // which is never used, as the statement fails
 	}
-	r.view, r.streaming = t.unique(create.Name), plan.IsStreaming(analysed.Node)
+	r.view, r.streaming = t.unique(create.Name), logical.IsStreaming(analysed.Node)
 	r.step = t.newStep(func() string {
 		return pyComment(create.Pos, "the view", create.Name) + pyView(r.view, t.frame(create.Query, nil).renamed(create.Columns))
 	})
@@ -151,7 +153,7 @@ func (t *translator) view(create *sql.CreateView) *relation {
 }
 
 // named returns a table or view, and makes the current step need it. It is nil for one that the script did not make.
-func (t *translator) named(table *sql.Table) *relation {
+func (t *translator) named(table *unresolved.Table) *relation {
 	key := strings.ToLower(table.Name)
 	if t.relations[key] == nil {
 		if files := filesNamed(table); files != nil {
@@ -180,8 +182,8 @@ func (t *translator) newStep(write func() string) *step {
 }
 
 // analyse asks the session for the columns and the plan of a query.
-func (t *translator) analyse(query sql.Relation) (*plan.Relation, error) {
-	result, err := t.session.Apply(t.ctx, &sql.Query{Rows: planOf(query)})
+func (t *translator) analyse(query unresolved.Relation) (*analyzer.Relation, error) {
+	result, err := t.session.Apply(t.ctx, &unresolved.Query{Rows: planOf(query)})
 	return result.Rows, err
 }
 

@@ -1,0 +1,23 @@
+package logical
+
+import (
+	"github.com/mbatch-engine/mbatch/internal/function/expr"
+)
+
+// Subquery is a static query whose rows an expression needs. It is the Value of an expr.Placeholder, and not
+// a column, because a column would repeat all of its rows for each row of the outer query.
+type Subquery struct{ Query Node }
+
+// The names of the placeholders.
+const (
+	ScalarSubquery = "scalar_subquery"
+	ExistsSubquery = "exists_subquery"
+	InSubquery     = "in_subquery" // its arguments are the values that it looks for
+)
+
+func SubqueryOf(e *expr.Expr) *Subquery {
+	s, _ := e.Value.(*Subquery)
+	return s
+}
+
+func IsSubquery(e *expr.Expr) bool { return SubqueryOf(e) != nil }

@@ -1,0 +1,87 @@
+package unresolved
+
+import "github.com/mbatch-engine/mbatch/internal/fault"
+
+// Statement is one step of a script: one of the types below.
+type Statement interface {
+	Position() fault.Pos
+}
+
+// Query is a relation whose rows are wanted.
+type Query struct {
+	At
+	Rows Relation
+}
+
+// CreateTable declares a source or a sink.
+type CreateTable struct {
+	At
+	Name                   string
+	OrReplace, IfNotExists bool
+	Schema                 *Schema // nil without a column list
+	PartitionedBy          []string
+	Comment                string
+	Options                []Option
+}
+
+// Option is a key and its value, at the place of the key.
+type Option struct {
+	At
+	Key, Value string
+	ValuePos   fault.Pos
+}
+
+// CreateView names a query.
+type CreateView struct {
+	At
+	Name                   string
+	OrReplace, IfNotExists bool
+	Columns                []string
+	Query                  Relation
+}
+
+// Drop forgets a table or a view.
+type Drop struct {
+	At
+	Name           string
+	View, IfExists bool
+}
+
+// Insert writes a query's rows to a table. Its place is that of the table's name.
+type Insert struct {
+	At
+	Table             string
+	Columns           []string
+	Partition         []PartitionValue
+	Overwrite, ByName bool
+	Query             Relation
+}
+
+// PartitionValue is an item of an INSERT's PARTITION clause.
+type PartitionValue struct {
+	At
+	Column string
+	Value  Expr // nil if the query gives it
+}
+
+// Set changes a setting of the session. SET TIME ZONE has the key "timeZone".
+type Set struct{ Option }
+
+// Show lists the tables and views, or the functions.
+type Show struct {
+	At
+	Functions bool
+	Pattern   string // of LIKE, or ""
+}
+
+// Describe lists the columns of a query. For a table or view, that is a *Table.
+type Describe struct {
+	At
+	Query Relation
+}
+
+// Explain shows the plan of a *Query or an *Insert.
+type Explain struct {
+	At
+	Statement Statement
+}
