@@ -138,6 +138,11 @@ func callAndEval(table *testTable, name string, args []*expr.Expr) (err error) {
 	if err == nil && (len(v.Boxed()) != table.batch.Len || !v.Type.Equal(e.Type)) {
 		panic("the result of " + e.String() + " has another length or type")
 	}
+	for row := 0; err == nil && row < v.Len; row += 2 { // the odd rows have the NULLs
+		if v.IsNull(row) && !e.Nullable(nil) && !e.Any(func(node *expr.Expr) bool { return node.Type.Kind == types.KindNull }) {
+			table.Errorf("%s is NULL, though it is not nullable", e)
+		}
+	}
 	return err
 }
 

@@ -291,6 +291,13 @@ var namedZones = []struct {
 
 func zoneName(instant int64, zone *time.Location, long bool) string {
 	short, seconds := time.UnixMicro(instant).In(zone).Zone()
+	if short == "LMT" { // Java calls local mean time by the zone's standard name
+		for _, month := range []time.Month{time.January, time.July} {
+			if at := time.Date(2000, month, 1, 0, 0, 0, 0, zone); !at.IsDST() {
+				short, seconds = at.Zone()
+			}
+		}
+	}
 	for _, named := range namedZones {
 		if long && named.short == short && named.minutes*60 == seconds {
 			return named.long

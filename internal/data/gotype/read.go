@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/mbatch-engine/mbatch/internal/data/decimal"
+	"github.com/mbatch-engine/mbatch/internal/data/text"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
@@ -88,6 +89,11 @@ func (t *Type) plainReader(from *types.Type) Reader {
 		return converting(func(b bool) bool { return b })
 	case kind == reflect.String && from.Kind == types.KindDecimal:
 		return converting(func(n decimal.Num) string { return string(decimal.Append(nil, n, from.Scale)) })
+	case kind == reflect.String && (from.Kind == types.KindVariant || from.Kind == types.KindCalendar):
+		return func(v *vec.Vector, row int, p unsafe.Pointer) error {
+			*(*string)(p) = string(text.Append(nil, v, row, time.UTC))
+			return nil
+		}
 	case kind == reflect.String && from.IsBytes():
 		return func(v *vec.Vector, row int, p unsafe.Pointer) error {
 			*(*string)(p) = string(v.Bytes(row))

@@ -31,7 +31,9 @@ var (
 	ToJSON = Style{times: format.Millis, likeJava: true}
 	// Sink is for files and topics: no NULL fields, and times to the microsecond, so that nothing is lost.
 	Sink = Style{times: format.Micros}
-	// Display is for the console and the output of queries: Sink with NULL fields.
+	// Whole is Sink with NULL fields.
+	Whole = Style{times: format.Micros, keepNulls: true}
+	// Display is for the console and the output of queries: Whole, with each VARIANT as a string.
 	Display = Style{times: format.Micros, keepNulls: true, quotesVariants: true}
 )
 

@@ -193,6 +193,9 @@ func (p *parser) postfix(value unresolved.Expr) unresolved.Expr {
 		case p.maybe("::"):
 			value = &unresolved.Cast{At: at, Value: value, Type: p.dataType()}
 		case p.is(":") && (p.ahead(1).isName() || p.ahead(1).is("[")):
+			if _, isConstant := value.(*unresolved.Constant); isConstant {
+				fail(at, "COLUMN_IS_NOT_VARIANT_TYPE", "only a VARIANT can stand before a path")
+			}
 			p.next++
 			value = call(at, "variant_get", value, &unresolved.Constant{At: at, Type: types.String, Value: p.variantPath()})
 		case p.is("COLLATE") && p.ahead(1).isName() && !slices.Contains(clauseWords, p.ahead(1).upper):

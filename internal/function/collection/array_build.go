@@ -14,11 +14,11 @@ func init() {
 		expr.Func("array_append", "array, x", "The array with x at its end.", inserter(-1)),
 		expr.Func("array_prepend", "array, x", "The array with x at its start.", inserter(1)),
 		expr.Func("array_insert", "array, index, x", "The array with x at the index, counted as by element_at. NULLs fill a gap.",
-			bindArrayInsert),
+			bindArrayInsert, expr.NullButLast),
 		expr.Func("array_repeat", "x, n", "An array that has x n times.", func(c *expr.Call) *expr.Expr {
 			return c.WantExactly(1, types.Int).Lenient(types.Array(c.Args[0].Type), expr.EachRow(appendRepeatedElement))
 		}, expr.NullIfLast),
-		expr.Func("flatten", "arrays", "The elements of an array's arrays, or NULL if one of those is.", bindFlatten),
+		expr.Func("flatten", "arrays", "The elements of an array's arrays, or NULL if one of those is.", bindFlatten, expr.MayBeNull),
 		expr.Func("arrays_zip", "[array, ...]", "An array of structs, each with the elements at one place. NULLs pad short arrays.",
 			bindArraysZip),
 	)

@@ -17,16 +17,16 @@ func init() {
 			return bindSize(c)
 		}),
 		expr.Func("element_at", "x, key", "An array's element, counted from 1, or from the end if negative; or a map's value.",
-			bindElementAt, expr.OfInstants),
-		expr.Func("try_element_at", "x, key", "element_at, with NULL for an index outside the array.", expr.Trying(bindElementAt)),
+			bindElementAt, expr.OfInstants, expr.MayBeNull),
+		expr.Func("try_element_at", "x, key", "element_at, with NULL for an index outside the array.", expr.Trying(bindElementAt), expr.MayBeNull),
 		expr.Func("get", "array, index", "The element, counted from 0, or NULL outside the array.", func(c *expr.Call) *expr.Expr {
 			c.Try = true
 			return wantTyped(c, 0).Want(nil, types.Int).Strict(wantArray(c, 0), elementsAt(placeFromZero))
-		}),
-		expr.Func("array_contains", "array, x", "Whether x is an element; NULL if it is not and an element is NULL.", bindArrayContains),
+		}, expr.MayBeNull),
+		expr.Func("array_contains", "array, x", "Whether x is an element; NULL if it is not and an element is NULL.", bindArrayContains, expr.MayBeNull),
 		expr.Func("array_position", "array, x", "The place of the first x, counted from 1, or 0.", bindArrayPosition),
-		expr.Func("array_min", "array", "The least element that is not NULL.", arrayExtreme(-1)),
-		expr.Func("array_max", "array", "The greatest element that is not NULL.", arrayExtreme(1)),
+		expr.Func("array_min", "array", "The least element that is not NULL.", arrayExtreme(-1), expr.MayBeNull),
+		expr.Func("array_max", "array", "The greatest element that is not NULL.", arrayExtreme(1), expr.MayBeNull),
 	)
 }
 

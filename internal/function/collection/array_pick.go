@@ -30,7 +30,7 @@ func init() {
 		expr.Func("array_intersect", "a, b", "The distinct elements of a that are in b.", setOperation(true)),
 		expr.Func("array_except", "a, b", "The distinct elements of a that are not in b.", setOperation(false)),
 		expr.Func("arrays_overlap", "a, b", "Whether they share an element; NULL if they do not, but one has a NULL and none is empty.",
-			bindArraysOverlap),
+			bindArraysOverlap, expr.MayBeNull),
 	)
 }
 

@@ -30,10 +30,10 @@ func init() {
 			c.BindLambda(1, wantMap(wantTyped(c, 0), 0).Children()...)
 			return filtering(c)
 		}),
-		expr.Func("exists", "array, x -> condition", "The OR of the condition over the elements.", quantifier(true)),
-		expr.Func("forall", "array, x -> condition", "The AND of the condition over the elements.", quantifier(false)),
+		expr.Func("exists", "array, x -> condition", "The OR of the condition over the elements.", quantifier(true), expr.MayBeNull),
+		expr.Func("forall", "array, x -> condition", "The AND of the condition over the elements.", quantifier(false), expr.MayBeNull),
 		expr.Func("aggregate reduce", "array, start, (total, x) -> total[, total -> result]",
-			"Folds the elements into a total, which keeps the type of start.", bindFold),
+			"Folds the elements into a total, which keeps the type of start.", bindFold, expr.MayBeNull),
 		expr.Func("zip_with", "a, b, (x, y) -> z", "The lambda's value for each pair of elements. NULLs pad the shorter array.",
 			bindZipWith),
 		expr.Func("map_zip_with", "a, b, (k, x, y) -> z", "A map with the keys of both, and the lambda's value for each.", bindMapZipWith),

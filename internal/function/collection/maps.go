@@ -14,12 +14,12 @@ func init() {
 		expr.Func("map_contains_key", "map, key", "Whether the map has the key.", func(c *expr.Call) *expr.Expr {
 			wantMap(wantTyped(c, 0, 1), 0)
 			return c.Call("array_contains", c.Call("map_keys", c.Args[0]), c.Args[1])
-		}),
+		}, expr.MayBeNull),
 		expr.Func("map_from_arrays", "keys, values", "A map from two arrays of one length.", func(c *expr.Call) *expr.Expr {
 			return c.Strict(c.MapOf(wantArray(c, 0), wantArray(c, 1)), expr.MakingMaps(appendPairedArrays))
 		}),
 		expr.Func("map_from_entries", "entries", "A map from an array of structs with two fields, or NULL if a struct is.",
-			bindMapFromEntries),
+			bindMapFromEntries, expr.MayBeNull),
 		expr.Func("map_concat", "[map, ...]", "The entries of all the maps. A repeated key is an error.", bindMapConcat),
 	)
 }

@@ -17,13 +17,13 @@ import (
 func init() {
 	expr.Register("json",
 		expr.Func("from_json", "json, schema[, options]",
-			"The struct, array or map that a JSON text holds, with NULL for what does not fit the schema.", bindFromJSON),
-		expr.Func("to_json", "value[, options]", "A struct, array or map as JSON, without its NULL fields.", bindToJSON),
+			"The struct, array or map that a JSON text holds, with NULL for what does not fit the schema.", bindFromJSON, expr.MayBeNull),
+		expr.Func("to_json", "value[, options]", "A struct, array or map as JSON, without its NULL fields.", bindToJSON, expr.MayBeNull),
 		expr.Func("schema_of_json", "json[, options]", "The type of a constant JSON text, for from_json.", bindSchemaOfJSON),
 		expr.Func("from_csv", "csv, schema[, options]",
 			"The struct that one CSV record holds, with NULL for what does not fit the schema.", bindFromCSV),
 		expr.Func("schema_of_csv", "csv[, options]", "The type of a constant CSV record, for from_csv.", bindSchemaOfCSV),
-		expr.Func("to_csv", "struct[, options]", "A struct as one CSV record.", bindToCSV),
+		expr.Func("to_csv", "struct[, options]", "A struct as one CSV record.", bindToCSV, expr.MayBeNull),
 	)
 }
 

@@ -12,11 +12,11 @@ import (
 func init() {
 	expr.Register("json",
 		expr.Func("get_json_object", "json, path", "The text at a path such as '$.a[0].b' or '$.a[*]'; NULL if there is none.",
-			bindGetJSONObject),
+			bindGetJSONObject, expr.MayBeNull),
 		expr.Func("json_array_length", "json", "The number of elements of a JSON array; NULL for anything else.",
-			expr.Typed(types.Int, inspecting(jsonArrayLength), types.String)),
+			expr.Typed(types.Int, inspecting(jsonArrayLength), types.String), expr.MayBeNull),
 		expr.Func("json_object_keys", "json", "The keys of a JSON object, in order; NULL for anything else.",
-			bindJSONObjectKeys),
+			bindJSONObjectKeys, expr.MayBeNull),
 	)
 }
 

@@ -15,22 +15,22 @@ func init() {
 		Func("+", "[a, ]b", "The sum of numbers or intervals, or a date or time moved on.", signOr(bindPositive, Addition), Commutative),
 		Func("-", "[a, ]b", "The difference or the negation, or a date or time moved back.", signOr(bindNegative, Subtraction)),
 		Func("*", "a, b", "The product of numbers, or of an interval and a number.", opMultiply.bind, Commutative),
-		Func("/", "a, b", "The quotient: a DOUBLE, unless the operands are decimals or a is an interval.", opDivide.bind),
-		Func("% mod", "a, b", "The remainder, with the sign of a.", opRemainder.bind),
-		Func("div", "a, b", "The quotient cut to a BIGINT.", opQuotient.bind),
+		Func("/", "a, b", "The quotient: a DOUBLE, unless the operands are decimals or a is an interval.", opDivide.bind, MayBeNull),
+		Func("% mod", "a, b", "The remainder, with the sign of a.", opRemainder.bind, MayBeNull),
+		Func("div", "a, b", "The quotient cut to a BIGINT.", opQuotient.bind, MayBeNull),
 	)
 	Register("math",
-		Func("pmod", "a, b", "The remainder, which is not negative if b is positive.", opModulo.bind),
+		Func("pmod", "a, b", "The remainder, which is not negative if b is positive.", opModulo.bind, MayBeNull),
 		Func("abs", "x", "The absolute value of a number or an interval.", bindAbs),
 		Func("negative", "x", "-x.", func(c *Call) *Expr { return c.Call("-", c.Args...) }),
 		Func("positive", "x", "x, as a number or an interval.", bindPositive),
 	)
 	Register("conditional",
-		Func("try_add", "a, b", "a + b, or NULL on overflow.", Addition.bindTry),
-		Func("try_subtract", "a, b", "a - b, or NULL on overflow.", Subtraction.bindTry),
-		Func("try_multiply", "a, b", "a * b, or NULL on overflow.", opMultiply.bindTry),
-		Func("try_divide", "a, b", "a / b, or NULL if b is zero or on overflow.", opDivide.bindTry),
-		Func("try_mod", "a, b", "a % b, or NULL if b is zero.", opRemainder.bindTry),
+		Func("try_add", "a, b", "a + b, or NULL on overflow.", Addition.bindTry, MayBeNull),
+		Func("try_subtract", "a, b", "a - b, or NULL on overflow.", Subtraction.bindTry, MayBeNull),
+		Func("try_multiply", "a, b", "a * b, or NULL on overflow.", opMultiply.bindTry, MayBeNull),
+		Func("try_divide", "a, b", "a / b, or NULL if b is zero or on overflow.", opDivide.bindTry, MayBeNull),
+		Func("try_mod", "a, b", "a % b, or NULL if b is zero.", opRemainder.bindTry, MayBeNull),
 	)
 }
 

@@ -287,7 +287,7 @@ func (k caster) traits(from, to *types.Type) Trait {
 	case from.Kind == types.KindVariant:
 		traits |= MayBeNull
 	case from.Kind == types.KindNull, to.HoldsBytes():
-	case k.try && !isWidening(from, to), from.Kind == types.KindString,
+	case k.try && !isWidening(from, to) && (!IsDatetime(from) || !to.IsTimestamp() && to.Kind != types.KindBigInt), from.Kind == types.KindString,
 		from.IsFloating() && to.Kind == types.KindTimestamp,
 		to.Kind == types.KindDate && from.Kind != types.KindTimestamp,
 		from.Kind == types.KindDate && to.Kind != types.KindTimestamp,

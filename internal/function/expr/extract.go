@@ -31,12 +31,12 @@ func bindExtract(c *Call) *Expr {
 	case named && base.Kind == types.KindArray && base.Elem.Kind == types.KindStruct:
 		return bindField(c, base.Elem, name, types.Array, fieldOfElements)
 	case base.Kind == types.KindArray:
-		if c.Name = "[]"; !c.Args[1].Type.IsIntegral() && c.Args[1].Type.Kind != types.KindNull {
+		if c.Name, c.traits = "[]", c.traits|MayBeNull; !c.Args[1].Type.IsIntegral() && c.Args[1].Type.Kind != types.KindNull {
 			return c.WrongType(1, "an integer")
 		}
 		return c.Want(nil, types.BigInt).Strict(base.Elem, EachRow(appendElement))
 	case base.Kind == types.KindMap:
-		c.Name = "[]"
+		c.Name, c.traits = "[]", c.traits|MayBeNull
 		c.WantOrdered(base.Key)
 		return c.Want(nil, base.Key).Strict(base.Elem, EachRow(AppendMapValue))
 	case base.Kind == types.KindStruct:
@@ -61,7 +61,10 @@ func bindField(c *Call, holder *types.Type, name string, result func(*types.Type
 		return c.Fail(fault.Script("AMBIGUOUS_REFERENCE_TO_FIELDS", "%s has several fields named %s",
 			Shorten(c.Args[0].String()), types.QuoteName(name)))
 	}
-	c.Name, c.traits = ".", c.traits|keepsNull
+	c.Name, c.traits = ".", c.traits&^MayBeNull|keepsNull
+	if base := c.Args[0]; base.Type.Kind == types.KindStruct && !holder.Fields[i].NotNull && base.Op != OpLiteral {
+		c.traits |= MayBeNull
+	}
 	return Cheap(c.Returns(result(holder.Fields[i].Type), func(in *Rows, args []*Expr) (*vec.Vector, error) {
 		base, err := args[0].Eval(in)
 		if err != nil {

@@ -55,7 +55,7 @@ func (env Env) TypedLiteral(keyword, spelled string) (*Expr, error) {
 // datetimeLiteral returns nil if the text is not valid.
 func (env Env) datetimeLiteral(t *types.Type, spelled string) *Expr {
 	if e, _ := env.Cast(TextLiteral(spelled), t); e.Op == OpLiteral || e.IsVolatile() {
-		return e
+		return e.declared(NeverNull, nil)
 	}
 	return nil
 }
@@ -100,5 +100,5 @@ func IntervalLiteral(spelled string, from, to types.Unit) (*Expr, error) {
 		return nil, fault.Script("INVALID_INTERVAL_FORMAT", "%s is not a valid %s", Shorten(QuoteText(spelled)), t.SQL()).
 			WithHint("Write it as in %s.", example)
 	}
-	return e, nil
+	return e.declared(NeverNull, nil), nil
 }

@@ -24,10 +24,11 @@ const (
 	NullIfAll    // is nullable if all the arguments are
 	NullIfFirst  // is nullable if the first argument is
 	NullIfLast   // is nullable if the last argument is
+	NullButLast  // is nullable if an argument other than the last is
 	NullIfBranch // is nullable if a value of a CASE is, or if it has no ELSE
 
 	keepsNull // is NULL wherever an argument is
-	ofNull    = MayBeNull | NeverNull | NullIfAll | NullIfFirst | NullIfLast | NullIfBranch
+	ofNull    = MayBeNull | NeverNull | NullIfAll | NullIfFirst | NullIfLast | NullButLast | NullIfBranch
 )
 
 // declared gives a bound call the nullability of its declaration, which a function that is defined by others,
@@ -62,6 +63,8 @@ func (e *Expr) Nullable(column func(ColumnID) bool) bool {
 		return nullable(e.Args[0])
 	case e.traits&NullIfLast != 0:
 		return nullable(e.Args[len(e.Args)-1])
+	case e.traits&NullButLast != 0:
+		return slices.ContainsFunc(e.Args[:len(e.Args)-1], nullable)
 	case e.traits&NullIfBranch != 0:
 		for i := 1; i < len(e.Args); i += 2 {
 			if nullable(e.Args[i]) {

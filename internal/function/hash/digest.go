@@ -19,7 +19,7 @@ func init() {
 		expr.Func("md5", "bytes", "The MD5 digest in hexadecimal.", digester(md5.New)),
 		expr.Func("sha1 sha", "bytes", "The SHA-1 digest in hexadecimal.", digester(sha1.New)),
 		expr.Func("sha2", "bytes, bits", "The SHA-2 digest of 224, 256 (or 0), 384 or 512 bits in hexadecimal, or else NULL.",
-			expr.Typed(types.String, sha2Digests, types.Binary, types.Int)),
+			expr.Typed(types.String, sha2Digests, types.Binary, types.Int), expr.MayBeNull),
 		expr.Func("crc32", "bytes", "The CRC-32 checksum.", expr.Typed(types.BigInt, func(f *expr.Frame) error {
 			return expr.Fill(f, func(i int) (int64, error) { return int64(crc32.ChecksumIEEE(f.Args[0].Bytes(i))), nil })
 		}, types.Binary)),

@@ -11,11 +11,11 @@ import (
 func init() {
 	expr.Register("math",
 		expr.Func("round", "x[, scale]", "x rounded to scale decimal places, 0 by default, with ties away from zero.",
-			rounder(decimal.HalfUp)),
-		expr.Func("bround", "x[, scale]", "round, with ties to even.", rounder(decimal.HalfEven)),
+			rounder(decimal.HalfUp), expr.MayBeNull),
+		expr.Func("bround", "x[, scale]", "round, with ties to even.", rounder(decimal.HalfEven), expr.MayBeNull),
 		expr.Func("ceil ceiling", "x[, scale]", "x rounded up: a BIGINT, or a decimal if x is one or a scale is given.",
-			directed(decimal.Ceiling, math.Ceil)),
-		expr.Func("floor", "x[, scale]", "x rounded down, typed as by ceil.", directed(decimal.Floor, math.Floor)),
+			directed(decimal.Ceiling, math.Ceil), expr.MayBeNull),
+		expr.Func("floor", "x[, scale]", "x rounded down, typed as by ceil.", directed(decimal.Floor, math.Floor), expr.MayBeNull),
 	)
 }
 

@@ -2,8 +2,11 @@ package sketch
 
 import (
 	"cmp"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/apache/datasketches-go/common"
 	"github.com/apache/datasketches-go/kll"
@@ -32,6 +35,8 @@ type quantiles[T item] struct {
 const (
 	badKLL         = "KLL_INVALID_INPUT_SKETCH_BUFFER"
 	usualK, leastK = 200, 8
+	// mostK is the largest that the library handles: it doubles k in 16 bits.
+	mostK = math.MaxInt16
 )
 
 func (q quantiles[T]) register() {
@@ -66,8 +71,34 @@ var (
 
 func (q quantiles[T]) read(stored []byte) (*kll.ItemsSketch[T], error) {
 	return reading(badKLL, "KLL", func() (*kll.ItemsSketch[T], error) {
-		return kll.NewKllItemsSketchFromSlice(stored, cmp.Less[T], q.serde)
+		if !plausibleKLL(stored) {
+			return nil, errors.ErrUnsupported
+		}
+		return kll.NewKllItemsSketchFromSlice(stored, cmp.Less[T], boundedSerde[T]{q.serde})
 	})
+}
+
+// plausibleKLL checks the numbers by which the library allocates: k, and where each level starts.
+func plausibleKLL(stored []byte) bool {
+	const shortPreamble, kAt, levelCountAt, levelsAt = 2, 4, 18, 20
+	if binary.LittleEndian.Uint16(stored[kAt:]) > mostK {
+		return false
+	} else if stored[0] == shortPreamble {
+		return true
+	}
+	starts := make([]uint32, stored[levelCountAt])
+	_, err := binary.Decode(stored[levelsAt:], binary.LittleEndian, starts)
+	return err == nil && slices.IsSorted(starts) && int(starts[len(starts)-1]-starts[0]) < len(stored)
+}
+
+// boundedSerde refuses to read more items than there are bytes.
+type boundedSerde[T item] struct{ common.ItemSketchSerde[T] }
+
+func (s boundedSerde[T]) DeserializeManyFromSlice(stored []byte, offset, n int) ([]T, error) {
+	if n > len(stored) {
+		return nil, errors.ErrUnsupported
+	}
+	return s.ItemSketchSerde.DeserializeManyFromSlice(stored, offset, n)
 }
 
 // asking is the loop of a question to each row's sketch.
@@ -130,7 +161,7 @@ func (q quantiles[T]) bindAggregate(ofSketches bool) agg.Summarizer {
 		default:
 			err = c.WrongType(0, q.t.SQL())
 		}
-		return types.Binary, func() agg.Summary { return &kllSummary[T]{quantiles: q, k: uint16(k)} }, err
+		return types.Binary, func() agg.Summary { return &kllSummary[T]{quantiles: q, k: uint16(min(k, mostK))} }, err
 	}
 }
 

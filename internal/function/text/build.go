@@ -36,17 +36,17 @@ func init() {
 				}
 				return c.Want(types.Array(types.String), nil).Strict(types.String, joinArrays)
 			}),
-		expr.Func("elt", "n, text, ...", "Text n, counted from 1.", bindElt),
+		expr.Func("elt", "n, text, ...", "Text n, counted from 1.", bindElt, expr.MayBeNull),
 		expr.Func("mask", "text[, upper[, lower[, digit[, other]]]]",
-			"The text with X for capitals, x for small letters and n for digits. NULL keeps a kind.", bindMask),
-		expr.Func("validate_utf8", "text", "The text, which has to be well-formed UTF-8.", bindValidate),
+			"The text with X for capitals, x for small letters and n for digits. NULL keeps a kind.", bindMask, expr.MayBeNull),
+		expr.Func("validate_utf8", "text", "The text, which has to be well-formed UTF-8.", bindValidate, expr.MayBeNull),
 		expr.Func("try_validate_utf8", "text", "The text, or NULL if it is not well-formed UTF-8.", expr.Trying(bindValidate), expr.MayBeNull),
 		expr.Func("quote", "text", "The text in single quotes, with a backslash before each of its own.", func(c *expr.Call) *expr.Expr {
 			mark := expr.TextLiteral("'")
 			return c.Call("concat", mark, c.Call("replace", c.Args[0], mark, expr.TextLiteral(`\'`)), mark)
 		}, expr.MayBeNull),
 		expr.Func("make_valid_utf8", "text", "The text with U+FFFD for bytes that are not UTF-8.", expr.Typed(types.String,
-			expr.Text1(func(dst []byte, s string) ([]byte, error) { return wellFormed(dst, s), nil }), types.String)),
+			expr.Text1(func(dst []byte, s string) ([]byte, error) { return wellFormed(dst, s), nil }), types.String), expr.MayBeNull),
 	)
 }
 

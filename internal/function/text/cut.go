@@ -20,7 +20,7 @@ func init() {
 			wantText(c, 0)
 			return c.Call("substring", c.Args[0], expr.IntLiteral(1), c.Want(nil, types.Int).Args[1])
 		}),
-		expr.Func("right", "text, n", "The last n characters.", expr.Typed(types.String, expr.Text2(appendRight), types.String, types.Int)),
+		expr.Func("right", "text, n", "The last n characters.", expr.Typed(types.String, expr.Text2(appendRight), types.String, types.Int), expr.MayBeNull),
 		expr.Func("overlay", "text, replacement, start[, length]", "The text with the characters from start replaced.", bindOverlay),
 		expr.Func("trim", "[characters, ]text", "The text without spaces, or the given characters, at both ends.", trimmer(strings.Trim)),
 		expr.Func("ltrim", "[characters, ]text", "The text without them at its start.", trimmer(strings.TrimLeft)),
@@ -30,7 +30,7 @@ func init() {
 			return c.Call("trim", c.Args[1], c.Args[0])
 		}),
 		expr.Func("split_part", "text, delimiter, n", "Part n, counted from 1, or from the end if negative; empty if there is none.",
-			expr.Typed(types.String, cutAtDelimiter(splitPart), types.String, types.String, types.Int)),
+			expr.Typed(types.String, cutAtDelimiter(splitPart), types.String, types.String, types.Int), expr.MayBeNull),
 		expr.Func("substring_index", "text, delimiter, n", "The text before delimiter n, or after it from the end if n is negative.",
 			expr.Typed(types.String, cutAtDelimiter(substringIndex), types.String, types.String, types.Int)),
 	)

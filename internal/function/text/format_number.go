@@ -15,7 +15,7 @@ import (
 func init() {
 	expr.Register("string",
 		expr.Func("format_number", "x, places", "The number with commas, rounded half to even. places may be a pattern such as '#,##0.00'.",
-			bindFormatNumber),
+			bindFormatNumber, expr.MayBeNull),
 	)
 }
 

@@ -19,7 +19,7 @@ import (
 func init() {
 	expr.Register("string",
 		expr.Func("format_string printf", "format[, x, ...]", "The arguments in a Java format with %s, %d, %f, %e, %g, %x, %o, %c and %b.",
-			bindFormatString),
+			bindFormatString, expr.NullIfFirst),
 	)
 }
 

@@ -17,16 +17,16 @@ func init() {
 		expr.Func("endswith", "text, part", "Whether the text ends with the part.", textTest(strings.HasSuffix)),
 		expr.Func("instr", "text, part", "Where the part first is, counted from 1, or 0.", expr.Typed(types.Int,
 			expr.Try2(func(s, part string) (int32, error) { return locate(part, s, 1) }), types.String)),
-		expr.Func("locate position", "part, text[, start]", "Where the part first is from start on, counted from 1, or 0.", bindLocate),
+		expr.Func("locate position", "part, text[, start]", "Where the part first is from start on, counted from 1, or 0.", bindLocate, expr.NullButLast),
 		expr.Func("find_in_set", "item, list", "The place of the item in a list with commas, counted from 1, or 0.",
 			expr.Typed(types.Int, expr.Try2(findInSet), types.String)),
 		expr.Func("ascii", "text", "The code point of the first character, or 0.", expr.Typed(types.Int, expr.Try1(firstCodePoint), types.String)),
 		expr.Func("levenshtein", "a, b[, most]", "The edit distance, or -1 if it is more than most.", bindLevenshtein),
 		expr.Func("soundex", "text", "The Soundex code of an English name.", expr.Typed(types.String, expr.Text1(appendSoundex), types.String)),
 		expr.Func("is_valid_utf8", "text", "Whether the bytes are well-formed UTF-8.", expr.Typed(types.Boolean,
-			expr.Try1(func(s string) (bool, error) { return utf8.ValidString(s), nil }), types.String)),
+			expr.Try1(func(s string) (bool, error) { return utf8.ValidString(s), nil }), types.String), expr.MayBeNull),
 		expr.Func("luhn_check", "digits", "Whether the last digit is the Luhn check digit.",
-			expr.Typed(types.Boolean, expr.Try1(passesLuhn), types.String)),
+			expr.Typed(types.Boolean, expr.Try1(passesLuhn), types.String), expr.MayBeNull),
 	)
 }
 

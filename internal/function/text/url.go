@@ -16,11 +16,11 @@ func init() {
 	expr.Register("regexp",
 		expr.Func("parse_url", "url, part[, key]",
 			"The HOST, PATH, QUERY, REF, PROTOCOL, FILE, AUTHORITY or USERINFO of a URL, or a key's value in its QUERY.",
-			bindParseURL),
-		expr.Func("try_parse_url", "url, part[, key]", "parse_url, with NULL for a malformed URL.", expr.Trying(bindParseURL)),
-		expr.Func("url_encode", "text", "The text as a form encodes it.", expr.Typed(types.String, expr.Text1(appendFormEncoded), types.String)),
-		expr.Func("url_decode", "text", "The text that a form's encoding stands for.", bindURLDecode),
-		expr.Func("try_url_decode", "text", "url_decode, with NULL for a malformed text.", expr.Trying(bindURLDecode)),
+			bindParseURL, expr.MayBeNull),
+		expr.Func("try_parse_url", "url, part[, key]", "parse_url, with NULL for a malformed URL.", expr.Trying(bindParseURL), expr.MayBeNull),
+		expr.Func("url_encode", "text", "The text as a form encodes it.", expr.Typed(types.String, expr.Text1(appendFormEncoded), types.String), expr.MayBeNull),
+		expr.Func("url_decode", "text", "The text that a form's encoding stands for.", bindURLDecode, expr.MayBeNull),
+		expr.Func("try_url_decode", "text", "url_decode, with NULL for a malformed text.", expr.Trying(bindURLDecode), expr.MayBeNull),
 	)
 }
 

@@ -13,13 +13,13 @@ func init() {
 		expr.Func("from_unixtime", "seconds[, pattern]", "The seconds since 1970 as text.", func(c *expr.Call) *expr.Expr {
 			c.Optional(2, defaultPattern).Want(types.BigInt, types.String)
 			return c.Call("date_format", c.Call("timestamp_seconds", c.Args[0]), c.Args[1])
-		}),
+		}, expr.MayBeNull),
 		expr.Func("to_date", "text[, pattern]", "The text as a DATE, read by the pattern or else as CAST does.", parser(types.Date)),
-		expr.Func("try_to_date", "text[, pattern]", "to_date, or NULL for malformed text.", expr.Trying(parser(types.Date))),
+		expr.Func("try_to_date", "text[, pattern]", "to_date, or NULL for malformed text.", expr.Trying(parser(types.Date)), expr.MayBeNull),
 		expr.Func("to_timestamp to_timestamp_ltz", "text[, pattern]", "The text as a TIMESTAMP, read as by to_date.",
 			parser(types.Timestamp)),
 		expr.Func("try_to_timestamp", "text[, pattern]", "to_timestamp, or NULL for malformed text.",
-			expr.Trying(parser(types.Timestamp))),
+			expr.Trying(parser(types.Timestamp)), expr.MayBeNull),
 		expr.Func("to_timestamp_ntz", "text[, pattern]", "The text as a TIMESTAMP_NTZ, read as by to_date.",
 			parser(types.TimestampNTZ)),
 		expr.Func("unix_timestamp to_unix_timestamp", "[time[, pattern]]",

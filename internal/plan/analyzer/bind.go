@@ -165,13 +165,16 @@ func (b binder) name(name *unresolved.Name) (*expr.Expr, error) {
 func (b binder) nameOfNoColumn(name *unresolved.Name) (*expr.Expr, error) {
 	parts := name.Parts
 	switch word := strings.ToLower(strings.Join(parts, ".")); word {
-	case "current_date", "current_timestamp", "localtimestamp", "current_user", "session_user", "user":
+	case "current_date", "current_timestamp", "localtimestamp":
 		return b.Env.Call(word)
 	case "grouping__id":
 		return b.grouping(&unresolved.Call{Name: "grouping_id"})
 	}
 	if e, err := b.outerName(name); e != nil || err != nil {
 		return e, err
+	}
+	if word := strings.ToLower(strings.Join(parts, ".")); word == "current_user" || word == "session_user" || word == "user" {
+		return b.Env.Call(word)
 	}
 	if found, _, _ := b.find(&unresolved.Name{Parts: parts}); found != nil {
 		return nil, fault.Script("CANNOT_RESOLVE_DATAFRAME_COLUMN", "the column %s is of a DataFrame that this step does not read, or has been replaced", quoted(parts...)).

@@ -22,6 +22,8 @@ import (
 func checkType(t *types.Type) error {
 	if t.Contains(types.KindYearMonth) || t.Contains(types.KindDayTime) {
 		return errors.New("the format has no intervals")
+	} else if t.Contains(types.KindVariant) {
+		return errors.New("a VARIANT cannot be written to a Delta table; use to_json")
 	}
 	return parquet.Check(t)
 }

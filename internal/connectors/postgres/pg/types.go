@@ -7,6 +7,7 @@ var createdAs = map[types.Kind]string{
 	types.KindInt: "integer", types.KindBigInt: "bigint", types.KindFloat: "real", types.KindDouble: "double precision",
 	types.KindString: "text", types.KindBinary: "bytea", types.KindDate: "date", types.KindTimestamp: "timestamptz",
 	types.KindTimestampNTZ: "timestamp", types.KindYearMonth: "interval", types.KindDayTime: "interval",
+	types.KindCalendar: "interval", types.KindVariant: "jsonb",
 }
 
 // TypeFor returns the type of the column that is created for values of t.

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/mbatch-engine/mbatch/internal/data/datetime"
+	"github.com/mbatch-engine/mbatch/internal/data/decimal"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 )
@@ -137,7 +138,11 @@ func toTimestamp(t *types.Type, c column, zone *time.Location) encoder {
 }
 
 func toInterval(t *types.Type, _ column, _ *time.Location) encoder {
-	return when(t.IsInterval(), func(dst []byte, v *vec.Vector, row int) ([]byte, error) {
+	return when(t.IsInterval() || t.Kind == types.KindCalendar, func(dst []byte, v *vec.Vector, row int) ([]byte, error) {
+		if t.Kind == types.KindCalendar {
+			c := datetime.CalendarOf(vec.Values[decimal.Num](v)[row])
+			return wire.AppendUint32(wire.AppendUint32(wire.AppendUint64(dst, uint64(c.Micros)), uint32(c.Days)), uint32(c.Months)), nil
+		}
 		var micros, months int64
 		if t.Kind == types.KindYearMonth {
 			months = int64(vec.Values[int32](v)[row])

@@ -53,7 +53,7 @@ func checkText(value []byte) error {
 }
 
 func asJSON(t *types.Type, zone *time.Location) encoder {
-	writer := json.Display.NewWriter(t, zone)
+	writer := json.Whole.NewWriter(t, zone)
 	return func(dst []byte, v *vec.Vector, row int) ([]byte, error) { return writer.AppendValue(dst, v, row), nil }
 }
 
