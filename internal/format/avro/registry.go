@@ -26,8 +26,6 @@ const (
 
 	connectTimeout = 5 * time.Second
 	requestTimeout = 30 * time.Second
-	firstBackoff   = 50 * time.Millisecond
-	longestBackoff = 5 * time.Second
 	// unknownFor is how long an id stays unknown without asking again. It is short, since the id may yet be given out.
 	unknownFor = time.Second
 

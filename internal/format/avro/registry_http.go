@@ -8,14 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 )
 
 const forever = time.Duration(1<<63 - 1)
+
+var retries = backoff.Policy{First: 50 * time.Millisecond, Longest: 5 * time.Second}
 
 func (r *registry) get(ctx context.Context, path string, patience time.Duration) (reply, error) {
 	return r.repeat(ctx, patience, func() (reply, error) { return r.request(ctx, path) })
@@ -24,8 +26,9 @@ func (r *registry) get(ctx context.Context, path string, patience time.Duration)
 // repeat tries until it has an answer, a refusal or no more patience.
 func (r *registry) repeat(ctx context.Context, patience time.Duration, try func() (reply, error)) (reply, error) {
 	began := time.Now()
-	for backoff := firstBackoff; ; backoff = min(2*backoff, longestBackoff) {
+	for failures := 1; ; failures++ {
 		got, err := try()
+		pause := retries.Pause(failures)
 		switch {
 		case err == nil || fault.As(err) != nil:
 			return got, err
@@ -34,12 +37,10 @@ func (r *registry) repeat(ctx context.Context, patience time.Duration, try func(
 		case time.Since(began) >= patience:
 			return got, r.unreachable(err)
 		case patience == forever:
-			r.log.Warn("cannot reach the schema registry; trying again", "url", r.base, "error", err, "in", backoff)
+			r.log.Warn("cannot reach the schema registry; trying again", "url", r.base, "error", err, "in", pause.Round(time.Millisecond))
 		}
-		select {
-		case <-time.After(backoff/2 + rand.N(backoff/2)):
-		case <-ctx.Done():
-			return got, ctx.Err()
+		if err := backoff.Sleep(ctx, pause); err != nil {
+			return got, err
 		}
 	}
 }

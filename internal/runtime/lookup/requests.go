@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 )
 
 // Spec describes what is asked, and of whom.
@@ -133,13 +133,10 @@ func (r *requests) await(ctx context.Context) error {
 	return nil
 }
 
-const (
-	firstBackoff   = 100 * time.Millisecond
-	longestBackoff = 10 * time.Second
-)
+var retries = backoff.Policy{First: 100 * time.Millisecond, Longest: 10 * time.Second}
 
 func (r *requests) fetch(ctx context.Context, keys *vec.Batch, waiting []*answer) error {
-	for try, backoff := 1, firstBackoff; ; try, backoff = try+1, min(2*backoff, longestBackoff) {
+	for try := 1; ; try++ {
 		err := r.try(ctx, keys, waiting)
 		if kind := fault.KindOf(err); err == nil || kind == fault.KindScript || kind == fault.KindData || ctx.Err() != nil {
 			return err
@@ -149,9 +146,7 @@ func (r *requests) fetch(ctx context.Context, keys *vec.Batch, waiting []*answer
 				WithHint("Nothing of this batch is committed. Run the query again once it answers, or allow more retries or time.")
 		}
 		r.Log.Warn("a request failed and will be tried again", "table", r.Name, "error", err)
-		select {
-		case <-time.After(backoff/2 + rand.N(backoff/2)):
-		case <-ctx.Done():
+		if retries.Wait(ctx, try) != nil {
 			return context.Cause(ctx)
 		}
 	}

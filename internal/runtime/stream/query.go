@@ -2,7 +2,6 @@ package stream
 
 import (
 	"context"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -21,7 +20,7 @@ type Query struct {
 	retention retention
 
 	id, name, runID string
-	pause           time.Duration // after the last outage
+	outages         int // since an epoch last committed
 
 	stopping context.Context // ends when the query is to finish its epoch and stop
 	stop     context.CancelFunc

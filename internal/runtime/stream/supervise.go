@@ -5,19 +5,16 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"math/rand/v2"
 	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
 
-// The pause before a recovery doubles from the first to the longest, until an epoch commits.
-const (
-	firstPause   = 100 * time.Millisecond
-	longestPause = 10 * time.Second
-)
+// recoveries spaces out those that fail, until an epoch commits.
+var recoveries = backoff.Policy{First: 100 * time.Millisecond, Longest: 10 * time.Second}
 
 // supervise runs the query until it is stopped, drained or fails for good. After an outage that may pass, it drops
 // all that is not committed and recovers as after a crash. Only the lock and the sinks' outputs are kept,
@@ -30,7 +27,7 @@ func (q *Query) supervise(ctx context.Context) error {
 			return q.blameTakeover(ctx, err)
 		}
 		if q.deployer.log.NextEpoch() > first {
-			q.pause = 0
+			q.outages = 0
 		}
 		if err = q.recoverFrom(ctx, err); errors.Is(err, errStoppedInOutage) {
 			return context.Cause(ctx)
@@ -44,10 +41,11 @@ var errStoppedInOutage = errors.New("the query was stopped during an outage")
 
 // waitOut pauses after an outage.
 func (q *Query) waitOut(outage error) error {
-	q.pause = min(max(2*q.pause, firstPause), longestPause)
+	q.outages++
+	pause := recoveries.Pause(q.outages)
 	q.monitor.SetOutage(outage)
-	q.deployer.Log.Warn("cannot go on for now, and nothing is lost", "retryIn", q.pause, "error", task.DescribeOutage(outage))
-	if sleepUntil(q.stopping, time.Now().Add(q.pause+rand.N(q.pause/4))); q.stopping.Err() != nil {
+	q.deployer.Log.Warn("cannot go on for now, and nothing is lost", "retryIn", pause.Round(time.Millisecond), "error", task.DescribeOutage(outage))
+	if backoff.Sleep(q.stopping, pause) != nil {
 		q.deployer.Log.Warn("stopping during an outage; the next run goes on from the last commit")
 		return errors.Join(errStoppedInOutage, outage)
 	}

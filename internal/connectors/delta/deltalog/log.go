@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 )
 
@@ -18,6 +18,8 @@ const Folder = "_delta_log"
 
 // commitTries bounds how often in a row a commit loses its version to other writers.
 const commitTries = 200
+
+var lostRaces = backoff.Policy{First: 200 * time.Microsecond, Longest: 16 * time.Millisecond}
 
 func entryName(version int64) string { return fmt.Sprintf("%s/%020d.json", Folder, version) }
 
@@ -61,7 +63,9 @@ func (l *Log) Commit(ctx context.Context, decide func(*Snapshot) ([]Action, erro
 		if err := l.write(ctx, actions); !errors.Is(err, storage.ErrConflict) {
 			return err
 		}
-		time.Sleep(rand.N(time.Duration(min(try, 20))*time.Millisecond + 1))
+		if err := lostRaces.Wait(ctx, try+1); err != nil {
+			return err
+		}
 	}
 	return fault.Outage("%s is %w: other writers came first %d times in a row", l.store.Path(""), fault.ErrUnavailable, commitTries)
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 )
 
@@ -20,16 +21,7 @@ func isFresh(modified time.Time) bool { return time.Since(modified).Abs() < sett
 
 // awaitSettled returns when a file with the given time is no longer fresh, whatever the clock of its server.
 func awaitSettled(ctx context.Context, modified time.Time) error {
-	return sleep(ctx, min(settleTime, settleTime-time.Since(modified)))
-}
-
-func sleep(ctx context.Context, length time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(length):
-		return nil
-	}
+	return backoff.Sleep(ctx, min(settleTime, settleTime-time.Since(modified)))
 }
 
 // measure gives each file the mark that it will have once it is read. It waits for those that may be finished or not,

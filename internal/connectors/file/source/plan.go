@@ -9,6 +9,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
@@ -52,7 +53,7 @@ func (p *planner) Plan(ctx context.Context, request connector.PlanRequest) (offs
 		if try == listingTries {
 			return step, fault.Outage("%s is %w: %v", p.path, fault.ErrUnavailable, errMoved)
 		}
-		if err := sleep(ctx, time.Duration(try)*pollInterval); err != nil {
+		if err := backoff.Sleep(ctx, time.Duration(try)*pollInterval); err != nil {
 			return step, err
 		}
 	}
@@ -72,7 +73,7 @@ func (p *planner) plan(ctx context.Context, request connector.PlanRequest, stale
 			return step, err
 		}
 		if request.Wait > 0 {
-			err := sleep(ctx, min(time.Until(p.nextListing), time.Until(deadline)))
+			err := backoff.Sleep(ctx, min(time.Until(p.nextListing), time.Until(deadline)))
 			if err != nil || time.Now().Before(p.nextListing) {
 				return step, err
 			}

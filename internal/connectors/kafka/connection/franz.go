@@ -2,7 +2,6 @@ package connection
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -10,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 )
 
 // DialTimeout bounds the making of one connection.
@@ -27,10 +28,7 @@ func (s Settings) ClientOptions() ([]kgo.Opt, error) {
 		kgo.DisableClientMetrics(),
 		// The library's own waits would make a change of leader last seconds.
 		kgo.MetadataMinAge(100 * time.Millisecond),
-		kgo.RetryBackoffFn(func(tries int) time.Duration {
-			backoff := 10 * time.Millisecond << min(tries, 7)
-			return backoff/2 + rand.N(backoff/2)
-		}),
+		kgo.RetryBackoffFn(backoff.Policy{First: 20 * time.Millisecond, Longest: 1280 * time.Millisecond}.Pause),
 	}
 	if config != nil {
 		opts = append(opts, kgo.DialTLSConfig(config))

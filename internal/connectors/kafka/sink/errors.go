@@ -13,6 +13,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/connection"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 )
 
 // passing is an error that is also connector.ErrUnavailable.
@@ -85,7 +86,8 @@ func (c *cluster) remedy(err error) string {
 // When the context ends it returns the broker's last answer.
 func whileRetriable(ctx context.Context, try func() error) error {
 	var last error
-	for backoff := 5 * time.Millisecond; ; backoff = min(2*backoff, 500*time.Millisecond) {
+	retries := backoff.Policy{First: 5 * time.Millisecond, Longest: 500 * time.Millisecond}
+	for failures := 1; ; failures++ {
 		err := try()
 		if err != nil && last != nil && ctx.Err() != nil {
 			return last
@@ -93,10 +95,7 @@ func whileRetriable(ctx context.Context, try func() error) error {
 		if !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions) {
 			return err
 		}
-		last = err
-		select {
-		case <-time.After(backoff):
-		case <-ctx.Done():
+		if last = err; retries.Wait(ctx, failures) != nil {
 			return last
 		}
 	}

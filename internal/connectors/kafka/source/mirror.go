@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/wire"
+	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
@@ -51,7 +52,7 @@ func newMirror(client *wire.Client, group string, log *slog.Logger) *mirror {
 				return
 			}
 			m.commit(ctx)
-			_ = wire.Sleep(ctx, mirrorPause)
+			_ = backoff.Sleep(ctx, mirrorPause)
 		}
 	})
 	return m

@@ -14,6 +14,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/connection"
 	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/wire"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
@@ -178,7 +179,7 @@ func (r *reader) confirm(ctx context.Context, well func() bool) error {
 	if err := r.refresh(ctx); err != nil || well() {
 		return err
 	}
-	if err := wire.Sleep(ctx, settleTime); err != nil {
+	if err := backoff.Sleep(ctx, settleTime); err != nil {
 		return err
 	}
 	return r.refresh(ctx)

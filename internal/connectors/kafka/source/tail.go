@@ -8,6 +8,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/records"
 	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/wire"
+	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
@@ -144,7 +145,7 @@ func (t *tail) accept(place int, ends []*end, wants []wire.Want, answers []wire.
 }
 
 func (t *tail) watchTopics() {
-	for age := t.reader.metadataAge; wire.Sleep(t.ctx, max(age, tailPause)) == nil; {
+	for age := t.reader.metadataAge; backoff.Sleep(t.ctx, max(age, tailPause)) == nil; {
 		topics, nextAge, err := t.reader.lookUpTopics(t.ctx)
 		if age = nextAge; err != nil || !topics.Equal(t.topics) {
 			return
@@ -238,7 +239,7 @@ func (r *reader) ensureTail(spans []span) {
 // awaitNews returns when there may be new records, and after limit at most.
 func (r *reader) awaitNews(ctx context.Context, limit time.Duration) error {
 	if r.tail.ended() {
-		return wire.Sleep(ctx, min(limit, tailPause))
+		return backoff.Sleep(ctx, min(limit, tailPause))
 	}
 	select {
 	case <-r.tail.news:

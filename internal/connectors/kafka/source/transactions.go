@@ -6,6 +6,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/wire"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 )
 
 // listWritten returns the high watermarks, which lie past the latest offsets while a transaction is open.
@@ -52,7 +53,7 @@ func (r *reader) awaitTransactions(ctx context.Context) error {
 			told = true
 			r.log.Warn("waiting for an open transaction that holds back records before the end", "partition", held.String(), "offset", latest[held])
 		}
-		if err := wire.Sleep(ctx, tailPause); err != nil {
+		if err := backoff.Sleep(ctx, tailPause); err != nil {
 			return err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
-	"math/rand/v2"
 	"net"
 	"slices"
 	"time"
@@ -15,14 +14,13 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/connection"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 )
 
-const (
-	firstBackoff   = 20 * time.Millisecond
-	longestBackoff = 5 * time.Second
-	// A broker that stops in the middle of a login looks like one that refuses it, so a refusal must repeat.
-	refusalsBelieved = 3
-)
+var retries = backoff.Policy{First: 20 * time.Millisecond, Longest: 5 * time.Second}
+
+// A broker that stops in the middle of a login looks like one that refuses it, so a refusal must repeat.
+const refusalsBelieved = 3
 
 // Forever is the patience of a Retry that only its context ends.
 const Forever = time.Duration(1<<63 - 1)
@@ -30,9 +28,8 @@ const Forever = time.Duration(1<<63 - 1)
 // Retry calls try until it succeeds, returns a fault, or fails in a way that waiting does not mend.
 // Once patience has run out it reports the last failure as an outage.
 func (c *Client) Retry(ctx context.Context, doing string, patience time.Duration, try func() error) error {
-	began, backoff, refusals := time.Now(), firstBackoff, 0
-	warned := false
-	for {
+	began, refusals, warned := time.Now(), 0, false
+	for failures := 1; ; failures++ {
 		err := try()
 		if err == nil && warned {
 			c.log.Info("Kafka answers again", "after", time.Since(began).Round(time.Millisecond))
@@ -49,24 +46,14 @@ func (c *Client) Retry(ctx context.Context, doing string, patience time.Duration
 		if refusals == refusalsBelieved || time.Since(began) >= patience {
 			return c.outage(doing, err)
 		}
+		pause := retries.Pause(failures)
 		if patience == Forever {
 			warned = true
-			c.log.Warn("cannot "+doing+"; trying again", "error", err, "in", backoff)
+			c.log.Warn("cannot "+doing+"; trying again", "error", err, "in", pause.Round(time.Millisecond))
 		}
-		if err := Sleep(ctx, backoff/2+rand.N(backoff/2)); err != nil {
+		if err := backoff.Sleep(ctx, pause); err != nil {
 			return err
 		}
-		backoff = min(2*backoff, longestBackoff)
-	}
-}
-
-// Sleep waits for d, or until the context ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 
