@@ -41,7 +41,7 @@ type SourceInfo struct {
 	Format string
 	// Static says that the source is a table read once, not a stream.
 	Static bool
-	// Finite says that the options name one stretch of a stream, with an end. Its Reader is a Finisher.
+	// Finite says that the options name a bounded range of a stream, with an end. Its Reader is a Finisher.
 	Finite bool
 	// Schema is the source's columns, if they are fixed.
 	Schema *arrow.Schema

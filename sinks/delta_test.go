@@ -19,7 +19,7 @@ import (
 	"github.com/mbatch-engine/mbatch/sources"
 )
 
-// restless does all its upkeep at nearly every commit.
+// restless does all its maintenance at nearly every commit.
 var restless = Delta{Path: "/t", PartitionBy: []string{"k"}, Options: map[string]string{
 	"autoCompact.minNumFiles": "2", "delta.checkpointInterval": "2",
 	"delta.deletedFileRetentionDuration": "0s", "delta.logRetentionDuration": "0s",
@@ -36,8 +36,8 @@ func idsInDelta(ctx context.Context, root string) []string {
 	return idsOf(readSource(ctx, sources.Delta{Path: root}))
 }
 
-// strays returns the files of a table that nothing accounts for.
-func strays(ctx context.Context, root string) []string {
+// leftovers returns the files of a table that nothing accounts for.
+func leftovers(ctx context.Context, root string) []string {
 	table := snapshotOf(ctx, root)
 	record := fmt.Sprint("_mbatch/p/commits/", table.Txn("mbatch/p/record"))
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(filesIn(ctx, root, ""))), func(name string) bool {
@@ -94,7 +94,7 @@ func TestDeltaSurvivesAFailureOfEveryOperation(t *testing.T) {
 		}
 		must(run(ctx))
 		expectIDs(t, idsInDelta(ctx, "/t"), epochs*perEpoch)
-		if left := strays(ctx, "/t"); len(left) > 0 {
+		if left := leftovers(ctx, "/t"); len(left) > 0 {
 			t.Errorf("%v are left", left)
 		}
 	})
@@ -122,7 +122,7 @@ func TestAFencedDeltaOutputCanDoNoHarm(t *testing.T) {
 	check(later.Discard(ctx))
 	check(errors.Join(old.Close(), current.Close(), later.Close()))
 	expectIDs(t, idsInDelta(ctx, "/t"), 5)
-	if left := strays(ctx, "/t"); len(left) > 0 {
+	if left := leftovers(ctx, "/t"); len(left) > 0 {
 		t.Errorf("%v are left", left)
 	}
 }
@@ -139,7 +139,7 @@ func appendAs(ctx context.Context, name string, sink connector.Sink, from, to in
 func TestADeltaCommitIsNotLostInALogThatWasCleanedUp(t *testing.T) {
 	ctx, arm := between(t, storagetest.NewMachine(1), "/t/_delta_log", func(ctx context.Context) { appendAs(ctx, "q", restless, 2, 12) })
 	p := must(takeOver(ctx, Delta{Path: "/t", PartitionBy: []string{"k"}, Options: map[string]string{"autoCompact": "false"}}, numbered))
-	must(p.Fence(ctx)) // which stops the upkeep
+	must(p.Fence(ctx)) // which stops the maintenance
 	check(commit(ctx, p, 0, numbers(0, 1, 1)))
 	arm()
 	check(commit(ctx, p, 1, numbers(1, 2, 1)))

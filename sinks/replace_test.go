@@ -96,7 +96,7 @@ func TestACompactionCanBeInterrupted(t *testing.T) {
 			crashed := func(ctx context.Context) {
 				twoPartitions(ctx, table)
 				p := must(takeOver(ctx, table, numbered))
-				must(p.Fence(ctx)) // which stops any upkeep
+				must(p.Fence(ctx)) // which stops any maintenance
 				check(commit(ctx, p, 4, numbers(4, 6, 2)))
 			}
 			atEveryOperation(t, 5, crashed, func(ctx context.Context) { _, _ = Compaction{Path: "/t", All: true}.Run(ctx) },

@@ -50,11 +50,11 @@ type Inferrer interface {
 	Fields() ([]types.Field, error)
 }
 
-// Surveyor is a RecordDecoder whose records name their own fields.
-type Surveyor interface {
-	// Survey reports on the records since the last call: the declared fields that none had,
+// NameReporter is a RecordDecoder whose records name their own fields.
+type NameReporter interface {
+	// ReportNames reports on the records since the last call: the declared fields that none had,
 	// and the names that they had but are not declared.
-	Survey() (absent, undeclared []string)
+	ReportNames() (absent, undeclared []string)
 }
 
 // NextLine returns the length of the first line of text without its ending and with it, or 0 for the second

@@ -14,7 +14,7 @@ const mergedFolder = Home + "/.compact/merged/"
 
 var mergedFormat = Format{Name: "merged", Version: 1}
 
-// Part is a stretch of a file that went into a merged one in the same folder. It counts rows in Parquet, and bytes in text.
+// Part is a range of a file that went into a merged one in the same folder. It counts rows in Parquet, and bytes in text.
 type Part struct {
 	Name   string `json:"name"` // without its folder
 	From   int64  `json:"from,omitempty"`

@@ -69,7 +69,7 @@ type compiled struct {
 	id     uint32
 	plan   *Plan
 	bad    *format.RecordError
-	strays []format.Tally // for plan.Undeclared
+	extras []format.Tally // for plan.Undeclared
 }
 
 // SetContext implements format.Waiter.
@@ -81,8 +81,8 @@ func (d *decoder) Decode(record []byte, out []*vec.Vector) error {
 		appendNulls(out)
 		return err
 	}
-	for i := range d.last.strays {
-		d.Count(&d.last.strays[i], 1)
+	for i := range d.last.extras {
+		d.Count(&d.last.extras[i], 1)
 	}
 	c := &d.cursor
 	*c = cursor{data: body}
@@ -151,7 +151,7 @@ func (d *decoder) compile(id uint32) (c compiled, err error) {
 	}
 	if c.plan != nil {
 		for _, name := range c.plan.Undeclared {
-			c.strays = append(c.strays, format.Tally{Name: name})
+			c.extras = append(c.extras, format.Tally{Name: name})
 		}
 	}
 	if len(d.plans) >= maxSchemas {

@@ -43,7 +43,7 @@ type decoder struct {
 	corrupt  int // the column that gets the text of a bad record, or absent
 
 	format.Tallies
-	strays  []undeclaredCell
+	extras  []undeclaredCell
 	rescued int // the column that gets their cells, or absent
 	text    []byte
 }
@@ -63,7 +63,7 @@ func (s *sheet) NewDecoder(p format.Projection) (format.RecordDecoder, error) {
 		parse := s.textOf(cells[field]).Parser(p.Fields[field].Type, p.Zone)
 		d.columns = append(d.columns, column{p.Fields[field].Name, cells[field], parse})
 	}
-	d.strays, d.rescued = s.straysOf(cells, p), slices.Index(p.Columns, s.RescuedField(p.Fields))
+	d.extras, d.rescued = s.extraCells(cells, p), slices.Index(p.Columns, s.RescuedField(p.Fields))
 	return d, nil
 }
 
@@ -115,8 +115,8 @@ func (d *decoder) Decode(record []byte, out []*vec.Vector) error {
 			d.rescue(c.name, cells[c.cell].text)
 		}
 	}
-	if len(d.strays) > 0 || d.rescued != absent {
-		d.settleStrays(cells, out)
+	if len(d.extras) > 0 || d.rescued != absent {
+		d.settleExtraCells(cells, out)
 	}
 	if bad == nil {
 		return nil

@@ -45,8 +45,8 @@ func (d *Decoder) DecodeMany(records [][]byte, out []*vec.Vector) (n int) {
 }
 
 func (d *Decoder) decodeClean(record []byte, out []*vec.Vector) bool {
-	if d.decode(record, out) == nil && (!d.rescuing || len(d.strays) == 0) {
-		d.countStrays()
+	if d.decode(record, out) == nil && (!d.rescuing || len(d.extras) == 0) {
+		d.countExtraKeys()
 		return true
 	}
 	for _, column := range out {

@@ -67,7 +67,7 @@ type Decoder struct {
 
 	format.Tallies
 	unnamed format.Tally // of the keys that no object remembers
-	strays  []*key       // the undeclared keys of the record at hand
+	extras  []*key       // the undeclared keys of the record at hand
 	// rescuing has DecodeMany stop at a record with such a key.
 	rescuing bool
 
@@ -141,13 +141,13 @@ func (f *Format) plan(t *types.Type, path string, zone *time.Location) *node {
 func (d *Decoder) Decode(record []byte, out []*vec.Vector) error {
 	err := d.decode(record, out)
 	if d.syntax == nil {
-		d.countStrays()
+		d.countExtraKeys()
 	}
 	return err
 }
 
-func (d *Decoder) countStrays() {
-	for _, k := range d.strays {
+func (d *Decoder) countExtraKeys() {
+	for _, k := range d.extras {
 		d.Count(k.tally, 1)
 	}
 }
@@ -186,7 +186,7 @@ func (d *Decoder) recordStart() int {
 
 func (d *Decoder) readRecord(record []byte, out []*vec.Vector, row int) {
 	d.reset(record)
-	d.bad, d.strays = nil, d.strays[:0]
+	d.bad, d.extras = nil, d.extras[:0]
 	i := d.recordStart()
 	if d.data[i] != '{' {
 		d.expected("an object in braces", i)
@@ -214,7 +214,7 @@ func (d *Decoder) DecodeValue(text []byte, v *vec.Vector) error {
 		return d.Decode(text, v.Children)
 	}
 	d.reset(text)
-	d.bad, d.strays = nil, d.strays[:0]
+	d.bad, d.extras = nil, d.extras[:0]
 	row, i := v.Len, d.space(0)
 	if d.data[i] == '{' && v.Type.Kind == types.KindArray && d.root.elem.object != nil {
 		i = d.value(d.root.elem, v.Children[0], i)
@@ -254,7 +254,7 @@ func (d *Decoder) object(o *object, out []*vec.Vector, row, i int) int {
 				near = k
 			}
 			if k.undeclared {
-				d.strays = append(d.strays, k)
+				d.extras = append(d.extras, k)
 			}
 		} else if v := out[k.column]; v.Len == row {
 			end = readPlain(k, v, data, i)

@@ -119,8 +119,8 @@ func (d *Decoder) resolve(o *object, name string) *key {
 	return k
 }
 
-// Survey implements format.Surveyor, for the keys at the top level.
-func (d *Decoder) Survey() (absent, undeclared []string) {
+// ReportNames implements format.NameReporter, for the keys at the top level.
+func (d *Decoder) ReportNames() (absent, undeclared []string) {
 	o := d.root.object
 	present := make([]bool, len(o.declared))
 	for _, k := range o.keys {

@@ -61,7 +61,7 @@ func (r *rescuer) Decode(record []byte, out []*vec.Vector) error {
 	r.rows.Reset()
 	err := r.Decoder.Decode(record, r.rows.Columns)
 	rescued, found := r.copyRows(1, out), false
-	if r.kept = r.kept[:0]; r.syntax == nil && (err != nil || len(r.strays) > 0) {
+	if r.kept = r.kept[:0]; r.syntax == nil && (err != nil || len(r.extras) > 0) {
 		_, found = r.keepMembers(r.root, r.recordStart(), err != nil)
 	}
 	if found {

@@ -40,7 +40,7 @@ type compactor struct {
 	done    filesink.Compacted
 }
 
-// Compact merges all the small files of a table, whoever wrote them, and then does the rest of the upkeep.
+// Compact merges all the small files of a table, whoever wrote them, and then does the rest of the maintenance.
 func Compact(ctx context.Context, store storage.Store, targetSize int64) (done filesink.Compacted, err error) {
 	settings := &config{targetSize: targetSize, format: parquet.FileFormat(parquet.Snappy)}
 	c := &compactor{config: settings, owner: newOwner(store, filesink.Compactor)}

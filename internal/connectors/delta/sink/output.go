@@ -33,12 +33,12 @@ type output struct {
 	before *deltalog.Snapshot
 	named  []string
 
-	upkeep *upkeep // nil unless it runs
+	maintenance *maintenance // nil unless it runs
 }
 
 func (o *output) Fence(ctx context.Context) (*connector.Marker, error) {
-	o.upkeep.cancel()
-	o.upkeep = nil
+	o.maintenance.cancel()
+	o.maintenance = nil
 	err := o.claim(ctx, func(table *deltalog.Snapshot) (string, []deltalog.Action, error) {
 		if err := o.adapt(table); err != nil {
 			return "", nil, err
@@ -69,18 +69,18 @@ func (o *output) adapt(table *deltalog.Snapshot) (err error) {
 }
 
 func (o *output) Discard(ctx context.Context) error {
-	o.upkeep.cancel()
-	o.upkeep = nil
+	o.maintenance.cancel()
+	o.maintenance = nil
 	err := o.discard(ctx)
 	if err == nil {
-		o.upkeep = o.startUpkeep()
+		o.maintenance = o.startMaintenance()
 	}
 	return err
 }
 
 func (o *output) Close() error {
-	o.upkeep.finish()
-	o.upkeep = nil
+	o.maintenance.finish()
+	o.maintenance = nil
 	return nil
 }
 
@@ -131,7 +131,7 @@ func (o *output) Commit(ctx context.Context, marker connector.Marker, staged []b
 	if last >= 0 {
 		_ = o.store.Remove(ctx, o.recordName(last)) // or else the next Discard does
 	}
-	o.upkeep.wake()
+	o.maintenance.wake()
 	return nil
 }
 

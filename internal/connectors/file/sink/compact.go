@@ -61,7 +61,7 @@ func (c *compactor) compact(ctx context.Context) error {
 	if err := c.Discard(ctx); err != nil {
 		return err
 	}
-	files, err := survey(ctx, c.store, "")
+	files, err := listFiles(ctx, c.store, "")
 	if err == nil {
 		c.heads, err = publishAll(ctx, c.store)
 	}

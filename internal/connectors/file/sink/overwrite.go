@@ -90,7 +90,7 @@ func (o *overwrite) begin(ctx context.Context) error {
 	var files map[string][]storage.Entry
 	err := storage.FinishReplacement(ctx, o.store)
 	if err == nil {
-		files, err = survey(ctx, o.store, "")
+		files, err = listFiles(ctx, o.store, "")
 	}
 	o.spellings, o.before = map[string][]string{}, map[string]bool{}
 	for _, folder := range slices.Sorted(maps.Keys(files)) {
@@ -169,7 +169,7 @@ func (o *overwrite) filesToReplace(ctx context.Context, folders []string) (names
 	if _, err := publishAll(ctx, o.store); err != nil {
 		return nil, err
 	}
-	files, err := survey(ctx, o.store, folders...)
+	files, err := listFiles(ctx, o.store, folders...)
 	for _, folder := range slices.Sorted(maps.Keys(files)) {
 		for _, f := range files[folder] {
 			switch name := folder + f.Name; {

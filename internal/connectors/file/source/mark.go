@@ -46,7 +46,7 @@ type mark struct {
 	claimed  bool   // a file of the listing is this one
 }
 
-// span is a stretch of a file.
+// span is a range of a file.
 type span struct{ from, to int64 }
 
 const (

@@ -98,20 +98,20 @@ func (f *textFormat) decode(c *chunk, layout *format.Layout, out *output) error 
 	if err != nil || len(c.records) == 0 {
 		return err
 	}
-	surveyor, surveyed := decoder.(format.Surveyor)
-	if surveyed = surveyed && c.first; surveyed {
-		surveyor.Survey()
+	reporter, checksNames := decoder.(format.NameReporter)
+	if checksNames = checksNames && c.first; checksNames {
+		reporter.ReportNames()
 	}
 	batches := (len(c.records) + vec.ChunkRows - 1) / vec.ChunkRows
 	for records := range slices.Chunk(c.records, (len(c.records)+batches-1)/batches) {
 		if err := f.decodeSpans(c, records, decoder, out); err != nil {
 			return err
 		}
-		if surveyed {
-			if err := checkNames(surveyor, len(records), out); err != nil {
+		if checksNames {
+			if err := checkNames(reporter, len(records), out); err != nil {
 				return err
 			}
-			surveyed = false
+			checksNames = false
 		}
 		format.ReportUndeclared(decoder, out.collector)
 		if err := out.flush(); err != nil {
@@ -152,8 +152,8 @@ func (c *chunk) reject(span format.Span, out *output, err error) error {
 }
 
 // checkNames looks at the first records of a file for columns that would be NULL throughout.
-func checkNames(surveyor format.Surveyor, records int, out *output) error {
-	absent, undeclared := surveyor.Survey()
+func checkNames(reporter format.NameReporter, records int, out *output) error {
+	absent, undeclared := reporter.ReportNames()
 	if len(absent) == 0 {
 		return nil
 	}

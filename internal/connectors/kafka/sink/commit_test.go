@@ -15,7 +15,7 @@ import (
 )
 
 func TestPreparedRecordsOfADeadProcessAreNeverSeen(t *testing.T) {
-	r := newRig(t, 1, nil)
+	r := newHarness(t, 1, nil)
 	first := r.takeOver(-1)
 	check(r.begin(first, 0).stage("a", "0").commit())
 	prepared, running := r.begin(first, 1).stage("a", "lost"), r.begin(first, 2).stage("a", "lost too")
@@ -32,7 +32,7 @@ func TestPreparedRecordsOfADeadProcessAreNeverSeen(t *testing.T) {
 }
 
 func TestAnIdleProcessIsFencedToo(t *testing.T) {
-	r := newRig(t, 1, nil)
+	r := newHarness(t, 1, nil)
 	first := r.takeOver(-1)
 	r.takeOver(-1)
 	r.fails(r.begin(first, 0).commit(), connector.ErrFenced)
@@ -40,7 +40,7 @@ func TestAnIdleProcessIsFencedToo(t *testing.T) {
 }
 
 func TestATransactionThatTimedOutIsAnOutage(t *testing.T) {
-	r := newRig(t, 1, nil)
+	r := newHarness(t, 1, nil)
 	r.set(transactionTimeoutOption, "2000")
 	o := r.takeOver(-1)
 	late := r.begin(o, 0).stage("a", "lost")
@@ -56,7 +56,7 @@ func TestATransactionThatTimedOutIsAnOutage(t *testing.T) {
 
 // A process that was taken over between its check and its renewal of the ids costs the owner a retry, and no more.
 func TestTheOwnerOutlivesAStrayRenewal(t *testing.T) {
-	r := newRig(t, 1, nil)
+	r := newHarness(t, 1, nil)
 	first, second := r.takeOver(-1).(*transactionalOutput), r.takeOver(-1)
 	open := r.begin(second, 0).stage("a", "lost")
 	first.closeLanes()
@@ -69,7 +69,7 @@ func TestTheOwnerOutlivesAStrayRenewal(t *testing.T) {
 }
 
 func TestAbortFreesConsumersAndTheOutputGoesOn(t *testing.T) {
-	r := newRig(t, 1, nil)
+	r := newHarness(t, 1, nil)
 	o := r.takeOver(-1)
 	for range 3 {
 		r.begin(o, 0).stage("a", "lost").Abort()
@@ -121,7 +121,7 @@ func TestAnOutageIsReportedAndRiddenOut(t *testing.T) {
 func TestAKeyKeepsItsOrderAcrossOverlappingEpochs(t *testing.T) {
 	for _, delivery := range []string{"exactly-once", "at-least-once"} {
 		t.Run(delivery, func(t *testing.T) {
-			r := newRig(t, 2, nil)
+			r := newHarness(t, 2, nil)
 			r.set("delivery", delivery)
 			o := must(r.tryOpen("p"))
 			if transactional, ok := o.(connector.TransactionalOutput); ok {
@@ -158,7 +158,7 @@ func TestAKeyKeepsItsOrderAcrossOverlappingEpochs(t *testing.T) {
 }
 
 func TestAMarkerIsFoundBehindThoseOfOtherPipelines(t *testing.T) {
-	r := newRig(t, 1, nil)
+	r := newHarness(t, 1, nil)
 	check(r.begin(r.takeOver(-1), 7).commit())
 	other := must(r.tryOpen("other")).(connector.TransactionalOutput)
 	r.fence(other, -1)
@@ -182,7 +182,7 @@ func TestAMarkerTopicThatCannotBeTrustedIsRefused(t *testing.T) {
 		"cleanup.policy=delete": "", "format version 2": `{"version":2}`, "not a record of mbatch's": "text",
 	} {
 		t.Run(want, func(t *testing.T) {
-			r := newRig(t, 1, nil)
+			r := newHarness(t, 1, nil)
 			policy := map[bool]string{true: "delete", false: "compact"}[value == ""]
 			must(r.admin.CreateTopic(t.Context(), 1, 1, map[string]*string{"cleanup.policy": &policy}, markerTopicOf(r.topic)))
 			client := must(kgo.NewClient(kgo.SeedBrokers(r.options["kafka.bootstrap.servers"]), kgo.MetadataMinAge(10*time.Millisecond)))

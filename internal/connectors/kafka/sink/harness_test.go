@@ -35,8 +35,8 @@ func check(err error) {
 	}
 }
 
-// rig is a topic, and the options and columns of sinks that write it.
-type rig struct {
+// harness is a topic, and the options and columns of sinks that write it.
+type harness struct {
 	*testing.T
 	fake    *kfake.Cluster
 	admin   *kadm.Client
@@ -46,24 +46,24 @@ type rig struct {
 	mode    connector.OutputMode
 }
 
-func newRig(t *testing.T, partitions int32, settings map[string]*string) *rig {
+func newHarness(t *testing.T, partitions int32, settings map[string]*string) *harness {
 	if realBroker == "" {
 		return newFakeRig(t, partitions, settings)
 	}
-	return rigOn(t, realBroker, partitions, settings)
+	return harnessOn(t, realBroker, partitions, settings)
 }
 
-func newFakeRig(t *testing.T, partitions int32, settings map[string]*string) *rig {
+func newFakeRig(t *testing.T, partitions int32, settings map[string]*string) *harness {
 	fake := must(kfake.NewCluster(kfake.NumBrokers(2)))
 	t.Cleanup(fake.Close)
-	r := rigOn(t, fake.ListenAddrs()[0], partitions, settings)
+	r := harnessOn(t, fake.ListenAddrs()[0], partitions, settings)
 	r.fake = fake
 	return r
 }
 
-func rigOn(t *testing.T, broker string, partitions int32, settings map[string]*string) *rig {
+func harnessOn(t *testing.T, broker string, partitions int32, settings map[string]*string) *harness {
 	t.Parallel()
-	r := &rig{T: t, topic: "sink-" + rand.Text(), mode: connector.Append}
+	r := &harness{T: t, topic: "sink-" + rand.Text(), mode: connector.Append}
 	r.admin = must(kadm.NewOptClient(kgo.SeedBrokers(broker), kgo.MetadataMinAge(10*time.Millisecond)))
 	must(r.admin.CreateTopic(t.Context(), partitions, 1, settings, r.topic))
 	t.Cleanup(func() {
@@ -77,16 +77,16 @@ func rigOn(t *testing.T, broker string, partitions int32, settings map[string]*s
 	return r
 }
 
-func (r *rig) columns(text string) { r.fields = must(sql.ParseSchema(text)).Fields() }
+func (r *harness) columns(text string) { r.fields = must(sql.ParseSchema(text)).Fields() }
 
 // set takes names and values in turn.
-func (r *rig) set(pairs ...string) {
+func (r *harness) set(pairs ...string) {
 	for pair := range slices.Chunk(pairs, 2) {
 		r.options[pair[0]] = pair[1]
 	}
 }
 
-func (r *rig) tryOpen(pipeline string) (connector.Output, error) {
+func (r *harness) tryOpen(pipeline string) (connector.Output, error) {
 	spec := connector.WriteSpec{Pipeline: pipeline, Schema: types.ArrowSchema(r.fields), Mode: r.mode, Workers: 2}
 	o, err := Open(r.Context(), options.New("the kafka sink", Options, maps.Clone(r.options)), nil, spec)
 	if err == nil {
@@ -96,14 +96,14 @@ func (r *rig) tryOpen(pipeline string) (connector.Output, error) {
 }
 
 // takeOver opens and fences the sink, and checks its marker's epoch, which is -1 for none.
-func (r *rig) takeOver(epoch int64) connector.TransactionalOutput {
+func (r *harness) takeOver(epoch int64) connector.TransactionalOutput {
 	r.Helper()
 	o := must(r.tryOpen("p")).(connector.TransactionalOutput)
 	r.fence(o, epoch)
 	return o
 }
 
-func (r *rig) fence(o connector.TransactionalOutput, epoch int64) {
+func (r *harness) fence(o connector.TransactionalOutput, epoch int64) {
 	r.Helper()
 	marker, err := o.Fence(r.Context())
 	if err != nil || marker == nil && epoch >= 0 || marker != nil && marker.Epoch != epoch {
@@ -113,15 +113,15 @@ func (r *rig) fence(o connector.TransactionalOutput, epoch int64) {
 
 // epoch is a transaction with one writer.
 type epoch struct {
-	*rig
+	*harness
 	connector.Transaction
 	connector.Writer
 	output connector.Output
 	marker connector.Marker
 }
 
-func (r *rig) begin(o connector.Output, id int64) *epoch {
-	e := &epoch{rig: r, output: o, marker: connector.Marker{Pipeline: "p", Epoch: id, Attempt: rand.Text()}}
+func (r *harness) begin(o connector.Output, id int64) *epoch {
+	e := &epoch{harness: r, output: o, marker: connector.Marker{Pipeline: "p", Epoch: id, Attempt: rand.Text()}}
 	e.Transaction = must(o.Begin(r.Context(), connector.Epoch{ID: id, Attempt: e.marker.Attempt}))
 	e.Writer = must(e.NewWriter())
 	return e
@@ -155,12 +155,12 @@ func (e *epoch) commit() error {
 }
 
 // records returns what a read_committed consumer sees, partition by partition, once no transaction is open.
-func (r *rig) records() []*kgo.Record {
+func (r *harness) records() []*kgo.Record {
 	return r.recordsUpTo(must(r.admin.ListEndOffsets(r.Context(), r.topic))[r.topic])
 }
 
 // stableEnds returns how far a read_committed consumer can read now. A broker shows a commit just after it answers.
-func (r *rig) stableEnds() map[int32]kadm.ListedOffset {
+func (r *harness) stableEnds() map[int32]kadm.ListedOffset {
 	for settling := true; settling && r.fake == nil; {
 		listed := must(r.admin.ListTransactions(r.Context(), nil, []string{"PrepareCommit", "PrepareAbort"}))
 		settling = slices.ContainsFunc(listed.TransactionalIDs(), func(id string) bool { return strings.Contains(id, r.topic) })
@@ -168,7 +168,7 @@ func (r *rig) stableEnds() map[int32]kadm.ListedOffset {
 	return must(r.admin.ListCommittedOffsets(r.Context(), r.topic))[r.topic]
 }
 
-func (r *rig) recordsUpTo(ends map[int32]kadm.ListedOffset) (records []*kgo.Record) {
+func (r *harness) recordsUpTo(ends map[int32]kadm.ListedOffset) (records []*kgo.Record) {
 	maps.DeleteFunc(ends, func(_ int32, end kadm.ListedOffset) bool { return end.Offset == 0 })
 	client := must(kgo.NewClient(kgo.SeedBrokers(r.options["kafka.bootstrap.servers"]), kgo.ConsumeTopics(r.topic),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(50*time.Millisecond)))
@@ -192,7 +192,7 @@ func (r *rig) recordsUpTo(ends map[int32]kadm.ListedOffset) (records []*kgo.Reco
 }
 
 // holds checks the committed records, each as key=value, with - for null, and then any headers.
-func (r *rig) holds(want ...string) {
+func (r *harness) holds(want ...string) {
 	r.Helper()
 	show := func(data []byte) string {
 		if data == nil {
@@ -213,7 +213,7 @@ func (r *rig) holds(want ...string) {
 	}
 }
 
-func (r *rig) fails(err, want error) {
+func (r *harness) fails(err, want error) {
 	r.Helper()
 	if !isAny(err, want) || isAny(err, connector.ErrFenced) && isAny(err, connector.ErrUnavailable) {
 		r.Fatalf("got %v, want %v", err, want)

@@ -25,7 +25,7 @@ func (s optionsSink) Open(ctx context.Context, spec connector.WriteSpec) (connec
 
 func TestKit(t *testing.T) {
 	sinktest.Run(t, func(t *testing.T) sinktest.Fixture {
-		r := newRig(t, 2, nil)
+		r := newHarness(t, 2, nil)
 		sink := maps.Clone(r.options)
 		sink["format"], sink["keyColumns"] = "csv", "id"
 		return sinktest.Fixture{Sink: optionsSink(sink), Read: func(context.Context) (ids []int64, _ error) {

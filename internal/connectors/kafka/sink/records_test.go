@@ -21,7 +21,7 @@ import (
 func TestKeysGoWhereTheJavaClientSendsThem(t *testing.T) {
 	// By Kafka 4.1's BuiltInPartitioner.partitionForKey, with 7 partitions.
 	want := map[string]int32{``: 2, `a`: 5, `ab`: 0, `abc`: 4, `abcd`: 5, `order-12345`: 3, `größe`: 4, `{"id":1}`: 3}
-	r := newRig(t, 7, nil)
+	r := newHarness(t, 7, nil)
 	e := r.begin(r.takeOver(-1), 0)
 	for key := range want {
 		check(e.write(false, key, "v"))
@@ -37,7 +37,7 @@ func TestKeysGoWhereTheJavaClientSendsThem(t *testing.T) {
 }
 
 func TestNullAndEmptyStayApart(t *testing.T) {
-	r := newRig(t, 1, nil)
+	r := newHarness(t, 1, nil)
 	r.columns("k STRING, h ARRAY<STRUCT<key: STRING, value: STRING>>, v STRING")
 	r.set(headersOption, "h")
 	r.mode = connector.Changelog
@@ -49,7 +49,7 @@ func TestNullAndEmptyStayApart(t *testing.T) {
 }
 
 func TestRowsThatTheTopicWouldRefuseAreNamed(t *testing.T) {
-	r := newRig(t, 1, map[string]*string{"max.message.bytes": new("2000"), "cleanup.policy": new("compact")})
+	r := newHarness(t, 1, map[string]*string{"max.message.bytes": new("2000"), "cleanup.policy": new("compact")})
 	r.columns("k STRING, v STRING, h ARRAY<STRUCT<key: STRING, value: STRING>>")
 	r.set(headersOption, "h")
 	e := r.begin(r.takeOver(-1), 0)
@@ -156,7 +156,7 @@ func TestWhatStopsTheStart(t *testing.T) {
 	} {
 		t.Run(c.option, func(t *testing.T) {
 			t.Parallel()
-			r := &rig{T: t, options: map[string]string{
+			r := &harness{T: t, options: map[string]string{
 				"kafka.bootstrap.servers": fake.ListenAddrs()[0], "topic": "t", "kafka.security.protocol": "SASL_PLAINTEXT",
 				"kafka.sasl.mechanism": "SCRAM-SHA-512", "kafka.sasl.username": "me", "kafka.sasl.password": "right",
 			}}

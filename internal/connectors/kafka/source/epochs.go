@@ -83,7 +83,7 @@ func (r *reader) findCuts(ctx context.Context, planned map[wire.Partition]planne
 }
 
 // checkEpochs moves back each span whose log was cut below its start.
-func (r *reader) checkEpochs(ctx context.Context, s *survey, from offsets.Position) error {
+func (r *reader) checkEpochs(ctx context.Context, s *listing, from offsets.Position) error {
 	planned := map[wire.Partition]plannedOffset{}
 	for _, span := range s.spans {
 		if epoch := notedEpoch(from, span.name, span.from); !span.moved && epoch != r.topics.Epoch(span.Partition) {

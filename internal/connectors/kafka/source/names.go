@@ -51,11 +51,11 @@ func (n *nameCheck) expect(offsets int64) {
 
 // observe takes the records that a part has decoded since the last call.
 func (n *nameCheck) observe(p *part, records int) error {
-	surveyor, ok := p.decoder.(format.Surveyor)
+	reporter, ok := p.decoder.(format.NameReporter)
 	if n == nil || !ok {
 		return nil
 	}
-	absent, undeclared := surveyor.Survey()
+	absent, undeclared := reporter.ReportNames()
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	if n.records == 0 {

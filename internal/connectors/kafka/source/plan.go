@@ -11,7 +11,7 @@ import (
 )
 
 func (r *reader) Plan(ctx context.Context, request connector.PlanRequest) (offsets.Step, error) {
-	r.mirror.begin(request.From, r.selection)
+	r.committer.begin(request.From, r.selection)
 	deadline := time.Now().Add(request.Wait)
 	if request.Drain && r.drainEnds == nil {
 		r.freshUntil = time.Time{}
@@ -19,7 +19,7 @@ func (r *reader) Plan(ctx context.Context, request connector.PlanRequest) (offse
 	for {
 		step, err := r.planNow(ctx, request)
 		if err != nil || !isEmpty(step) || request.Drain || r.finished || !time.Now().Before(deadline) {
-			r.mirror.forget(step.Forget)
+			r.committer.forget(step.Forget)
 			return step, err
 		}
 		if err := r.awaitNews(ctx, time.Until(deadline)); err != nil {
@@ -33,7 +33,7 @@ func isEmpty(step offsets.Step) bool { return len(step.Ranges)+len(step.Forget) 
 // planNow plans what the tail has. It asks the brokers if the tail cannot tell, and before it says that there is
 // nothing to a caller who will not wait, since a record that was just written may be on its way.
 func (r *reader) planNow(ctx context.Context, request connector.PlanRequest) (step offsets.Step, err error) {
-	s := r.tail.survey(request.From)
+	s := r.tail.listOffsets(request.From)
 	if s != nil && !request.Drain && r.end.option == "" {
 		if s.lag() > 0 && r.enough(s.lag()) {
 			return r.cut(s, request), nil
@@ -49,8 +49,8 @@ func (r *reader) planNow(ctx context.Context, request connector.PlanRequest) (st
 				return err
 			}
 		}
-		if s, err = r.survey(ctx, request); err == nil && len(s.losses) > 0 {
-			s, err = r.surveyAgain(ctx, request)
+		if s, err = r.listOffsets(ctx, request); err == nil && len(s.losses) > 0 {
+			s, err = r.listOffsetsAgain(ctx, request)
 		}
 		return err
 	})
@@ -62,7 +62,7 @@ func (r *reader) planNow(ctx context.Context, request connector.PlanRequest) (st
 			return step, err
 		}
 	}
-	if err := r.checkStretch(s); err != nil {
+	if err := r.checkBounds(s); err != nil {
 		return step, err
 	}
 	if request.Drain || len(s.losses) > 0 || r.enough(s.lag()) {
@@ -87,7 +87,7 @@ func (r *reader) enough(lag int64) bool {
 }
 
 // cut shares the budget among the spans, and makes a step of them.
-func (r *reader) cut(s *survey, request connector.PlanRequest) offsets.Step {
+func (r *reader) cut(s *listing, request connector.PlanRequest) offsets.Step {
 	lags := make([]int64, len(s.spans))
 	for i, span := range s.spans {
 		lags[i] = span.end - span.from

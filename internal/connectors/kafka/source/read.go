@@ -39,7 +39,7 @@ func (r *reader) Read(ctx context.Context, ranges []offsets.Range, yield func(co
 	if err != nil || len(cursors) == 0 {
 		return err
 	}
-	r.mirror.reading(cursors)
+	r.committer.reading(cursors)
 	r.names.expect(offsets.Step{Ranges: ranges}.Len())
 	for _, s := range r.tail.serve(cursors) {
 		if err := yield(s); err != nil {

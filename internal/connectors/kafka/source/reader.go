@@ -30,12 +30,12 @@ const (
 
 type reader struct {
 	*config
-	client  *wire.Client
-	log     *slog.Logger
-	memory  int64
-	workers []*rowBuilder
-	mirror  *mirror
-	names   *nameCheck
+	client    *wire.Client
+	log       *slog.Logger
+	memory    int64
+	workers   []*rowBuilder
+	committer *offsetCommitter
+	names     *nameCheck
 
 	// What the cluster last said of the selection. A refresh replaces these values and never changes them.
 	topics     wire.Topics
@@ -84,7 +84,7 @@ func (s source) Open(ctx context.Context, spec connector.ReadSpec) (connector.Re
 		r.client.Close()
 		return nil, err
 	}
-	r.mirror = newMirror(r.client, c.group, r.log)
+	r.committer = newOffsetCommitter(r.client, c.group, r.log)
 	return r, nil
 }
 
@@ -217,12 +217,12 @@ func (r *reader) Earliest(ctx context.Context) (offsets.Position, error) {
 	return earliest, err
 }
 
-func (r *reader) Committed(_ context.Context, ranges []offsets.Range) { r.mirror.advance(ranges) }
+func (r *reader) Committed(_ context.Context, ranges []offsets.Range) { r.committer.advance(ranges) }
 
 func (r *reader) Close() error {
 	r.names.report(r.log)
 	r.closeTail()
-	r.mirror.close()
+	r.committer.close()
 	r.client.Close()
 	return nil
 }

@@ -291,7 +291,7 @@ func missingTopic(c *cluster) {
 
 func group(c *cluster) {
 	c.create(2).produce(0, 0, 5)
-	mirrored := func() string {
+	copied := func() string {
 		committed, _ := c.admin.FetchOffsets(c.Context(), c.topic)
 		first, _ := committed.Lookup(c.topic, 0)
 		second, found := committed.Lookup(c.topic, 1)
@@ -299,13 +299,13 @@ func group(c *cluster) {
 	}
 	q := c.open(opts{"kafka.group.id": c.topic})
 	q.expect(numbers(0, 5)...)
-	c.eventually("the group has the offsets", func() bool { return mirrored() == "5 0 true" })
+	c.eventually("the group has the offsets", func() bool { return copied() == "5 0 true" })
 	c.produce(0, 5, 7)
 	q.expect("5", "6")
 	c.produce(0, 7, 8)
 	q.plan(connector.PlanRequest{})
-	if c.check(q.Close()); mirrored() != "7 0 true" {
-		c.Fatalf("after Close the group has %s", mirrored())
+	if c.check(q.Close()); copied() != "7 0 true" {
+		c.Fatalf("after Close the group has %s", copied())
 	}
 }
 

@@ -156,14 +156,14 @@ func (t *tail) watchTopics() {
 // ended reports whether the tail has stopped following. A nil tail has.
 func (t *tail) ended() bool { return t == nil || t.ctx.Err() != nil }
 
-// survey returns what has arrived past a Position, or nil if the tail cannot tell.
-func (t *tail) survey(from offsets.Position) *survey {
+// listOffsets returns what has arrived past a Position, or nil if the tail cannot tell.
+func (t *tail) listOffsets(from offsets.Position) *listing {
 	if t == nil {
 		return nil
 	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	s := &survey{}
+	s := &listing{}
 	covers := !t.ended() && !slices.ContainsFunc(t.heard, func(at time.Time) bool { return time.Since(at) > tailTrust })
 	for _, e := range t.ends {
 		offset, known := from[e.name]

@@ -11,8 +11,8 @@ import (
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
-// survey is what lies ahead of a Position.
-type survey struct {
+// listing is what lies ahead of a Position.
+type listing struct {
 	spans  []span
 	forget []string
 	losses []loss
@@ -30,29 +30,29 @@ type span struct {
 	finished  bool  // an ending option allows nothing past end
 }
 
-func (s *survey) lag() (total int64) {
+func (s *listing) lag() (total int64) {
 	for _, span := range s.spans {
 		total += span.end - span.from
 	}
 	return total
 }
 
-// surveyAgain checks a loss against fresh topics: what looks like a shortened log may be a new topic.
-func (r *reader) surveyAgain(ctx context.Context, request connector.PlanRequest) (*survey, error) {
+// listOffsetsAgain checks a loss against fresh topics: what looks like a shortened log may be a new topic.
+func (r *reader) listOffsetsAgain(ctx context.Context, request connector.PlanRequest) (*listing, error) {
 	r.freshUntil = time.Time{}
 	err := r.confirm(ctx, func() bool {
-		var s survey
+		var s listing
 		r.findVanished(&s, request.From)
 		return len(s.losses) == 0
 	})
 	if err != nil {
 		return nil, err
 	}
-	return r.survey(ctx, request)
+	return r.listOffsets(ctx, request)
 }
 
-func (r *reader) survey(ctx context.Context, request connector.PlanRequest) (*survey, error) {
-	s := &survey{}
+func (r *reader) listOffsets(ctx context.Context, request connector.PlanRequest) (*listing, error) {
+	s := &listing{}
 	r.findVanished(s, request.From)
 	written, err := r.listWritten(ctx)
 	if err != nil {
@@ -108,7 +108,7 @@ func (r *reader) limit(s *span, drain bool) {
 
 // findVanished forgets the partitions of topics that were deleted, whether or not they were made again.
 // Those that the options no longer select keep their offsets, in case they are selected again.
-func (r *reader) findVanished(s *survey, from offsets.Position) {
+func (r *reader) findVanished(s *listing, from offsets.Position) {
 	losses := map[string]loss{}
 	for name := range from {
 		if p, ok := parsePartition(name); ok && r.selection.has(p) {
@@ -132,7 +132,7 @@ func (r *reader) findVanished(s *survey, from offsets.Position) {
 }
 
 // checkStarts moves each span past the offsets that its partition no longer has.
-func (r *reader) checkStarts(ctx context.Context, s *survey, from offsets.Position) error {
+func (r *reader) checkStarts(ctx context.Context, s *listing, from offsets.Position) error {
 	ask := wire.Offsets{}
 	for _, span := range s.spans {
 		if end, bounded := r.ends[span.Partition]; span.from < span.latest && (!bounded || span.from < end) {
@@ -163,7 +163,7 @@ func (r *reader) newlySelected(topic string, from offsets.Position) bool {
 }
 
 // checkEnds moves back each span that starts past the end of its partition.
-func (r *reader) checkEnds(ctx context.Context, s *survey) error {
+func (r *reader) checkEnds(ctx context.Context, s *listing) error {
 	ask := wire.Offsets{}
 	for _, span := range s.spans {
 		if span.from > span.latest {

@@ -14,20 +14,20 @@ type undeclaredCell struct {
 	cell int
 }
 
-func (s *sheet) straysOf(declared []int, p format.Projection) (strays []undeclaredCell) {
+func (s *sheet) extraCells(declared []int, p format.Projection) (extras []undeclaredCell) {
 	elsewhere := p.MatcherOfElsewhere()
 	for cell, name := range s.names {
 		if !slices.Contains(declared, cell) && !elsewhere.Knows(name) {
-			strays = append(strays, undeclaredCell{format.Tally{Name: name}, cell})
+			extras = append(extras, undeclaredCell{format.Tally{Name: name}, cell})
 		}
 	}
-	return strays
+	return extras
 }
 
-// settleStrays counts the cells of a record that no column takes, and fills in the rescued data.
-func (d *decoder) settleStrays(cells []cell, out []*vec.Vector) {
-	for i := range d.strays {
-		if s := &d.strays[i]; s.cell < len(cells) && len(cells[s.cell].text) > 0 {
+// settleExtraCells counts the cells of a record that no column takes, and fills in the rescued data.
+func (d *decoder) settleExtraCells(cells []cell, out []*vec.Vector) {
+	for i := range d.extras {
+		if s := &d.extras[i]; s.cell < len(cells) && len(cells[s.cell].text) > 0 {
 			d.Count(&s.Tally, 1)
 			d.rescue(s.Name, cells[s.cell].text)
 		}

@@ -18,9 +18,9 @@ const listsAtOnce = 16
 // isHidden reports whether readers pass over a file.
 func isHidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
 
-// survey returns the files of the given folders, and of the key=value folders below them, by folder.
+// listFiles returns the files of the given folders, and of the key=value folders below them, by folder.
 // The root is "", and any other folder ends in a slash.
-func survey(ctx context.Context, store storage.Store, folders ...string) (map[string][]storage.Entry, error) {
+func listFiles(ctx context.Context, store storage.Store, folders ...string) (map[string][]storage.Entry, error) {
 	files := map[string][]storage.Entry{}
 	for len(folders) > 0 {
 		var mutex sync.Mutex

@@ -17,17 +17,17 @@ import (
 // cleanUpEvery is how often, at most, a running query lists the log to clean it up.
 const cleanUpEvery = time.Hour
 
-// upkeep is the chores that follow commits. Each has a goroutine, so that neither a commit nor another chore waits for it.
+// maintenance is the chores that follow commits. Each has a goroutine, so that neither a commit nor another chore waits for it.
 // Its methods do nothing for nil.
-type upkeep struct {
+type maintenance struct {
 	stop    context.CancelFunc
 	alarms  []chan struct{}
 	running sync.WaitGroup
 }
 
-func (o *output) startUpkeep() *upkeep {
+func (o *output) startMaintenance() *maintenance {
 	ctx, stop := context.WithCancel(o.lifetime)
-	u := &upkeep{stop: stop}
+	u := &maintenance{stop: stop}
 	start := func(doing string, chore func(context.Context) error) {
 		alarm := make(chan struct{}, 1)
 		u.alarms = append(u.alarms, alarm)
@@ -51,7 +51,7 @@ func (o *output) startUpkeep() *upkeep {
 }
 
 // wake has each chore run once more.
-func (u *upkeep) wake() {
+func (u *maintenance) wake() {
 	if u == nil {
 		return
 	}
@@ -64,7 +64,7 @@ func (u *upkeep) wake() {
 }
 
 // finish waits for the chores that were woken, so that a table which only short runs write is kept up too.
-func (u *upkeep) finish() {
+func (u *maintenance) finish() {
 	if u == nil {
 		return
 	}
@@ -75,7 +75,7 @@ func (u *upkeep) finish() {
 	u.stop()
 }
 
-func (u *upkeep) cancel() {
+func (u *maintenance) cancel() {
 	if u != nil {
 		u.stop()
 		u.finish()
