@@ -80,7 +80,7 @@ func TestRegistry(t *testing.T) {
 		}
 	}
 	m.failures.Store(1000)
-	ctx, cancel := context.WithTimeout(t.Context(), firstBackoff)
+	ctx, cancel := context.WithTimeout(t.Context(), retries.First)
 	defer cancel()
 	d.(format.Waiter).SetContext(ctx)
 	if err := d.Decode(unhex("00 00000007"), rows.Columns); err == nil || isBadRecord(err) {

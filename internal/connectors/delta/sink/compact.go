@@ -34,7 +34,8 @@ const (
 type compactor struct {
 	*config
 	*owner
-	memory int64
+	memory      int64
+	reservation *connector.Reservation
 	// planned is the version at which the running query last looked for small files and was left with none to merge.
 	planned int64
 	done    filesink.Compacted
@@ -138,7 +139,8 @@ func (c *compactor) round(ctx context.Context, table *deltalog.Snapshot, bins []
 	if err != nil {
 		return nil, err
 	}
-	files := layout.NewTable(c.store, connector.WriteSpec{Memory: c.memory})
+	files := layout.NewTable(c.store, connector.WriteSpec{Memory: c.memory, Reservation: c.reservation})
+	defer files.Release()
 	indexed := table.Metadata.StatsColumns(columns)
 	var results []merged
 	var failure error

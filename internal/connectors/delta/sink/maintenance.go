@@ -45,7 +45,7 @@ func (o *output) startMaintenance() *maintenance {
 	}
 	start("writing a checkpoint", (&housekeeper{owner: o.owner}).tidyIfDue)
 	if o.autoCompact {
-		start("merging small files", (&compactor{config: o.config, owner: o.owner, memory: o.spec.Memory / 4}).mergeCrowded)
+		start("merging small files", (&compactor{config: o.config, owner: o.owner, memory: o.spec.Memory / 4, reservation: o.spec.Reservation}).mergeCrowded)
 	}
 	return u
 }

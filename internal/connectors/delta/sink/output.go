@@ -59,6 +59,7 @@ func (o *output) adapt(table *deltalog.Snapshot) (err error) {
 	if o.fit, err = o.prepare(table); err != nil {
 		return err
 	}
+	o.files.Release()
 	o.files, o.checked.Metadata = o.fit.layout.NewTable(o.store, o.spec), nil
 	if o.spec.Overwrite != nil {
 		if o.named, err = o.files.NamedFolders(o.spec.Overwrite); err == nil {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/format/parquet"
@@ -35,6 +36,7 @@ type Table struct {
 	segmentSize int // at which a segment goes to its file
 	waitingSize int // at which the rows that a worker sorts into partitions go to their files
 	idle        chan *buffers
+	reservation *memory.Reservation
 }
 
 // NewTable returns a table in a store.
@@ -50,7 +52,19 @@ func (l *Layout) NewTable(store storage.Store, spec connector.WriteSpec) *Table 
 		Layout: l, store: store, zone: zone, columns: types.Of(l.fields),
 		encoding:    l.format.Bind(pick(l.fields, l.data), zone),
 		segmentSize: int(min(share, l.targetSize/4+1)), waitingSize: int(share),
-		idle: make(chan *buffers, workers),
+		idle: make(chan *buffers, workers), reservation: spec.Reservation,
+	}
+}
+
+// Release lets go of the buffers that wait for another epoch. A nil Table has none.
+func (t *Table) Release() {
+	for t != nil {
+		select {
+		case b := <-t.idle:
+			b.memory.Resize(0)
+		default:
+			return
+		}
 	}
 }
 
@@ -76,6 +90,7 @@ type Set struct {
 	mutex      sync.Mutex
 	partitions map[string]*partition
 	files      []*openFile
+	writers    []*writer
 }
 
 type partition struct {
@@ -148,6 +163,9 @@ func (s *Set) Finish(ctx context.Context) ([]Written, error) {
 
 // Abort removes the files, finished or not. What cannot be removed is a leftover like a crash's.
 func (s *Set) Abort() {
+	for _, w := range s.writers {
+		w.release()
+	}
 	names := make([]string, len(s.files))
 	for i, f := range s.files {
 		if names[i] = f.Name; f.stored != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
@@ -20,6 +21,8 @@ const groupOverhead = 256
 type buffers struct {
 	segment format.Segment
 	through *bufio.Writer
+	memory  memory.Portion
+	refused bool // the pool is full, so they are not kept for the next epoch
 
 	// Rows of a partitioned table wait here, so that one segment serves any number of partitions.
 	waiting, chunk *vec.Batch
@@ -44,15 +47,38 @@ type writer struct {
 func (s *Set) NewWriter() (connector.Writer, error) { return s.newWriter(), nil }
 
 func (s *Set) newWriter() *writer {
+	w := &writer{files: s}
 	select {
-	case b := <-s.idle:
-		return &writer{buffers: b, files: s}
+	case w.buffers = <-s.idle:
 	default:
 		data := types.Of(pick(s.fields, s.data))
-		return &writer{files: s, buffers: &buffers{
-			segment: s.encoding.NewSegment(), through: bufio.NewWriterSize(nil, 64<<10),
+		w.buffers = &buffers{
+			segment: s.encoding.NewSegment(), through: bufio.NewWriterSize(nil, 64<<10), memory: memory.Portion{Of: s.reservation},
 			waiting: vec.NewBatch(data), chunk: vec.NewBatch(data), groupOf: map[string]int{},
-		}}
+		}
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.writers = append(s.writers, w)
+	return w
+}
+
+// isFull reports whether a buffer of so many bytes has to be written: at its limit, or earlier if the pool has no more.
+// The least segment is written whatever the pool has.
+func (w *writer) isFull(bytes, limit int) bool {
+	// A buffer may be twice its contents.
+	if held := 2 * int64(w.segment.Size()+w.waiting.Size()); !w.memory.TryHold(held) {
+		w.refused = true
+		return bytes >= min(limit, minSegmentSize)
+	}
+	return bytes >= limit
+}
+
+// release lets go of the buffers, if the writer still has them.
+func (w *writer) release() {
+	if w.buffers != nil {
+		w.memory.Resize(0)
+		w.buffers = nil
 	}
 }
 
@@ -65,7 +91,7 @@ func (w *writer) Write(rows arrow.Record, _ bool) error {
 		return err
 	}
 	w.waiting.AppendRange(&vec.Batch{Columns: pick(b.Columns, w.files.data), Len: b.Len}, 0, b.Len)
-	if w.waiting.Size()+4*w.waiting.Len+groupOverhead*len(w.groups) < w.files.waitingSize {
+	if !w.isFull(w.waiting.Size()+4*w.waiting.Len+groupOverhead*len(w.groups), w.files.waitingSize) {
 		return nil
 	}
 	return w.drain()
@@ -131,7 +157,7 @@ func (w *writer) encode(folder string, b *vec.Batch) error {
 		if err := w.segment.Write(piece); err != nil {
 			return err
 		}
-		if w.rows += piece.Len; w.segment.Size() >= w.files.segmentSize {
+		if w.rows += piece.Len; w.isFull(w.segment.Size(), w.files.segmentSize) {
 			if err := w.flush(folder); err != nil {
 				return err
 			}
@@ -163,10 +189,13 @@ func (w *writer) Close() error {
 	if err := w.flush(""); err != nil {
 		return err
 	}
-	select {
-	case w.files.idle <- w.buffers:
-	default:
+	if !w.refused {
+		select {
+		case w.files.idle <- w.buffers:
+			w.buffers = nil
+		default:
+		}
 	}
-	w.buffers = nil
+	w.release()
 	return nil
 }

@@ -5,10 +5,11 @@ import (
 	"io"
 	"sync"
 
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/storage"
 )
 
-// mostHeld bounds the bytes that wait between a plan and its reading.
+// mostHeld bounds the bytes that wait between a plan and its reading, however much the pool has.
 const mostHeld = 32 << 20
 
 // held keeps the small files that were fetched whole for their fingerprints, so that reading need not open them again.
@@ -16,12 +17,13 @@ type held struct {
 	mutex    sync.Mutex
 	contents map[string][]byte // by the key of the mark
 	bytes    int64
+	memory   memory.Portion
 }
 
 // fetch returns the first size bytes of a file, or nil if they are not to be held.
 func (h *held) fetch(file storage.File, size int64) []byte {
 	h.mutex.Lock()
-	fits := size <= 2*window && h.bytes+size <= mostHeld
+	fits := size <= 2*window && h.bytes+size <= mostHeld && h.memory.TryHold(h.bytes+size)
 	h.mutex.Unlock()
 	if !fits {
 		return nil
@@ -41,6 +43,7 @@ func (h *held) put(key string, content []byte) {
 	}
 	h.bytes += int64(len(content) - len(h.contents[key]))
 	h.contents[key] = content
+	h.memory.Resize(h.bytes)
 }
 
 func (h *held) take(key string) []byte {
@@ -49,6 +52,7 @@ func (h *held) take(key string) []byte {
 	content := h.contents[key]
 	delete(h.contents, key)
 	h.bytes -= int64(len(content))
+	h.memory.Resize(h.bytes)
 	return content
 }
 
@@ -56,6 +60,7 @@ func (h *held) clear() {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	h.contents, h.bytes = nil, 0
+	h.memory.Resize(0)
 }
 
 type heldFile struct{ *bytes.Reader }

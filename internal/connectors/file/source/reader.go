@@ -45,6 +45,7 @@ func (r *reader) prepare(spec connector.ReadSpec) error {
 		fields, r.metadata = append(fields, metadataFields[at]), append(r.metadata, metadataFields[at].Name)
 	}
 	schema := types.ArrowSchema(fields)
+	r.held.memory.Of = spec.Reservation
 	r.outputs = make([]output, max(1, spec.Workers))
 	for i := range r.outputs {
 		r.outputs[i] = output{
@@ -57,7 +58,10 @@ func (r *reader) prepare(spec connector.ReadSpec) error {
 
 func (r *reader) Committed(context.Context, []offsets.Range) {}
 
-func (r *reader) Close() error { return nil }
+func (r *reader) Close() error {
+	r.held.clear()
+	return nil
+}
 
 // input is the part of one file that an epoch reads.
 type input struct {

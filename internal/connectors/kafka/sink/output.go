@@ -18,10 +18,12 @@ type output struct {
 	topic  topic
 	last   *transaction // under the mutex that Begin holds
 	window int          // the memory that one producer may have pending
+
+	reservation *connector.Reservation
 }
 
 func newOutput(cluster *cluster, l *layout, spec connector.WriteSpec) *output {
-	return &output{cluster: cluster, layout: l, window: int(min(max(spec.Memory/2, 4*chunkBytes), 32<<20))}
+	return &output{cluster: cluster, layout: l, window: int(min(max(spec.Memory/2, 4*chunkBytes), 32<<20)), reservation: spec.Reservation}
 }
 
 func (o *output) connect(ctx context.Context, spec connector.WriteSpec) (err error) {
@@ -71,7 +73,11 @@ func (t *transaction) send(c *chunk) error {
 			return t.explain(t.ctx, err)
 		}
 	}
-	if err := t.producer.await(t.ctx, t.output.window); err != nil {
+	limit := t.output.window
+	if !t.producer.hasRoom(c.size) {
+		limit = min(limit, chunkBytes)
+	}
+	if err := t.producer.await(t.ctx, limit); err != nil {
 		return t.explain(t.ctx, err)
 	}
 	t.producer.send(c)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 )
 
 // producer is a client, and the account of what it has under way.
@@ -19,6 +21,7 @@ type producer struct {
 
 	mutex   sync.Mutex
 	pending int // the memory of the chunks that are not yet acknowledged
+	memory  memory.Portion
 	err     error
 	changed chan struct{} // closed when pending falls or err is set; nil while nobody waits
 }
@@ -34,7 +37,14 @@ func (o *output) newProducer(extra ...kgo.Opt) (*producer, error) {
 		}),
 		kgo.MaxBufferedRecords(math.MaxInt32), // await bounds them, in a way that can time out
 	)...)
-	return &producer{client: client, timeout: o.deliveryTimeout}, err
+	return &producer{client: client, timeout: o.deliveryTimeout, memory: memory.Portion{Of: o.reservation}}, err
+}
+
+// hasRoom reports whether the pool lets so many more bytes be under way.
+func (p *producer) hasRoom(bytes int) bool {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.memory.TryHold(int64(p.pending + bytes))
 }
 
 // send starts the chunk's records on their way. Those of one key land in the order of the calls.
@@ -47,12 +57,17 @@ func (p *producer) send(c *chunk) {
 	c.waiting.Store(int32(len(records)))
 	p.mutex.Lock()
 	p.pending += c.size
+	p.memory.Resize(int64(p.pending))
 	p.mutex.Unlock()
 	answered := func(_ *kgo.Record, err error) {
 		if err != nil {
 			p.fail(err) // the chunk is left to the collector, since a request may still be reading it
 		} else if c.waiting.Add(-1) == 0 {
-			p.change(func() { p.pending -= c.size })
+			p.change(func() {
+				if p.pending -= c.size; p.err == nil {
+					p.memory.Resize(int64(p.pending))
+				}
+			})
 			c.release()
 		}
 	}
@@ -152,4 +167,5 @@ func produce(ctx context.Context, client *kgo.Client, record *kgo.Record) error 
 func (p *producer) close() {
 	p.fail(kgo.ErrClientClosed)
 	p.client.Close()
+	p.change(func() { p.memory.Resize(0) })
 }

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -19,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/options"
@@ -187,6 +189,12 @@ func (c *cluster) openWith(extra opts, spec connector.ReadSpec, position offsets
 	c.Helper()
 	q := &query{cluster: c, position: maps.Clone(position), log: &logBuffer{}}
 	spec.Log = slog.New(slog.NewTextHandler(q.log, nil))
+	spec.Reservation = memory.NewPool(cmp.Or(4*spec.Memory, memory.DefaultLimit)).Reserve("the source")
+	c.Cleanup(func() {
+		if held := spec.Reservation.Size(); held != 0 {
+			c.Errorf("a closed reader holds %d bytes", held)
+		}
+	})
 	var err error
 	q.Reader, err = c.source(extra).Open(c.Context(), spec)
 	c.check(err)

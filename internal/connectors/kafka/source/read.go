@@ -50,6 +50,7 @@ func (r *reader) Read(ctx context.Context, ranges []offsets.Range, yield func(co
 		return nil
 	}
 	p := r.newPass()
+	defer r.endPass()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer close(p.queue)
@@ -96,10 +97,34 @@ func (r *reader) newPass() *pass {
 		leaders[r.topics[p.Topic].Leaders[p.Index]] = true
 	}
 	buffers := max(2, min(int(r.memory*3/4/fetchBytes), fetchesPerBroker*len(leaders)+len(r.workers)/2))
+	// A full pool leaves two buffers, of the least size if need be, and no surplus.
+	for buffers > 2 && !r.fetching.TryHold(int64(buffers)*fetchBytes) {
+		buffers--
+	}
+	for fetchBytes > smallestFetch && !r.fetching.TryHold(int64(buffers)*fetchBytes) {
+		fetchBytes /= 2
+	}
+	r.fetching.Resize(int64(buffers) * fetchBytes)
+	surplus := r.memory / 4
+	if !r.surplus.TryHold(min(surplus, int64(len(r.partitions))*readAhead)) {
+		surplus = 0
+	}
 	return &pass{
-		reader: r, fetchBytes: int(fetchBytes), surplusBytes: int(r.memory/4) / max(1, len(r.partitions)),
+		reader: r, fetchBytes: int(fetchBytes), surplusBytes: int(surplus) / max(1, len(r.partitions)),
 		buffers: make(chan struct{}, buffers), queue: make(chan []*split, buffers),
 	}
+}
+
+// endPass gives back all but what the feeds keep for the next.
+func (r *reader) endPass() {
+	kept := 0
+	for _, f := range r.feeds {
+		for _, batch := range f.surplus {
+			kept += len(batch)
+		}
+	}
+	r.fetching.Resize(0)
+	r.surplus.Resize(int64(kept))
 }
 
 // fetchAll takes the cursors as far as it can, with one fetcher for each broker. It can be called again.

@@ -13,6 +13,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/connection"
 	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/wire"
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 	"github.com/mbatch-engine/mbatch/internal/format"
@@ -53,6 +54,9 @@ type reader struct {
 
 	tail        *tail // nil until a Plan that may wait has caught up
 	tailStarted time.Time
+
+	reservation       *memory.Reservation
+	fetching, surplus memory.Portion // the responses of a pass, and what the feeds keep
 }
 
 func (s source) Open(ctx context.Context, spec connector.ReadSpec) (connector.Reader, error) {
@@ -62,6 +66,7 @@ func (s source) Open(ctx context.Context, spec connector.ReadSpec) (connector.Re
 	}
 	r := &reader{
 		config: c, log: cmp.Or(spec.Log, slog.New(slog.DiscardHandler)), memory: cmp.Or(spec.Memory, defaultMemory),
+		reservation: spec.Reservation, fetching: memory.Portion{Of: spec.Reservation}, surplus: memory.Portion{Of: spec.Reservation},
 		ends: wire.Offsets{}, feeds: map[wire.Partition]*feed{}, epochEnds: map[wire.Partition]epochEnd{},
 	}
 	if c.static {
@@ -222,6 +227,7 @@ func (r *reader) Committed(_ context.Context, ranges []offsets.Range) { r.commit
 func (r *reader) Close() error {
 	r.names.report(r.log)
 	r.closeTail()
+	r.surplus.Resize(0)
 	r.committer.close()
 	r.client.Close()
 	return nil

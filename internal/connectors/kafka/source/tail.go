@@ -8,6 +8,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/records"
 	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/wire"
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/fault/backoff"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
@@ -38,9 +39,10 @@ type tail struct {
 	ends   []*end // in the order of the reader's partitions
 	byName map[string]*end
 
-	mutex sync.Mutex // guards what follows, and the fields of ends that change
-	held  int
-	heard []time.Time // when each broker last answered
+	mutex  sync.Mutex // guards what follows, and the fields of ends that change
+	held   int
+	memory memory.Portion
+	heard  []time.Time // when each broker last answered
 }
 
 // end is what a tail has of one partition.
@@ -55,6 +57,7 @@ type end struct {
 // newTail follows the spans that are not finished, from their latest offsets. It returns nil if one has no leader.
 func newTail(r *reader, spans []span) *tail {
 	t := &tail{reader: r, topics: r.topics, limit: int(r.memory / 4), news: make(chan struct{}, 1), byName: map[string]*end{}}
+	t.memory.Of = r.reservation
 	for _, s := range spans {
 		if at := max(s.latest, s.from); !s.finished {
 			e := &end{Partition: s.Partition, name: s.name, note: identityNote(s.Topic), from: at, to: at, latest: at}
@@ -141,7 +144,7 @@ func (t *tail) accept(place int, ends []*end, wants []wire.Want, answers []wire.
 	if t.heard[place] = time.Now(); moved {
 		notify(t.news)
 	}
-	return t.held <= t.limit && (moved || !behind)
+	return t.held <= t.limit && t.memory.TryHold(int64(t.held)) && (moved || !behind)
 }
 
 func (t *tail) watchTopics() {
@@ -187,6 +190,9 @@ func (t *tail) discard(e *end, offset int64) {
 	for ; passed < len(e.batches) && e.batches[passed].Next() <= offset; passed++ {
 		t.held -= len(e.batches[passed]) + batchMemory
 	}
+	if passed > 0 {
+		t.memory.Resize(int64(t.held))
+	}
 	if e.batches = e.batches[passed:]; len(e.batches) == 0 {
 		e.batches = nil // splits may still read the array, so it is not reused
 	}
@@ -220,6 +226,7 @@ func (r *reader) closeTail() {
 	}
 	t.cancel()
 	t.tasks.Wait()
+	t.memory.Resize(0)
 	for _, e := range t.ends {
 		if len(e.batches) > 0 {
 			r.feeds[e.Partition] = &feed{topicID: t.topics[e.Topic].ID, epoch: t.topics.Epoch(e.Partition), surplus: e.batches, from: e.from, to: e.to}
