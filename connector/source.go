@@ -59,6 +59,9 @@ type SourceInfo struct {
 	// TakesFilters and TakesLimit say that the source makes use of ReadSpec.Filters and ReadSpec.Limit.
 	// A stream takes neither, since its watermark goes by all its rows.
 	TakesFilters, TakesLimit bool
+	// PositionVersion is the newest offsets.Position.Version that the source reads. The default is 1.
+	// A query whose checkpoint has a later one is refused.
+	PositionVersion int64
 	// Start describes the options that choose where a new query begins, so that a change to them can be warned of.
 	Start string
 }

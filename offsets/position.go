@@ -16,6 +16,13 @@ type Position map[string]int64
 // with its offsets, such as the identity of a Kafka topic. Empty ranges set it. It is stored, and never shown.
 const NotePrefix = "#note:"
 
+// VersionNote holds the version of a source's own layout of its partitions and notes. Only the source knows that layout.
+// A source that changes it sets this note with its next step, and goes on reading positions of earlier versions.
+const VersionNote = NotePrefix + "version"
+
+// Version returns that of the position's layout. It is 1 until a source says otherwise.
+func (p Position) Version() int64 { return max(p[VersionNote], 1) }
+
 // IsNote reports whether name is that of a note, and not of a partition.
 func IsNote(name string) bool { return strings.HasPrefix(name, NotePrefix) }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/state"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 	"github.com/mbatch-engine/mbatch/offsets"
@@ -82,7 +83,7 @@ func (st *State) SetPosition(s *Source, last *checkpoint.Commit, start offsets.P
 			maps.Copy(s.Position, start)
 		}
 		maps.Copy(s.Position, st.seekable[s.Key])
-		return nil
+		return s.checkPositionVersion()
 	}
 	if !slices.ContainsFunc(last.Tables, func(t checkpoint.Table) bool { return isPositionOf(s.Key, t) }) {
 		for partition, offset := range start {
@@ -90,5 +91,13 @@ func (st *State) SetPosition(s *Source, last *checkpoint.Commit, start offsets.P
 		}
 	}
 	s.Position, err = table.position()
-	return err
+	return cmp.Or(err, s.checkPositionVersion())
+}
+
+func (s *Source) checkPositionVersion() error {
+	if stored, known := s.Position.Version(), max(s.Table.Info.PositionVersion, 1); stored > known {
+		return fault.Script("INVALID_LOG_VERSION", "the checkpoint has the position of %s in version %d, and this source reads up to %d", s.Name, stored, known).
+			WithHint("Run the newer program that wrote it.")
+	}
+	return nil
 }

@@ -72,6 +72,9 @@ func (p *planner) takeCensus(ctx context.Context, position offsets.Position, fou
 	if c.copied = position[folderKey] != folder; c.copied {
 		c.books.Ranges = append(c.books.Ranges, noteRange(folderKey, folder))
 	}
+	if position.Version() < positionVersion {
+		c.books.Ranges = append(c.books.Ranges, noteRange(offsets.VersionNote, positionVersion))
+	}
 	partitions := c.readMarks(ctx, position)
 	for _, files := range [][]entry{found.files, found.others} {
 		for i := range files {
@@ -112,7 +115,7 @@ func (c *census) readMarks(ctx context.Context, position offsets.Position) (part
 			partitions = append(partitions, key)
 		case m.parse(key, number):
 			c.marks = append(c.marks, m)
-		case key != folderKey:
+		case key != folderKey && key != offsets.VersionNote:
 			c.upgrade(ctx, key, position)
 		}
 	}

@@ -15,6 +15,8 @@ import (
 // plays no part. What identifies the files is in notes.
 const (
 	partitionPrefix = "./"
+	// positionVersion is that of this layout. See upgrade for the first.
+	positionVersion = 2
 	// markPrefix starts a note that spells a mark. Its number is 0, or the second at which the file was found gone.
 	markPrefix = offsets.NotePrefix + "file "
 	// folderKey notes the identity of the table's folder. In another one, no file has its old inode or time.

@@ -109,15 +109,16 @@ func (s *source) Describe() (connector.SourceInfo, error) {
 		rescued = format.RescuedColumn(text.TextFormat)
 	}
 	return connector.SourceInfo{
-		Rescued:      rescued,
-		Description:  "file[" + s.path + "]",
-		Kind:         "file",
-		Folder:       s.path,
-		Format:       s.formatName,
-		Static:       s.static,
-		TakesFilters: s.static,
-		TakesLimit:   s.static,
-		Metadata:     types.ArrowSchema(metadataFields).Fields(),
+		Rescued:         rescued,
+		Description:     "file[" + s.path + "]",
+		Kind:            "file",
+		PositionVersion: positionVersion,
+		Folder:          s.path,
+		Format:          s.formatName,
+		Static:          s.static,
+		TakesFilters:    s.static,
+		TakesLimit:      s.static,
+		Metadata:        types.ArrowSchema(metadataFields).Fields(),
 	}, s.err
 }
 
