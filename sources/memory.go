@@ -132,7 +132,7 @@ func (r *memoryReader) Plan(ctx context.Context, request connector.PlanRequest) 
 }
 
 func otherMemory() error {
-	return fault.Script("", "the checkpoint was made with other rows than this sources.Memory holds").
+	return fault.Script("STREAM_SOURCE_CHANGED", "the checkpoint was made with other rows than this sources.Memory holds").
 		WithHint("Start the query again on the same Memory, or use a new checkpoint.")
 }
 

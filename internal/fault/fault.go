@@ -59,6 +59,12 @@ func (e *Error) At(pos Pos) *Error {
 	return e
 }
 
+// WithClass sets the class of e and returns it.
+func (e *Error) WithClass(class string) *Error {
+	e.Class = class
+	return e
+}
+
 // WithHint sets the remedy of e and returns it.
 func (e *Error) WithHint(format string, args ...any) *Error {
 	e.Hint = secret.Mask(fmt.Sprintf(format, args...))

@@ -49,7 +49,7 @@ func failure(verb, path string, err error) error {
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathError.Err
 	}
-	outage := fault.Outage("cannot %s %s: %w", verb, path, err)
+	outage := fault.Outage("cannot %s %s: %w", verb, path, err).WithClass("FAILED_STORAGE")
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		outage.Hint = "Free some space and run the query again. The last commit stands."
 	}

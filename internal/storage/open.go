@@ -17,7 +17,7 @@ func Open(ctx context.Context, root string) (Store, error) {
 	case scheme == "s3":
 		return openS3(rest)
 	default:
-		return nil, fault.Script("", "%s:// paths are not supported", scheme).WithHint("Use a local path or an s3:// URL.")
+		return nil, fault.Script("FAILED_READ_FILE.UNSUPPORTED_FILE_SYSTEM", "%s:// paths are not supported", scheme).WithHint("Use a local path or an s3:// URL.")
 	}
 }
 

@@ -111,7 +111,8 @@ func Replace(ctx context.Context, store Store, decide func() (Replacement, error
 			return err
 		}
 	}
-	return fault.Outage("%s is %w: other overwrites or compactions keep coming first", store.Path(""), fault.ErrUnavailable)
+	return fault.Outage("%s is %w: other overwrites or compactions keep coming first", store.Path(""), fault.ErrUnavailable).
+		WithClass("CONCURRENT_WRITE")
 }
 
 // BetweenReplacements calls list until it has run with no replacement under way, so that it misses no rows.
@@ -132,5 +133,6 @@ func BetweenReplacements(ctx context.Context, store Store, list func() error) er
 		}
 	}
 	return fault.Outage("%s is in the middle of an overwrite or a compaction, and lacks some rows until that is finished", store.Path("")).
+		WithClass("CONCURRENT_WRITE").
 		WithHint("Try again. If it was interrupted, run it again, or run 'mbatch compact %s'.", store.Path(""))
 }

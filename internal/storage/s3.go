@@ -35,10 +35,10 @@ type s3Store struct {
 func openS3(root string) (Store, error) {
 	bucket, prefix, _ := strings.Cut(root, "/")
 	if strings.Contains(bucket, "@") {
-		return nil, fault.Script("", "an S3 path cannot hold keys").WithHint("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
+		return nil, fault.Script("INVALID_OPTION.VALUE", "an S3 path cannot hold keys").WithHint("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
 	}
 	if err := s3utils.CheckValidBucketName(bucket); err != nil {
-		return nil, fault.Script("", "s3://%s does not start with the name of a bucket", root).WithHint("Write s3://BUCKET/FOLDER.")
+		return nil, fault.Script("INVALID_OPTION.VALUE", "s3://%s does not start with the name of a bucket", root).WithHint("Write s3://BUCKET/FOLDER.")
 	}
 	client, err := clientOfEnvironment()
 	if err != nil {

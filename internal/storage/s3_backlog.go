@@ -134,5 +134,6 @@ func (b *backlog) release() {
 
 func scratchFailure(err error) error {
 	return fault.Outage("cannot keep what waits to be sent to S3: %w", err).
+		WithClass("FAILED_STORAGE").
 		WithHint("Free some space in %s, or set TMPDIR to another folder. The last commit stands.", os.TempDir())
 }

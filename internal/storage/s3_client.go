@@ -68,7 +68,7 @@ func newS3Client() (*s3Client, error) {
 	endpoint, err := url.Parse(config.endpoint())
 	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "" ||
 		endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" {
-		return nil, fault.Script("", "the S3 endpoint is not the address of a server").
+		return nil, fault.Script("INVALID_CONF_VALUE", "the S3 endpoint is not the address of a server").
 			WithHint("Write AWS_ENDPOINT_URL as in https://s3.example.com:9000, with no keys and no path.")
 	}
 	transport := newTransport(config.tls())
@@ -77,7 +77,7 @@ func newS3Client() (*s3Client, error) {
 		Transport: retryConflicts{transport}, Region: config.region(), MaxRetries: requestTries,
 	})
 	if err != nil {
-		return nil, fault.Script("", "cannot use the S3 endpoint %s: %w", endpoint, err)
+		return nil, fault.Script("INVALID_CONF_VALUE", "cannot use the S3 endpoint %s: %w", endpoint, err)
 	}
 	api.SetS3EnableDualstack(false)
 	return &s3Client{api: api, core: minio.Core{Client: api}, transport: transport, buckets: map[string]conditions{}}, nil

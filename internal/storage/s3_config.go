@@ -40,14 +40,14 @@ type awsConfig struct{ aws.Config }
 func loadAWSConfig() (awsConfig, error) {
 	// The SDK would pass over half a key, and go on as someone else.
 	if (os.Getenv("AWS_ACCESS_KEY_ID") == "") != (os.Getenv("AWS_SECRET_ACCESS_KEY") == "") {
-		return awsConfig{}, fault.Script("", "only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set").WithHint("Set both, or neither.")
+		return awsConfig{}, fault.Script("INVALID_CONF_VALUE", "only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set").WithHint("Set both, or neither.")
 	}
 	loaded, err := loadFromSDK(nil)
 	if err == nil && loaded.BaseEndpoint != nil {
 		loaded, err = loadFromSDK(loaded.BaseEndpoint)
 	}
 	if err != nil {
-		return awsConfig{}, fault.Script("", "cannot use the AWS configuration: %w", err).
+		return awsConfig{}, fault.Script("INVALID_CONF_VALUE", "cannot use the AWS configuration: %w", err).
 			WithHint("Check AWS_PROFILE and the other AWS variables, ~/.aws/config and ~/.aws/credentials.")
 	}
 	return awsConfig{loaded}, nil
@@ -149,10 +149,11 @@ func (c *sdkCredentials) explain(err error) error {
 	_, unreachable := errors.AsType[*net.OpError](err)
 	switch lastResort := aws.IsCredentialsProvider(c.provider, (*ec2rolecreds.Provider)(nil)); {
 	case c.worked.Load() || unreachable && !lastResort:
-		return fault.Outage("the AWS credentials are %w: %s", fault.ErrUnavailable, reason)
+		return fault.Outage("the AWS credentials are %w: %s", fault.ErrUnavailable, reason).WithClass("FAILED_STORAGE.CREDENTIALS")
 	case lastResort:
 		return fault.Outage("there are no AWS credentials, and the machine's role gave none: %s", reason).
+			WithClass("FAILED_STORAGE.CREDENTIALS").
 			WithHint("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or give the machine a role.")
 	}
-	return fault.Outage("cannot get the AWS credentials: %s", reason)
+	return fault.Outage("cannot get the AWS credentials: %s", reason).WithClass("FAILED_STORAGE.CREDENTIALS")
 }

@@ -41,7 +41,7 @@ func (s *s3Store) failure(ctx context.Context, verb, name string, err error) err
 	} else {
 		hint, err = explainSilence(err, s.api.EndpointURL().Host)
 	}
-	outage := fault.Outage("cannot %s %s: %w", verb, s.Path(name), err)
+	outage := fault.Outage("cannot %s %s: %w", verb, s.Path(name), err).WithClass("FAILED_STORAGE")
 	outage.Hint = hint
 	return outage
 }

@@ -56,7 +56,7 @@ func leaseLength() (time.Duration, error) {
 	}
 	length, err := options.ParseDuration(text)
 	if err != nil || length < shortestLease {
-		return 0, fault.Script("", "%s is %q, and has to be a duration of at least %s", leaseVariable, text, shortestLease).
+		return 0, fault.Script("INVALID_CONF_VALUE", "%s is %q, and has to be a duration of at least %s", leaseVariable, text, shortestLease).
 			WithHint("Write it as in 5s.")
 	}
 	return length, nil
@@ -147,6 +147,7 @@ func (l *lease) rewrite(ctx context.Context, holder string) error {
 		}
 		if current.Holder != holder || version == l.version {
 			l.lost = fault.Outage("the lease %s is lost: %w", l.store.Path(l.name), ErrLocked).
+				WithClass("CONCURRENT_QUERY").
 				WithHint("Another process took it while this one was paused or cut off, or it was deleted. Run only one of them.")
 		}
 		l.version = version

@@ -168,5 +168,6 @@ func (s *s3Store) conditions(ctx context.Context, folder string) (conditions, er
 
 func (s *s3Store) ignores(header string) error {
 	return fault.Outage("cannot write safely to %s: the server at %s ignores %s on a write", s.Path(""), s.api.EndpointURL().Host, header).
+		WithClass("UNSUPPORTED_FEATURE").
 		WithHint("Commits rely on conditional writes. Use a server, or a newer version of this one, that has them.")
 }

@@ -29,6 +29,7 @@ type Format struct {
 // Damaged returns the error for a file that is not what was written.
 func Damaged(path, why string) error {
 	return fault.Outage("%s is %w: %s", path, ErrDamaged, why).
+		WithClass("MALFORMED_LOG_FILE").
 		WithHint("Restore the file from a copy. Nothing was changed, and committed output stands.")
 }
 
@@ -42,7 +43,7 @@ func (f Format) CheckHeader(path string, line []byte) error {
 		return Damaged(path, "it does not start as a "+f.Name+" file does")
 	}
 	if version > f.Version {
-		return fault.Script("", "%s has format version %d, and this mbatch reads up to %d", path, version, f.Version).
+		return fault.Script("INVALID_LOG_VERSION", "%s has format version %d, and this mbatch reads up to %d", path, version, f.Version).
 			WithHint("Run the newer mbatch that wrote it.")
 	}
 	return nil

@@ -13,7 +13,7 @@ import (
 
 // OnlyLookups is the error of a table that is read whole although it can only be asked by key.
 func OnlyLookups(description string) error {
-	return fault.Script("", "%s can only be asked by key", description).WithHint("Join it FOR SYSTEM_TIME AS OF PROCTIME().")
+	return fault.Script("UNSUPPORTED_FEATURE.TABLE_OPERATION", "%s can only be asked by key", description).WithHint("Join it FOR SYSTEM_TIME AS OF PROCTIME().")
 }
 
 // Function is a connector.Lookup that calls Go code for each key.

@@ -44,7 +44,7 @@ func (p Publisher) Register(ctx context.Context, subject string, fields []types.
 	case err != nil:
 		return nil, err
 	case got.status == http.StatusConflict || got.status == http.StatusUnprocessableEntity:
-		return nil, fault.Script("", "the schema registry at %s refuses the columns as a version of '%s': %s",
+		return nil, fault.Script("DATA_SOURCE_TABLE_SCHEMA_MISMATCH", "the schema registry at %s refuses the columns as a version of '%s': %s",
 			r.base, subject, format.Excerpt([]byte(got.Message), 500)).
 			WithHint("Give the columns the names and types that the subject has, or change its compatibility level.")
 	case got.status != http.StatusOK || got.ID == 0:

@@ -110,6 +110,7 @@ func (r *registry) connect(ctx context.Context, log *slog.Logger) error {
 
 func (r *registry) unreachable(err error) error {
 	return fault.Outage("cannot reach the schema registry at %s: %w", r.base, err).
+		WithClass("FAILED_SCHEMA_REGISTRY").
 		WithHint("Check '%s', and that the registry is running.", urlOption)
 }
 

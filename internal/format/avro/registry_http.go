@@ -94,7 +94,8 @@ func (r *registry) exchange(ctx context.Context, method, path string, content io
 }
 
 func (r *registry) refusal(path string, status int) error {
-	err := fault.Outage("the schema registry at %s gave no schema for %s, but status %d", r.base, path, status)
+	err := fault.Outage("the schema registry at %s gave no schema for %s, but status %d", r.base, path, status).
+		WithClass("FAILED_SCHEMA_REGISTRY")
 	if status == http.StatusUnauthorized || status == http.StatusForbidden {
 		return err.WithHint("Check the user and password, in '%s' or the URL, and their permissions.", authOption)
 	}

@@ -220,7 +220,7 @@ func (e *Encoder) Write(b *vec.Batch) error {
 	for i := range b.Len {
 		start := len(e.records)
 		if e.records = nullLast.appendRecord(e.records, b.Columns, i); len(e.records)-start > format.MaxRecordSize {
-			return fault.Data("", "a row takes more than %d MiB as Avro", format.MaxRecordSize>>20).
+			return fault.Data("SINK_REFUSED_ROW", "a row takes more than %d MiB as Avro", format.MaxRecordSize>>20).
 				WithHint("Make the values that the query builds smaller.")
 		}
 		if e.count++; len(e.records) >= blockSize || e.count >= blockSize {

@@ -121,7 +121,7 @@ var (
 func failureOf(exception, text, trace string) error {
 	switch message, hint, _ := strings.Cut(text, "\n"); exception {
 	case "Mistake":
-		return fault.Script("", "%s", message).WithHint("%s", hint)
+		return fault.Script("STREAM_FAILED", "%s", message).WithHint("%s", hint)
 	case "Outage":
 		return fault.Outage("%s", message).WithHint("%s", hint)
 	}
@@ -139,7 +139,7 @@ func failureOf(exception, text, trace string) error {
 	}
 	message, _, _ := strings.Cut(text, "\n")
 	if exception == "AnalysisException" || exception == "ParseException" || exception == "IllegalArgumentException" {
-		return fault.Script("", "Spark: %s", message)
+		return fault.Script("STREAM_FAILED", "Spark: %s", message)
 	}
 	if causes := causedBy.FindAllStringSubmatch(text+"\n"+trace, -1); causes != nil {
 		return fault.Outage("Spark: %s", causes[len(causes)-1][1])

@@ -70,6 +70,6 @@ func cannotMove(log *checkpoint.Log, obstacle string) error {
 		lowest := slices.Min(mapped(slices.Collect(maps.Values(log.Last.Watermarks)), func(w checkpoint.Watermark) int64 { return w.Current }))
 		replay += " to before the oldest window that is open at the watermark, " + time.UnixMicro(lowest).UTC().Format(time.RFC3339)
 	}
-	return fault.Script("", "Spark cannot go on from mbatch's checkpoint %s, as %s", log.Path(), obstacle).
+	return fault.Script("UNSUPPORTED_FEATURE", "Spark cannot go on from mbatch's checkpoint %s, as %s", log.Path(), obstacle).
 		WithHint("Start anew with another --name and --checkpoint, and write to a new place so that no row is there twice. %s.", replay)
 }

@@ -7,5 +7,5 @@ import (
 )
 
 func isolate(command *exec.Cmd) {
-	command.Err = fault.Script("", "a job cannot run on Windows, which has no flock").WithHint("Use WSL, or `mbatch export spark`.")
+	command.Err = fault.Script("UNSUPPORTED_FEATURE", "a job cannot run on Windows, which has no flock").WithHint("Use WSL, or `mbatch export spark`.")
 }

@@ -29,7 +29,7 @@ type Runner struct {
 // Run submits the job and waits for it. When stop ends it finishes the batch at hand, and when abandon ends it is killed.
 func (j *Job) Run(stop, abandon context.Context, r Runner) error {
 	if j.Settings["spark.submit.deployMode"] == "cluster" {
-		return fault.Script("", "mbatch cannot follow a driver that runs in the cluster").WithHint("Submit what `mbatch export spark` writes.")
+		return fault.Script("UNSUPPORTED_FEATURE", "mbatch cannot follow a driver that runs in the cluster").WithHint("Submit what `mbatch export spark` writes.")
 	}
 	submit, v, err := findSpark(abandon)
 	if err != nil || stop.Err() != nil {

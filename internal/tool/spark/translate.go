@@ -71,7 +71,7 @@ func Translate(ctx context.Context, s *session.Session, script string, options O
 		}
 	}
 	if len(t.job.inserts) == 0 {
-		return nil, fault.Script("", "%s has no INSERT INTO statement", options.Script).
+		return nil, fault.Script("UNSUPPORTED_FEATURE", "%s has no INSERT INTO statement", options.Script).
 			WithHint("Add one, to say what to compute and where it goes.")
 	}
 	t.job.native = s.Job(t.job.writes()...)

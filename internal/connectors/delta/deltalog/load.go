@@ -36,7 +36,8 @@ func (l *Log) load(ctx context.Context) (*Snapshot, storage.Version, error) {
 		case after.Version == last.Version:
 			return s, newest, err
 		case try == loadTries:
-			return nil, newest, fault.Outage("%s is %w: its log changes faster than it can be read", l.store.Path(""), fault.ErrUnavailable)
+			return nil, newest, fault.Outage("%s is %w: its log changes faster than it can be read", l.store.Path(""), fault.ErrUnavailable).
+				WithClass("FAILED_STORAGE")
 		}
 		last = after // what was read may have been cleaned up meanwhile
 	}

@@ -67,7 +67,8 @@ func (l *Log) Commit(ctx context.Context, decide func(*Snapshot) ([]Action, erro
 			return err
 		}
 	}
-	return fault.Outage("%s is %w: other writers came first %d times in a row", l.store.Path(""), fault.ErrUnavailable, commitTries)
+	return fault.Outage("%s is %w: other writers came first %d times in a row", l.store.Path(""), fault.ErrUnavailable, commitTries).
+		WithClass("CONCURRENT_WRITE")
 }
 
 func (l *Log) write(ctx context.Context, actions []Action) error {

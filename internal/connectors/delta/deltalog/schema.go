@@ -133,7 +133,7 @@ func (s *Snapshot) Schema() (*Type, error) {
 		}
 	}
 	if err != nil {
-		return nil, fault.Script("", "cannot use the schema of the Delta table %s: %w", s.Table, err)
+		return nil, fault.Script("UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE", "cannot use the schema of the Delta table %s: %w", s.Table, err)
 	}
 	return &schema, nil
 }

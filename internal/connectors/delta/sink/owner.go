@@ -151,9 +151,10 @@ func (o *owner) check(table *deltalog.Snapshot) error {
 
 func (o *owner) lost(table *deltalog.Snapshot) error {
 	if o.tableID != "" && (!table.Exists() || table.Metadata.ID != o.tableID) {
-		return fault.Outage("the Delta table %s was deleted or replaced while the query ran", table.Table)
+		return fault.Outage("the Delta table %s was deleted or replaced while the query ran", table.Table).WithClass("DELTA_METADATA_CHANGED")
 	}
 	return fault.Outage("this query is fenced out of %s: %w", table.Table, connector.ErrFenced).
+		WithClass("CONCURRENT_QUERY").
 		WithHint("Another pipeline named '%s' writes to the table. Run only one of them, or name them differently.", o.pipeline)
 }
 
@@ -223,7 +224,7 @@ func (o *owner) findMarker(ctx context.Context, table *deltalog.Snapshot) (*conn
 				continue
 			}
 			if found.Format > noteVersion {
-				return nil, fault.Script("", "the marker in %s has format version %d, and this mbatch reads up to %d",
+				return nil, fault.Script("INVALID_LOG_VERSION", "the marker in %s has format version %d, and this mbatch reads up to %d",
 					table.Table, found.Format, noteVersion).WithHint("Run the newer mbatch that wrote it.")
 			}
 			if found.Format > 0 && found.Epoch == table.Txn(o.epochID) {
@@ -231,7 +232,7 @@ func (o *owner) findMarker(ctx context.Context, table *deltalog.Snapshot) (*conn
 			}
 		}
 	}
-	return nil, fault.Script("", "%s has batch %d of the pipeline '%s', but neither its log nor %s has that batch's marker",
+	return nil, fault.Script("SINK_MARKER.LOST", "%s has batch %d of the pipeline '%s', but neither its log nor %s has that batch's marker",
 		table.Table, table.Txn(o.epochID), o.pipeline, o.store.Path(o.records)).
 		WithHint("Put that folder back; or choose another pipeline name (--name), with a new checkpoint, to add this query's rows to what is there.")
 }

@@ -82,6 +82,7 @@ func (o *owner) checkPresent(ctx context.Context, names []string) error {
 		return err
 	}
 	return fault.Outage("a file was removed before its commit: %s", fault.As(err).Message()).
+		WithClass("TASK_WRITE_FAILED").
 		WithHint("Run the query again. Leave the folder _mbatch alone, and give a full VACUUM a retention of an hour or more.")
 }
 

@@ -146,7 +146,8 @@ func (o *output) Commit(ctx context.Context, marker connector.Marker, staged []b
 		if lost := o.checkOwner(ctx); lost != nil {
 			return lost
 		}
-		return fault.Outage("the outcome of a write to %s is %w", o.store.Path(o.headName), fault.ErrUnavailable)
+		return fault.Outage("the outcome of a write to %s is %w", o.store.Path(o.headName), fault.ErrUnavailable).
+			WithClass("FAILED_STORAGE")
 	}
 	return err
 }
@@ -168,6 +169,7 @@ func (o *output) checkStaged(ctx context.Context, files []storage.Move) error {
 			return err
 		}
 		return fault.Outage("the staged file %s was removed before its commit", o.store.Path(file.From)).
+			WithClass("TASK_WRITE_FAILED").
 			WithHint("Run the query again, and leave the folder _mbatch alone when you delete old output.")
 	}
 	return nil
@@ -196,9 +198,11 @@ func (o *output) ownerError(current head, version storage.Version) error {
 	switch name := o.store.Path(o.headName); {
 	case version == storage.Absent:
 		return fault.Outage("%s was removed while the query ran", name).
+			WithClass("SINK_MARKER.LOST").
 			WithHint("It records what is committed. Leave the folder _mbatch alone when you delete old output.")
 	case current.Owner != o.owner:
 		return fault.Outage("this query is fenced out of %s: %w", name, connector.ErrFenced).
+			WithClass("CONCURRENT_QUERY").
 			WithHint("A pipeline of the same name has taken over the folder. Run only one of them, or name them differently.")
 	default:
 		return nil
@@ -226,7 +230,7 @@ func (o *output) Discard(ctx context.Context) error {
 
 func (o *output) Begin(ctx context.Context, epoch connector.Epoch) (connector.Transaction, error) {
 	if o.success != nil && epoch.Watermark == nil {
-		return nil, fault.Script("", "'successFile' of %s needs a watermark, and the query has none", o.store.Path("")).
+		return nil, fault.Script("UNSUPPORTED_STREAMING_OPERATOR_WITHOUT_WATERMARK", "'successFile' of %s needs a watermark, and the query has none", o.store.Path("")).
 			WithHint("Declare one on the table that is read, as in WATERMARK FOR ts AS ts - INTERVAL '10' MINUTE.")
 	}
 	return transaction{o.table.Stage(ctx, o.staging, epoch.ID, epoch.Attempt), o, epoch}, nil

@@ -48,7 +48,7 @@ func (c *compactor) compact(ctx context.Context) error {
 	if home, err := c.store.List(ctx, storage.Home); err != nil {
 		return err
 	} else if len(home) == 0 {
-		return fault.Script("", "%s is neither a Delta table nor a folder that mbatch has written to", c.store.Path("")).
+		return fault.Script("PATH_NOT_FOUND", "%s is neither a Delta table nor a folder that mbatch has written to", c.store.Path("")).
 			WithHint("Give the 'path' of a sink, and not one of its partitions.")
 	}
 	if err := checkPlain(ctx, c.store); err != nil {

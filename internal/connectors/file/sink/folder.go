@@ -43,7 +43,7 @@ func (l *Layout) folderOf(b *vec.Batch, row int, zone *time.Location) (string, e
 			path = appendEscaped(path, value[:min(len(value), maxFolderName)])
 		}
 		if len(path)-start > maxFolderName || len(path) > maxFolderPath {
-			return "", fault.Data("", "the value '%s' of the partition column `%s` is too long for a folder's name",
+			return "", fault.Data("INVALID_PARTITION_VALUE", "the value '%s' of the partition column `%s` is too long for a folder's name",
 				format.Excerpt(value, 60), name).
 				WithHint("Once escaped, a folder's name has at most %d bytes, and all of a row's together %d. "+
 					"Partition by a shorter value, such as left(%s, 20).", maxFolderName, maxFolderPath, name)

@@ -78,7 +78,7 @@ func checkPlain(ctx context.Context, store storage.Store) error {
 			"_delta_log":      "Use 'connector' = 'delta'.",
 			"_spark_metadata": "Spark reads only the files that its stream listed there. Write to another folder.",
 		}[entry.Name]; ok {
-			return fault.Script("", "the files of %s cannot be replaced, since it has a %s", store.Path(""), entry.Name).WithHint("%s", remedy)
+			return fault.Script("UNSUPPORTED_OVERWRITE.PATH", "the files of %s cannot be replaced, since it has a %s", store.Path(""), entry.Name).WithHint("%s", remedy)
 		}
 	}
 	return err

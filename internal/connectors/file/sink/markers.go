@@ -41,7 +41,7 @@ func (o *output) checkColumnOrder(ctx context.Context) error {
 		for place, name := range h.Columns {
 			now := slices.IndexFunc(o.columns, func(own string) bool { return strings.EqualFold(own, name) })
 			if now >= 0 && now != place && (place >= len(o.columns) || !strings.EqualFold(o.columns[place], name)) {
-				return fault.Script("", "the CSV files in %s have no header and the columns (%s), so rows of (%s) would put `%s` in another's place",
+				return fault.Script("DATA_SOURCE_TABLE_SCHEMA_MISMATCH", "the CSV files in %s have no header and the columns (%s), so rows of (%s) would put `%s` in another's place",
 					o.store.Path(""), strings.Join(h.Columns, ", "), strings.Join(o.columns, ", "), name).
 					WithHint("Keep the order, and add new columns at the end; or write to another folder.")
 			}

@@ -66,6 +66,7 @@ func LogOverwrite(log *slog.Logger, table string, folders []string, removed, add
 // Contested is the error of an overwrite that has met another writer in a folder.
 func Contested(store storage.Store, folder string) error {
 	contested := fault.Outage("another writer changed %s while the overwrite ran", store.Path(folder)).
+		WithClass("CONCURRENT_WRITE").
 		WithHint("Nothing was replaced, since that could lose its rows. Run the overwrite again when that partition is no longer written to.")
 	contested.Class = "CONCURRENT_WRITE"
 	return contested
@@ -113,7 +114,7 @@ func (o *overwrite) isData(name string) bool {
 }
 
 func (o *overwrite) misplaced(name string) error {
-	return fault.Script("", "%s is not in a partition of (%s), so an overwrite would leave its rows beside the new ones",
+	return fault.Script("CONFLICTING_DIRECTORY_STRUCTURES", "%s is not in a partition of (%s), so an overwrite would leave its rows beside the new ones",
 		o.store.Path(name), strings.Join(types.Names(o.table.Keys()), ", ")).
 		WithHint("Declare the table with the PARTITIONED BY that its folders have.")
 }
@@ -175,7 +176,7 @@ func (o *overwrite) filesToReplace(ctx context.Context, folders []string) (names
 			switch name := folder + f.Name; {
 			case isHidden(f.Name):
 			case !o.isData(f.Name):
-				return nil, fault.Script("", "%s is no %s file, so the overwrite will neither delete it nor leave it among the new ones",
+				return nil, fault.Script("UNSUPPORTED_OVERWRITE.PATH", "%s is no %s file, so the overwrite will neither delete it nor leave it among the new ones",
 					o.store.Path(name), o.table.format.Name).WithHint("Nothing was replaced. Move it away, or start its name with _.")
 			case !o.before[name]:
 				return nil, Contested(o.store, folder)

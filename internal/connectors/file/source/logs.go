@@ -50,7 +50,7 @@ func (t *tree) followLog(ctx context.Context, store storage.Store, folder string
 	if t.parquet && has(deltaLog) {
 		const problem = "%s is a Delta table, whose Parquet files include rows that were since rewritten or deleted"
 		if !t.static {
-			return nil, fault.Script("", problem, store.Path(folder)).WithHint("Read it with 'connector' = 'delta'.")
+			return nil, fault.Script("DELTA_INVALID_FORMAT", problem, store.Path(folder)).WithHint("Read it with 'connector' = 'delta'.")
 		}
 		t.once("delta", problem+"; read it with 'connector' = 'delta'", store.Path(folder))
 	}

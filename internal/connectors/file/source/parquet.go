@@ -115,7 +115,7 @@ func (f *parquetFormat) checkColumns(ctx context.Context, in *input, footer *par
 		}
 	}
 	name := fields[missing()].Name
-	return fault.Script("", "neither %s nor any other file of the table has the column `%s`", in.path(), name).
+	return fault.Script("UNRESOLVED_COLUMN", "neither %s nor any other file of the table has the column `%s`", in.path(), name).
 		WithHint("%s", strings.TrimSpace(fault.DidYouMean(name, footer.Names())+" "+format.AllowMissingHint))
 }
 

@@ -51,7 +51,7 @@ func (p *planner) Plan(ctx context.Context, request connector.PlanRequest) (offs
 			return step, err
 		}
 		if try == listingTries {
-			return step, fault.Outage("%s is %w: %v", p.path, fault.ErrUnavailable, errMoved)
+			return step, fault.Outage("%s is %w: %v", p.path, fault.ErrUnavailable, errMoved).WithClass("FAILED_STORAGE")
 		}
 		if err := backoff.Sleep(ctx, time.Duration(try)*pollInterval); err != nil {
 			return step, err

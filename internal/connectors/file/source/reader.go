@@ -40,7 +40,7 @@ func (r *reader) prepare(spec connector.ReadSpec) error {
 	for _, name := range spec.Metadata {
 		at := types.IndexOf(metadataFields, name)
 		if at < 0 {
-			return fault.Script("", "the file source has no metadata '%s'", name)
+			return fault.Script("UNRESOLVED_COLUMN", "the file source has no metadata '%s'", name)
 		}
 		fields, r.metadata = append(fields, metadataFields[at]), append(r.metadata, metadataFields[at].Name)
 	}

@@ -130,7 +130,7 @@ func (r *reader) due(next int64, s Schedule, drain bool) (int64, error) {
 	case r.Total != Endless && (drain || r.Unpaced):
 		return r.Total, nil // a finite stream is all there at once
 	case r.Unpaced && drain:
-		return next, fault.Script("", "a generated stream with no end and no pace cannot be drained").
+		return next, fault.Script("INVALID_OPTION.MISSING", "a generated stream with no end and no pace cannot be drained").
 			WithHint("Give it an end or a pace, or use a trigger that does not drain.")
 	case r.Unpaced:
 		return next + unpacedBacklog, nil

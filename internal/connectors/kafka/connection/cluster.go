@@ -16,7 +16,7 @@ func ClusterID(ctx context.Context, client *kgo.Client) (string, error) {
 	defer cancel()
 	metadata, err := kadm.NewClient(client).BrokerMetadata(ctx)
 	if err != nil {
-		return "", fault.Outage("Kafka is %w: %w", fault.ErrUnavailable, err)
+		return "", fault.Outage("Kafka is %w: %w", fault.ErrUnavailable, err).WithClass("FAILED_KAFKA")
 	}
 	return metadata.Cluster, nil
 }

@@ -152,7 +152,7 @@ func (o *OAuth) request(ctx context.Context) (Token, error) {
 			err = fmt.Errorf("%w (%s)", err, refusal.ErrorCode)
 		}
 		if status < 500 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout {
-			return Token{}, fault.Outage("%w", err).WithHint("Check '%s', and the client's id, secret and scope.", endpointOption)
+			return Token{}, fault.Outage("%w", err).WithClass("FAILED_KAFKA").WithHint("Check '%s', and the client's id, secret and scope.", endpointOption)
 		}
 		return Token{}, TokenError{err}
 	}
@@ -162,6 +162,7 @@ func (o *OAuth) request(ctx context.Context) (Token, error) {
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return Token{}, fault.Outage("cannot reach the token endpoint: %w", failure.Err).
+			WithClass("FAILED_KAFKA").
 			WithHint("Add its certificate authority to the system's, or name it in SSL_CERT_FILE.")
 	}
 	return Token{}, TokenError{fmt.Errorf("cannot reach the token endpoint: %w", failure.Err)}

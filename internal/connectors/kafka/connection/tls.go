@@ -108,7 +108,7 @@ func (p pemSource) load() ([]byte, error) {
 }
 
 func (p pemSource) mistake(problem string) error {
-	err := fault.Script("", "option '%s': %s", p.option, problem)
+	err := fault.Script("INVALID_OPTION.VALUE", "option '%s': %s", p.option, problem)
 	err.Option = p.option
 	return err
 }

@@ -88,7 +88,7 @@ func (c *cluster) describeTopic(ctx context.Context, create bool) (topic, error)
 		return err
 	})
 	if errors.Is(err, kerr.UnknownTopicOrPartition) && ctx.Err() == nil {
-		missing := fault.Script("", "Kafka has no topic '%s'", t.name).WithHint("Create it, or correct the name.")
+		missing := fault.Script("KAFKA_TOPIC_NOT_FOUND", "Kafka has no topic '%s'", t.name).WithHint("Create it, or correct the name.")
 		missing.Option = "topic"
 		return t, missing
 	}
@@ -159,7 +159,7 @@ func (c *cluster) ensureMarkerTopic(ctx context.Context) error {
 		return c.explain(ctx, "create the marker topic '"+c.markerTopic+"'", err)
 	}
 	if policy, known := settings["cleanup.policy"]; known && policy != "compact" {
-		return fault.Script("", "the marker topic '%s' has cleanup.policy=%s, under which Kafka would delete markers", c.markerTopic, policy).
+		return fault.Script("SINK_MARKER.NOT_DURABLE", "the marker topic '%s' has cleanup.policy=%s, under which Kafka would delete markers", c.markerTopic, policy).
 			WithHint("Set it to compact, or name another topic in '%s'.", markerTopicOption)
 	}
 	return nil

@@ -30,17 +30,17 @@ func (c *cluster) explain(ctx context.Context, doing string, err error) error {
 		return known
 	}
 	if isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord) {
-		return fault.Data("", "cannot %s: %w", doing, err).
+		return fault.Data("SINK_REFUSED_ROW", "cannot %s: %w", doing, err).
 			WithHint("Let the user describe the topic's configuration, or set '%s' to its max.message.bytes, "+
 				"so that the row is named. A compacted topic also needs '%s'.", sizeOption, keyOption)
 	}
 	if remedy := c.remedy(err); remedy != "" {
-		return fault.Outage("cannot %s: %w", doing, err).WithHint("%s", remedy)
+		return fault.Outage("cannot %s: %w", doing, err).WithClass("FAILED_KAFKA").WithHint("%s", remedy)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = errors.New("Kafka does not answer") //nolint:staticcheck // a name
 	}
-	outage := fault.Outage("cannot %s: %w", doing, passing{err})
+	outage := fault.Outage("cannot %s: %w", doing, passing{err}).WithClass("FAILED_KAFKA")
 	if is[*kerr.Error](err) {
 		return outage
 	}

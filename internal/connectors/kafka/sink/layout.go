@@ -37,7 +37,7 @@ func newLayout(c *config, schema *arrow.Schema, mode connector.OutputMode) (*lay
 		return nil, err
 	}
 	if name := columns.Reserved(fields, c.keyColumns); name != "" && !c.formatGiven {
-		return nil, fault.Script("", "the column `%s` is a Kafka record's whole %s in Spark, but would be a field of its JSON here", name, strings.ToLower(name)).
+		return nil, fault.Script("INVALID_OPTION.MISSING", "the column `%s` is a Kafka record's whole %s in Spark, but would be a field of its JSON here", name, strings.ToLower(name)).
 			WithHint("%s For a field of that name, set 'format' = 'json'.", sparkRemedy(fields))
 	}
 	l := &layout{types: types.Of(fields), key: part{format: c.key}, value: part{format: c.value}, headers: -1}
@@ -61,7 +61,7 @@ func newLayout(c *config, schema *arrow.Schema, mode connector.OutputMode) (*lay
 		l.key.add(fields, place)
 	}
 	if mode == connector.Changelog && len(l.key.places) == 0 {
-		return nil, fault.Script("", "a delete is written to Kafka as a tombstone, which needs a key").
+		return nil, fault.Script("STREAMING_OUTPUT_MODE.UNSUPPORTED_DATASOURCE", "a delete is written to Kafka as a tombstone, which needs a key").
 			WithHint("Give the table a PRIMARY KEY, or name the key's columns in '%s'.", keyOption)
 	}
 	var others, all []int
@@ -116,7 +116,7 @@ func placeOf(fields []types.Field, option, name string) (int, error) {
 }
 
 func optionMistake(option, format string, args ...any) *fault.Error {
-	err := fault.Script("", "option '"+option+"' of the kafka sink: "+format, args...)
+	err := fault.Script("INVALID_OPTION.VALUE", "option '"+option+"' of the kafka sink: "+format, args...)
 	err.Option = option
 	return err
 }

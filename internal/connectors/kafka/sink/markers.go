@@ -81,6 +81,7 @@ func (m *markerLog) checkClaim(ctx context.Context) error {
 	}
 	if end <= m.checked {
 		return fault.Outage("the marker topic '%s' has lost records", m.markerTopic).
+			WithClass("SINK_MARKER.LOST").
 			WithHint("It was deleted or truncated while the query ran. Start the query again.")
 	}
 	last, err := m.find(ctx, kgo.ReadUncommitted(), m.claimKey, max(start, m.checked), end)
@@ -89,6 +90,7 @@ func (m *markerLog) checkClaim(ctx context.Context) error {
 	}
 	if last != nil && last.Owner != m.owner {
 		return fault.Outage("cannot write to the topic '%s' as the pipeline '%s': %w", m.topic, m.pipeline, connector.ErrFenced).
+			WithClass("CONCURRENT_QUERY").
 			WithHint("Run one process for each pipeline name, or give this one another (--name).")
 	}
 	m.checked = end - 1
@@ -145,7 +147,7 @@ func (m *markerLog) all(ctx context.Context, topicID string) (markers []connecto
 func (m *markerLog) record(marker connector.Marker, topicID string) (*kgo.Record, error) {
 	record := m.encode(m.markerKey, entry{Marker: &marker, TopicID: topicID})
 	if size := len(record.Key) + len(record.Value) + framing; size > defaultMaxSize {
-		return nil, fault.Script("", "the offsets of the query's sources take %d bytes, and a marker in Kafka holds %d", size, defaultMaxSize).
+		return nil, fault.Script("SINK_MARKER.TOO_LARGE", "the offsets of the query's sources take %d bytes, and a marker in Kafka holds %d", size, defaultMaxSize).
 			WithHint("Read fewer partitions in one query.")
 	}
 	return record, nil
@@ -241,10 +243,10 @@ func (m *markerLog) decode(record *kgo.Record) (*entry, error) {
 	}
 	place := fmt.Sprintf("offset %d of the marker topic '%s'", record.Offset, m.markerTopic)
 	if err := json.Unmarshal(record.Value, &e); e.Version > markerVersion {
-		return nil, fault.Script("", "%s has format version %d, and this mbatch reads up to %d", place, e.Version, markerVersion).
+		return nil, fault.Script("INVALID_LOG_VERSION", "%s has format version %d, and this mbatch reads up to %d", place, e.Version, markerVersion).
 			WithHint("Run the newer mbatch that wrote it.")
 	} else if err != nil || e.Version < 1 || e.Marker == nil && e.Owner == "" {
-		return nil, fault.Data("", "%s is not a record of mbatch's", place).
+		return nil, fault.Data("SINK_MARKER.DAMAGED", "%s is not a record of mbatch's", place).
 			WithHint("Nothing else may write to that topic. Name another in '%s'.", markerTopicOption)
 	}
 	return &e, nil

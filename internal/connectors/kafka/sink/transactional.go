@@ -170,6 +170,7 @@ func (o *transactionalOutput) explainLoss(ctx context.Context, err error) error 
 		return err
 	}
 	return fault.Outage("Kafka has ended the transaction on %s: %w", o.topic.quoted(), passing{err}).
+		WithClass("FAILED_KAFKA").
 		WithHint("If a batch takes longer than '%s', now %d, raise that.", transactionTimeoutOption, o.transactionTimeout.Milliseconds())
 }
 

@@ -24,7 +24,7 @@ func (c *config) checkSparkColumns(declared []types.Field) error {
 	if c.formatGiven || name == "" {
 		return nil
 	}
-	return fault.Script("", "the column `%s` is a Kafka record's whole %s in Spark, but would be a field of its JSON here", name, strings.ToLower(name)).
+	return fault.Script("INVALID_OPTION.MISSING", "the column `%s` is a Kafka record's whole %s in Spark, but would be a field of its JSON here", name, strings.ToLower(name)).
 		WithHint("For Spark's meaning, declare it as `%[1]s STRING METADATA FROM '%[2]s'`. For a field of that name, set 'format' = 'json'.",
 			name, strings.ToLower(name))
 }

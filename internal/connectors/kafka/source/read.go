@@ -173,7 +173,7 @@ func (p *pass) dropVanished(ctx context.Context, cursors []*cursor) error {
 	// A logged step may name a topic that the options have since dropped.
 	for _, c := range cursors {
 		if !p.selection.hasTopic(c.Topic) {
-			return fault.Script("", "the checkpoint has an unfinished batch that reads the topic '%s'", c.Topic).
+			return fault.Script("STREAM_SOURCE_CHANGED", "the checkpoint has an unfinished batch that reads the topic '%s'", c.Topic).
 				WithHint("Run the query once more with that topic, and remove it after a clean stop.")
 		}
 	}

@@ -134,10 +134,11 @@ func (r *reader) missing() *wire.Partition {
 func (r *reader) explainMissing(ctx context.Context, p wire.Partition) error {
 	if topic, exists := r.topics[p.Topic]; exists {
 		return fault.Outage("the Kafka topic '%s' has no partition %d", p.Topic, p.Index).
+			WithClass("KAFKA_TOPIC_NOT_FOUND").
 			WithHint("Its partitions are 0 to %d. Correct 'assign'.", len(topic.Leaders)-1)
 	}
 	all, _ := r.client.Metadata(ctx, nil) // only for a suggestion
-	return fault.Outage("the Kafka topic '%s' does not exist", p.Topic).WithHint("%s",
+	return fault.Outage("the Kafka topic '%s' does not exist", p.Topic).WithClass("KAFKA_TOPIC_NOT_FOUND").WithHint("%s",
 		cmp.Or(fault.DidYouMean(p.Topic, slices.Collect(maps.Keys(all))), "Create it, or correct its name."))
 }
 

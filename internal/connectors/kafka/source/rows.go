@@ -75,7 +75,7 @@ func newRowBuilder(c *config, spec connector.ReadSpec) (*rowBuilder, error) {
 	for _, name := range spec.Metadata {
 		i := slices.IndexFunc(metadataColumns, func(column metadataColumn) bool { return column.Name == name })
 		if i < 0 {
-			return nil, fault.Script("", "the kafka source has no metadata '%s'", name)
+			return nil, fault.Script("UNRESOLVED_COLUMN", "the kafka source has no metadata '%s'", name)
 		}
 		column := vec.New(metadataColumns[i].Type)
 		fields, b.rows.Columns = append(fields, metadataColumns[i].Field), append(b.rows.Columns, column)
@@ -97,7 +97,7 @@ func placeColumns(declared []types.Field, keyColumns []string) (key, value []int
 	for _, name := range keyColumns {
 		place := types.IndexOf(declared, name)
 		if place < 0 || slices.Contains(key, place) {
-			mistake := fault.Script("", "option 'keyColumns': '%s' is not a column of the table's data, or is named twice", name)
+			mistake := fault.Script("INVALID_OPTION.VALUE", "option 'keyColumns': '%s' is not a column of the table's data, or is named twice", name)
 			mistake.Option, mistake.Hint = "keyColumns", fault.DidYouMean(name, types.Names(declared))
 			return nil, nil, mistake
 		}

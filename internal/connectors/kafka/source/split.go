@@ -84,6 +84,6 @@ func unreadable(partition string, offset int64, cause error) error {
 		hint = "Copy those messages to a new topic; or go on after them with `mbatch checkpoint set-offsets`, " +
 			"or start a new query after them with 'startingOffsets'."
 	}
-	return fault.Data("", "cannot read the batch at offset %d of Kafka partition %s: %w", offset, partition, cause).
+	return fault.Data("MALFORMED_RECORD_IN_PARSING", "cannot read the batch at offset %d of Kafka partition %s: %w", offset, partition, cause).
 		WithHint("%s", hint)
 }

@@ -48,6 +48,7 @@ func (r *reader) awaitTransactions(ctx context.Context) error {
 		case waited > r.connection.RequestTimeout:
 			return fault.Outage("a transaction that is open at offset %d of partition %s holds back records before '%s'",
 				latest[held], held, r.end.option).
+				WithClass("KAFKA_OPEN_TRANSACTION").
 				WithHint("Run the query again when its producer has ended it, or raise 'kafka.request.timeout.ms' to wait longer.")
 		case waited > time.Second && !told:
 			told = true

@@ -57,7 +57,7 @@ func NewClient(settings connection.Settings, log *slog.Logger) (*Client, error) 
 	}
 	if c.sasl, err = mechanism(settings.SASL); err != nil {
 		// The library's error quotes the password.
-		return nil, fault.Script("", "the SASL user name or password has a character that SCRAM forbids")
+		return nil, fault.Script("INVALID_OPTION.VALUE", "the SASL user name or password has a character that SCRAM forbids")
 	}
 	return c, nil
 }
@@ -99,6 +99,7 @@ func (c *Client) call(ctx context.Context, broker string, request kmsg.Request, 
 	version := min(newest, l.versions[request.Key()])
 	if key := kmsg.Key(request.Key()); version < oldestVersions[key] {
 		return nil, nil, fault.Outage("the Kafka broker at %s is too old for %s requests", broker, key.Name()).
+			WithClass("FAILED_KAFKA").
 			WithHint("mbatch reads from Kafka 0.11 and later.")
 	}
 	request.SetVersion(version)

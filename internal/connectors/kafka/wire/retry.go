@@ -91,7 +91,7 @@ func (c *Client) outage(doing string, err error) error {
 	if Unreachable(err) && !refused(err) {
 		err = fault.NoAnswer(err)
 	}
-	return fault.Outage("cannot %s: %w", doing, err).WithHint("%s", c.remedy(err))
+	return fault.Outage("cannot %s: %w", doing, err).WithClass("FAILED_KAFKA").WithHint("%s", c.remedy(err))
 }
 
 func (c *Client) remedy(err error) string {

@@ -65,21 +65,23 @@ func (o *output) explain(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	case errors.Is(err, connector.ErrFenced):
 		return fault.Outage("this query is fenced out of %s: %w", name, connector.ErrFenced).
+			WithClass("CONCURRENT_QUERY").
 			WithHint("A pipeline of the same name writes the table now. Run only one of them, or name them differently.")
 	case errors.Is(err, errMarkerGone):
 		return fault.Outage("the marker of %s was removed while the query ran", name).
+			WithClass("SINK_MARKER.LOST").
 			WithHint("It records what is committed. Leave %s alone when you delete old rows.", o.marker.markers)
 	case !fromServer || hasState(err, passingStates):
 		// The driver has a line for each try at a connection, with TLS and without.
 		tries := slices.Compact(strings.Split(err.Error(), "\n\t"))
-		return fault.Outage("%s is %w: %s", name, connector.ErrUnavailable, strings.Join(tries, " "))
+		return fault.Outage("%s is %w: %s", name, connector.ErrUnavailable, strings.Join(tries, " ")).WithClass("FAILED_JDBC")
 	case hasState(err, dataStates):
-		return fault.Data("", "%s refuses a row: %s", name, describe(server))
+		return fault.Data("SINK_REFUSED_ROW", "%s refuses a row: %s", name, describe(server))
 	case server.Code == noUniqueIndex:
-		return fault.Script("", "%s has no primary key or unique index on just the columns of the declared PRIMARY KEY", name).
+		return fault.Script("DATA_SOURCE_TABLE_SCHEMA_MISMATCH", "%s has no primary key or unique index on just the columns of the declared PRIMARY KEY", name).
 			WithHint("Create one, or declare the key that the table has.")
 	default:
-		return fault.Outage("cannot write to %s: %s", name, describe(server))
+		return fault.Outage("cannot write to %s: %s", name, describe(server)).WithClass("FAILED_JDBC")
 	}
 }
 

@@ -91,7 +91,7 @@ func list(columns []binding, separator string, item func(binding) string) string
 // newLayout checks that the table can take the query's rows. It leaves out the columns that mergeSchema will add.
 func (o *output) newLayout(t *table) (*layout, error) {
 	if t.Unlogged != "" {
-		return nil, fault.Script("", "%s cannot be written exactly once, since %s is UNLOGGED: a crash of the server would empty it and keep its marker",
+		return nil, fault.Script("UNSUPPORTED_FEATURE.TABLE_OPERATION", "%s cannot be written exactly once, since %s is UNLOGGED: a crash of the server would empty it and keep its marker",
 			o.Description(), t.Unlogged).WithHint("Run ALTER TABLE %s SET LOGGED.", t.Unlogged)
 	}
 	columns, err := o.bind(t)
@@ -163,7 +163,7 @@ func (o *output) bind(t *table) (columns []binding, err error) {
 		}
 		b := binding{column: t.Columns[at], place: place, required: isKey || t.Columns[at].NotNull && !t.Rewritten}
 		if b.Computed {
-			return nil, fault.Script("", "column `%s` of %s is generated, and cannot be written", b.Name, o.Description()).
+			return nil, fault.Script("DATA_SOURCE_TABLE_SCHEMA_MISMATCH", "column `%s` of %s is generated, and cannot be written", b.Name, o.Description()).
 				WithHint("Leave it out of the query.")
 		}
 		if b.encode, b.parsed = encoderFor(field.Type, b.column, o.zone); b.encode == nil {

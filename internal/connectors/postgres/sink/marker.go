@@ -105,7 +105,7 @@ func (m *markerRow) claim(ctx context.Context) (*connector.Marker, error) {
 	case errors.Is(err, pgx.ErrNoRows) && m.owned:
 		return nil, connector.ErrFenced
 	case errors.Is(err, pgx.ErrNoRows):
-		return nil, fault.Script("", "the marker of %s in %s is not of format version %d", m.pipeline, m.markers, markerVersion).
+		return nil, fault.Script("INVALID_LOG_VERSION", "the marker of %s in %s is not of format version %d", m.pipeline, m.markers, markerVersion).
 			WithHint("Run the newer mbatch that wrote it.")
 	case err != nil:
 		return nil, err

@@ -136,6 +136,7 @@ func (o *output) prepareTable(ctx context.Context) error {
 			return err
 		} else if t == nil {
 			return fault.Outage("%s has no table %s", o.Description(), o.name.Sanitize()).
+				WithClass("TABLE_OR_VIEW_NOT_FOUND").
 				WithHint("It was dropped while the query ran, or a type has its name.")
 		}
 		added := t.missing(o.fields)

@@ -82,11 +82,11 @@ func isBadName(name string) bool {
 
 func checkNames(fields []types.Field) error {
 	if len(fields) == 0 {
-		return fault.Script("", "the rows for PostgreSQL have no columns")
+		return fault.Script("EMPTY_SCHEMA_NOT_SUPPORTED_FOR_DATASOURCE", "the rows for PostgreSQL have no columns")
 	}
 	for place, field := range fields {
 		if isBadName(field.Name) {
-			return fault.Script("", "PostgreSQL cannot name a column %q", field.Name).
+			return fault.Script("INVALID_COLUMN_NAME_AS_PATH", "PostgreSQL cannot name a column %q", field.Name).
 				WithHint("Give it a name of 1 to %d bytes with AS.", longestName)
 		}
 		if types.IndexOf(fields, field.Name) != place {

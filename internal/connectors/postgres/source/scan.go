@@ -56,7 +56,7 @@ func (s *source) Estimate(ctx context.Context, _ connector.ReadSpec) (total conn
 	const query = `SELECT CASE WHEN reltuples > 0 THEN reltuples::bigint ELSE -1 END, coalesce(nullif(pg_table_size(oid), 0), -1)
 FROM pg_class WHERE oid = to_regclass($1)`
 	if err := t.pool.QueryRow(ctx, query, t.quoted).Scan(&total.Rows, &total.Bytes); err != nil {
-		return total, fault.Outage("cannot read the size of %s: %w", s.Description(), err)
+		return total, fault.Outage("cannot read the size of %s: %w", s.Description(), err).WithClass("FAILED_JDBC")
 	}
 	return total, nil
 }
@@ -82,7 +82,7 @@ func (s *scan) Read(ctx context.Context, _ []offsets.Range, yield func(connector
 		}
 	}
 	if err := rows.Err(); err != nil {
-		return fault.Outage("cannot read %s: %w", s.Description(), err)
+		return fault.Outage("cannot read %s: %w", s.Description(), err).WithClass("FAILED_JDBC")
 	}
 	return yield(next)
 }

@@ -86,9 +86,9 @@ func (s *source) connect(ctx context.Context) (*table, error) {
 	}
 	t.pool.Close()
 	if err != nil {
-		return nil, fault.Outage("cannot reach %s: %w", s.Description(), err)
+		return nil, fault.Outage("cannot reach %s: %w", s.Description(), err).WithClass("FAILED_JDBC")
 	}
-	return nil, fault.Outage("the database has no table %s", t.quoted).WithHint("Write its name in its own letter case, as table or schema.table.")
+	return nil, fault.Outage("the database has no table %s", t.quoted).WithClass("TABLE_OR_VIEW_NOT_FOUND").WithHint("Write its name in its own letter case, as table or schema.table.")
 }
 
 func (t *table) Close() error {
