@@ -6,8 +6,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 )
 
-var deltaSinkOptions = strings.Fields("mergeSchema compression targetFileSize autoCompact autoCompact.minNumFiles")
-
 // deltaFolder readies the job for Delta Lake, and returns the Python for the table's folder.
 func (d *declaration) deltaFolder(part string) string {
 	d.use(part, "DELTA")
@@ -32,8 +30,7 @@ func (d *declaration) deltaSource(*logical.Table) reading {
 	if d.pass(settings, "versionAsOf"); len(settings) == 0 {
 		d.note(d.Pos, "Spark reads the newest version of %s for each batch, where mbatch keeps the one that it began with", d.Name)
 	}
-	d.skip(append(d.deltaProperties(), "static")...)
-	d.skip(deltaSinkOptions...)
+	d.skip("static")
 	return reading{
 		rows:  chain{`spark.read.format("delta")`, pyCall(".options", "**"+settings.String()), pyCall(".load", d.deltaFolder("job")+`.url("")`)},
 		field: d.castField,
@@ -43,7 +40,7 @@ func (d *declaration) deltaSource(*logical.Table) reading {
 func (d *declaration) deltaSink(*sink) string {
 	settings := d.parquetWriter()
 	d.pass(settings, "mergeSchema")
-	d.skip("versionAsOf", "static", "autoCompact.minNumFiles")
+	d.skip("autoCompact.minNumFiles")
 	if d.choice("autoCompact", "true") == "true" {
 		d.note(d.place("autoCompact"), "Spark does not compact or vacuum %s as it runs: schedule OPTIMIZE and VACUUM", d.Name)
 	}

@@ -3,6 +3,7 @@ package spark
 import (
 	"cmp"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,7 +15,8 @@ import (
 
 var (
 	fileSourceOptions = strings.Fields("pathGlobFilter recursiveFileLookup basePath maxFilesPerTrigger latestFirst ignoreMissingFiles")
-	fileSinkOptions   = []string{"compression", "targetFileSize"}
+	// charsets are those that Spark takes.
+	charsets = strings.Fields("us-ascii iso-8859-1 utf-8 utf-16 utf-16be utf-16le utf-32")
 )
 
 // s3Package has to be of the version of Hadoop that Spark comes with.
@@ -67,7 +69,8 @@ func (d *declaration) fileSource(table *logical.Table) reading {
 			settings.set("enforceSchema", "false")
 			settings.set("header", d.choice("header", "false"))
 		}
-		d.pass(settings, "multiLine", "encoding", "charset")
+		d.pass(settings, "multiLine")
+		d.passCharset(settings, format == "json" && d.choice("multiLine", "false") == "false")
 	case "raw":
 		format, fields = "text", []types.Field{{Name: "value", Type: types.String}}
 		r.field = func(field types.Field) string { return "CAST(value AS " + field.Type.SQL() + ")" }
@@ -87,13 +90,24 @@ func (d *declaration) fileSource(table *logical.Table) reading {
 			d.refuse(d.place("maxBytesPerTrigger"), "Spark takes only one of 'maxBytesPerTrigger' and 'maxFilesPerTrigger'")
 		}
 	}
-	d.skip(append(fileSinkOptions, "static")...)
+	d.skip("static")
 	arguments := []string{"job", pyString(d.Name), pyString(format), d.value(path), d.schema(fields), settings.String()}
 	if table.Info.Static {
 		arguments = append(arguments, "static=True")
 	}
 	r.rows = chain{pyCall("read_files", arguments...)}
 	return r
+}
+
+// passCharset takes the character set if Spark reads it. For JSON lines in any but UTF-8, it would have to be told how they end.
+func (d *declaration) passCharset(settings dict, isJSONLines bool) {
+	for _, option := range []string{"encoding", "charset"} {
+		if name := d.choice(option, "utf-8"); name == "utf-8" || !isJSONLines && slices.Contains(charsets, name) {
+			d.pass(settings, option)
+		} else {
+			delete(d.taken, option)
+		}
+	}
 }
 
 func (d *declaration) fileMetadata(name string) string {
@@ -151,6 +165,5 @@ func (d *declaration) fileSink(*sink) string {
 		d.refuse(path.Pos, "Spark writes a batch's files in the checkpoint first, so both have to be on S3, or neither").
 			WithHint("Give --checkpoint a folder beside the output.")
 	}
-	d.skip(append(fileSourceOptions, "static", "maxBytesPerTrigger", "encoding", "charset")...)
 	return pyCall("FileSink", d.partitioned(d.folder(path.Value, d.value(path), path.Pos), pyString(format), settings.String())...)
 }

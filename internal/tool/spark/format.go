@@ -20,12 +20,6 @@ var (
 	csvWriteOptions  = []string{"quoteAll", "lineSep"}
 	// Inference is done when the job is written.
 	inferOptions = []string{"inferSchema", "inferTimestamp", "primitivesAsString"}
-
-	// A table that is both read and written has the options of both roles.
-	readOnlyOptions = slices.Concat(jsonReadOptions, csvReadOptions, inferOptions,
-		strings.Fields("mode multiLine columnNameOfCorruptRecord allowMissingColumns decimalSeparator skipRows skipEmptyRows"),
-		strings.Fields("deadLetter lateRows idleTimeout advanceWhenIdle maxEventTimeAhead refreshInterval"))
-	writeOnlyOptions = slices.Concat(jsonWriteOptions, csvWriteOptions, []string{"escapeFormulas"})
 )
 
 // microsPer has the units of bare numbers as timestamps.
@@ -44,7 +38,7 @@ func (d *declaration) textReader(format string, fields []types.Field) textReader
 	r.options.set("mode", r.mode)
 	d.pass(r.options, timeOptions...)
 	d.pass(r.options, "columnNameOfCorruptRecord")
-	d.skip(slices.Concat(inferOptions, writeOnlyOptions)...)
+	d.skip(inferOptions...)
 	if format == "json" {
 		d.pass(r.options, jsonReadOptions...)
 		d.skip("allowMissingColumns")
@@ -53,6 +47,7 @@ func (d *declaration) textReader(format string, fields []types.Field) textReader
 		r.options.set("escape", `"`)
 		d.pass(r.options, slices.Concat(csvOptions, csvReadOptions)...)
 		d.only("allowMissingColumns", "false")
+		d.only("escapeFormulas", "false")
 	}
 	if r.unit = microsPer[d.choice("timestampFormat", "")]; r.unit != "" {
 		d.readEpochs(&r)
@@ -106,6 +101,9 @@ func (d *declaration) textWriter(format string) dict {
 		d.pass(options, slices.Concat(csvOptions, csvWriteOptions)...)
 		if option := d.take("lineSep"); option != nil {
 			options.set("lineSep", strings.NewReplacer(`\r`, "\r", `\n`, "\n").Replace(option.Value))
+		}
+		if d.take("escapeFormulas") == nil {
+			d.note(d.place("format"), "Spark writes CSV with no guard against spreadsheet formulas")
 		}
 		d.only("escapeFormulas", "false")
 	}

@@ -96,7 +96,7 @@ func (d *declaration) kafkaSource(table *logical.Table) reading {
 		d.note(d.Pos, "Spark has no rate control, so a batch of %s is all that waits, unless 'maxOffsetsPerTrigger' bounds it", d.Name)
 	}
 	d.without("kafka.group.id", "it copies no offsets to a consumer group, so lag monitors will see none")
-	d.skip(append(kafkaSinkOptions, "includeHeaders")...)
+	d.skip("includeHeaders")
 	if d.Schema != nil && slices.ContainsFunc(d.Schema.Columns, func(c unresolved.Column) bool { return strings.EqualFold(c.Metadata, "headers") }) {
 		settings.set("includeHeaders", "true")
 	}

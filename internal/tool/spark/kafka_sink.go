@@ -8,9 +8,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 )
 
-var kafkaSinkOptions = strings.Fields(`topic delivery markerTopic transactionalIdPrefix headersColumn
-	kafka.compression.type kafka.max.request.size kafka.delivery.timeout.ms kafka.transaction.timeout.ms`)
-
 // longestTopic is the longest name of a topic for which that of its marker topic is plain.
 const longestTopic = 249 - len("_mbatch-")
 
@@ -22,8 +19,7 @@ func (d *declaration) kafkaSink(s *sink) string {
 	d.without("kafka.delivery.timeout.ms", "its producer gives up after two minutes")
 	code := pyCall("KafkaSink", settings.String(), d.record(s).String())
 	markerTopic, prefix, topic := d.take("markerTopic"), d.text("transactionalIdPrefix", "mbatch"), d.take("topic")
-	d.skip(slices.Concat(kafkaSourceOptions, kafkaSinkOptions,
-		strings.Fields("startingTimestamp maxTriggerDelay includeHeaders kafka.group.id avroSchema keyAvroSchema"))...)
+	d.skip("delivery", "headersColumn", "kafka.transaction.timeout.ms", "avroSchema", "keyAvroSchema")
 	if !s.info.Transactional {
 		return code
 	}

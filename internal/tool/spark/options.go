@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
@@ -100,11 +101,28 @@ func (t *translator) fromEnvironment(name string) string {
 	return pyCall("env", pyString(name))
 }
 
-// skip takes options that mean nothing here: those of the table's other role, and those that Spark follows unasked.
+// skip takes options that mean nothing here, or that Spark follows unasked.
 func (d *declaration) skip(names ...string) {
 	for _, name := range names {
 		d.take(name)
 	}
+}
+
+// skipOtherSide takes the options that a table has only when it is used the other way, since it may be both read and written.
+func (d *declaration) skipOtherSide(isRead bool) {
+	c, err := session.Connectors.Find(d.choice("connector", ""))
+	if err != nil || c.Source == nil || c.Sink == nil {
+		return
+	}
+	given := map[string]string{}
+	for _, option := range d.Options {
+		given[option.Key] = option.Value
+	}
+	own, other := c.Source.Options.For(given), c.Sink.Options.For(given)
+	if !isRead {
+		own, other = other, own
+	}
+	d.skip(slices.DeleteFunc(other.Names(), func(name string) bool { return own.Find(name) != nil })...)
 }
 
 // only takes an option if it has the one value that Spark follows.
@@ -121,12 +139,16 @@ func (d *declaration) without(name, consequence string) {
 	}
 }
 
+const charsetRemedy = "Spark reads CSV in US-ASCII, ISO-8859-1, UTF-8, UTF-16 and UTF-32, under just those names, and JSON lines in UTF-8."
+
 // remedies says what to do about some of the options that are refused.
 var remedies = map[string]string{
 	"deadletter":        "Set 'mode' to 'PERMISSIVE', declare a column _corrupt_record, and insert the rows that have it into that table.",
 	"schemaregistryurl": "Spark reads and writes Avro with one fixed schema and no header: see 'avroSchema'.",
 	"refreshinterval":   "Restart the job to read the table again.",
-	"endingoffsets":     "Use --trigger available-now to stop at what is there.",
+	"encoding":          charsetRemedy, "charset": charsetRemedy,
+	"escapeformulas": "Spark has no guard against spreadsheet formulas, and takes none off.",
+	"endingoffsets":  "Use --trigger available-now to stop at what is there.",
 }
 
 func (d *declaration) refuseTheRest() {

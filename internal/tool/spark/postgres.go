@@ -16,7 +16,7 @@ var lookupOptions = strings.Fields("batchSize concurrency cacheSize cacheTtl tim
 
 func (d *declaration) postgresSource(*logical.Table) reading {
 	d.use("postgres_client", postgresPackage)
-	d.skip(append(lookupOptions, "mergeSchema")...)
+	d.skip(lookupOptions...)
 	return reading{
 		rows: chain{pyCall("read_postgres", "job", d.secret(d.take("url")), d.value(d.take("table")))},
 		field: func(field types.Field) string {
@@ -30,7 +30,6 @@ func (d *declaration) postgresSource(*logical.Table) reading {
 
 func (d *declaration) postgresSink(s *sink) string {
 	d.use("postgres_sink", postgresPackage)
-	d.skip(lookupOptions...)
 	columns := mapped(s.fields, func(field types.Field) string {
 		return pyList("(", pyStrings([]string{field.Name, pg.TypeFor(field.Type), postgresText(d.name(field.Name), field.Type)}), ")")
 	})

@@ -74,7 +74,8 @@ func (d *declaration) sink(s *sink) string {
 		d.note(d.Pos, "of a key's rows in one batch, Spark keeps the last only within one Kafka partition or file, and before any join or grouping")
 		code = pyCall("KeyedSink", pyList("[", pyStrings(mapped(key, types.QuoteName)), "]"), code)
 	}
-	d.skip(readOnlyOptions...)
+	d.skip("deadLetter", "lateRows", "idleTimeout", "advanceWhenIdle", "maxEventTimeAhead", "refreshInterval")
+	d.skipOtherSide(false)
 	d.refuseTheRest()
 	return pyComment(d.Pos, "the sink", d.Name) + pyCall("job.sink", pyString(s.name), code)
 }

@@ -2,11 +2,13 @@ package spark
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
@@ -27,17 +29,13 @@ var sources = map[string]func(*declaration, *logical.Table) reading{
 // filesNamed returns the table that a name such as parquet.`out` stands for, or nil.
 func filesNamed(table *unresolved.Table) *unresolved.CreateTable {
 	format, path, _ := strings.Cut(table.Name, ".")
-	option := func(key, value string) unresolved.Option {
-		return unresolved.Option{At: table.At, Key: key, Value: value}
-	}
-	options := []unresolved.Option{option("path", path), option("static", "true")}
-	switch format = strings.ToLower(format); format {
-	case "parquet", "json", "csv", "avro":
-		options = append(options, option("connector", "file"), option("format", format))
-	case "delta", "statestore":
-		options = append(options, option("connector", format))
-	default:
+	inPlace, ok := session.Connectors.InPlace(format, path)
+	if !ok {
 		return nil
+	}
+	options := []unresolved.Option{{At: table.At, Key: "connector", Value: inPlace.Connector}}
+	for _, key := range slices.Sorted(maps.Keys(inPlace.Options)) {
+		options = append(options, unresolved.Option{At: table.At, Key: key, Value: inPlace.Options[key]})
 	}
 	return &unresolved.CreateTable{At: table.At, Name: table.Name, Options: options}
 }
@@ -72,6 +70,7 @@ func (t *translator) source(r *relation) string {
 		}
 	}
 	d.skip("outputMode")
+	d.skipOtherSide(true)
 	d.only("maxEventTimeAhead", "off")
 	d.refuseTheRest()
 	return pyComment(d.Pos, "the table", d.Name) + pyView(r.view, rows)
