@@ -88,14 +88,18 @@ linters:
           deny:
             - pkg: github.com/mbatch-engine/mbatch/batch
             - pkg: github.com/mbatch-engine/mbatch/dataframe
-            - pkg: github.com/mbatch-engine/mbatch/internal/state/checkpoint
-            - pkg: github.com/mbatch-engine/mbatch/internal/runtime/stream
-            - pkg: github.com/mbatch-engine/mbatch/internal/runtime/task
-            - pkg: github.com/mbatch-engine/mbatch/internal/function/expr
-            - pkg: github.com/mbatch-engine/mbatch/internal/runtime/operator
+            - pkg: github.com/mbatch-engine/mbatch/internal/frontend
+            - pkg: github.com/mbatch-engine/mbatch/internal/function
             - pkg: github.com/mbatch-engine/mbatch/internal/plan
-            - pkg: github.com/mbatch-engine/mbatch/internal/frontend/session
+            - pkg: github.com/mbatch-engine/mbatch/internal/runtime
             - pkg: github.com/mbatch-engine/mbatch/internal/state
+            - pkg: github.com/mbatch-engine/mbatch/internal/tool
+        # Formats and storage serve connectors, and know none of them.
+        formats:
+          list-mode: lax
+          files: ["${config-path}/internal/format/**", "${config-path}/internal/options/**", "${config-path}/internal/storage/**", "!$test"]
+          deny:
+            - pkg: github.com/mbatch-engine/mbatch/internal/connectors
         # These are pure arithmetic.
         arithmetic:
           list-mode: lax
