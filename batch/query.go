@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mbatch-engine/mbatch/dataframe"
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/runtime/stream"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
@@ -46,7 +47,8 @@ type Options struct {
 	FlushWindows bool
 	// Parallelism is the number of workers. The default is one for each core.
 	Parallelism int
-	// Memory is the budget in bytes for the query's buffers and state. The default is 2 GiB.
+	// Memory gives the query a budget of its own, in bytes, for its buffers and state.
+	// By default all the queries of the process share one of 2 GiB.
 	Memory int64
 	// SpillDir is the folder for state that does not fit in Memory. The default is the system's temporary folder.
 	SpillDir string
@@ -55,6 +57,8 @@ type Options struct {
 	RateControl ratecontrol.Config
 	// OnProgress is called after each commit. The next commit waits for it.
 	OnProgress func(Progress)
+	// OnOutage is called each time that the query pauses for a source or a sink that is down, also while Start waits for one.
+	OnOutage func(Status)
 	// Log gets what the query has to say. The default is slog.Default.
 	Log *slog.Logger
 }
@@ -79,7 +83,9 @@ func Start(ctx context.Context, options Options, writes ...dataframe.Write) (*Qu
 		return nil, err
 	}
 	job.Name, job.Log = cmp.Or(options.Name, job.Name), cmp.Or(options.Log, job.Log)
-	job.Parallelism, job.Memory = cmp.Or(options.Parallelism, job.Parallelism), cmp.Or(options.Memory, job.Memory)
+	if job.Parallelism = cmp.Or(options.Parallelism, job.Parallelism); options.Memory != 0 {
+		job.Memory = memory.NewPool(options.Memory)
+	}
 	job.SpillDir = cmp.Or(options.SpillDir, job.SpillDir)
 	q := &Query{}
 	q.engine, err = stream.Start(ctx, job, stream.Streaming{
@@ -92,6 +98,11 @@ func Start(ctx context.Context, options Options, writes ...dataframe.Write) (*Qu
 		Drain:             options.Trigger.drain || options.UntilDrained,
 		Flush:             options.FlushWindows,
 		Rate:              withDefaults(options.RateControl),
+		Outage: func(status task.Status) {
+			if options.OnOutage != nil {
+				options.OnOutage(statusOf(status))
+			}
+		},
 		Report: func(report task.Report) {
 			progress := progressOf(report)
 			q.last.Store(&progress)

@@ -28,7 +28,7 @@ func buildBinary(b *testing.B) string {
 
 // outcome is what one process did.
 type outcome struct {
-	elapsed              time.Duration
+	elapsed, cpu         time.Duration
 	peakMiB              float64
 	read, emitted, spill int64
 }
@@ -48,6 +48,7 @@ func runBinary(b *testing.B, program []string, folder, script string, flags ...s
 		b.Fatalf("%v: %s", err, output)
 	}
 	o.elapsed, o.peakMiB = time.Since(start), float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024
+	o.cpu = command.ProcessState.UserTime() + command.ProcessState.SystemTime()
 	lines, err := os.ReadFile(progress)
 	check(b, err)
 	for line := range bytes.Lines(lines) {

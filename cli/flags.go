@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mbatch-engine/mbatch/batch"
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/options"
@@ -47,18 +48,18 @@ func (a *app) configure(f sessionFlags) (err error) {
 	if f.parallelism < 0 {
 		return fault.Script("", "--parallelism must be 1 or more")
 	}
-	memory := defaultMemory()
+	budget := defaultMemory()
 	if f.memory != "" {
-		if memory, err = options.ParseSize(f.memory); err != nil {
+		if budget, err = options.ParseSize(f.memory); err != nil {
 			return fault.Script("", "--memory: %w", err)
 		}
-		if memory < leastMemory {
+		if budget < leastMemory {
 			return fault.Script("", "--memory must be at least %dMiB", leastMemory>>20)
 		}
 	}
-	a.limitMemory(memory)
+	a.limitMemory(budget)
 	a.session.Configure(func(settings *session.Settings) {
-		settings.Variables, settings.Memory, settings.Parallelism = variables, memory, f.parallelism
+		settings.Variables, settings.Memory, settings.Parallelism = variables, memory.NewPool(budget), f.parallelism
 		settings.SpillDir = f.spillDir
 	})
 	return nil

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -145,7 +146,14 @@ func (a *app) stream(signals interruption, options batch.Options, writes ...data
 	ctx, cancel := context.WithCancelCause(signals.abandoned)
 	defer cancel(nil)
 	started := context.AfterFunc(signals.asked, func() { cancel(errAbandoned) })
+	var running atomic.Bool
+	options.OnOutage = func(status batch.Status) {
+		if a.view != nil && !running.Load() {
+			a.view.Watch(func() batch.Status { return status })
+		}
+	}
 	query, err := batch.Start(ctx, options, writes...)
+	running.Store(err == nil)
 	if started(); err == nil {
 		if a.view != nil {
 			a.view.Watch(query.Status)
@@ -157,7 +165,9 @@ func (a *app) stream(signals interruption, options batch.Options, writes ...data
 		err = query.Wait()
 	}
 	if err != nil && errors.Is(context.Cause(ctx), errAbandoned) {
-		a.log.Warn("abandoned the batch at hand; the next run starts with it")
+		if running.Load() {
+			a.log.Warn("abandoned the batch at hand; the next run starts with it")
+		}
 		return nil
 	}
 	return err

@@ -4,14 +4,21 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 )
 
-// Budget keeps the tables of one goroutine within a number of bytes, by spilling entries to files.
+// Space is where an operator keeps what it holds: in memory as far as that is granted, and else in a folder.
+type Space struct {
+	Memory *memory.Reservation
+	Folder string
+}
+
+// Budget keeps the tables of one goroutine within what the memory pool grants, by spilling entries to files.
 // Ids change when it does, so it only acts in SpillToFit and after a Visitor returns.
 type Budget struct {
-	limit  int
-	folder string
+	Space
+	limit  int // what the pool allowed when it last refused
 	tables []*Table
 	depth  int   // of the Visitors under way
 	err    error // the first failure, after which the tables are of no use
@@ -23,9 +30,9 @@ type Budget struct {
 	record []byte
 }
 
-// NewBudget puts tables under one limit. They spill to the given folder.
-func NewBudget(limit int64, folder string, tables ...*Table) *Budget {
-	b := &Budget{limit: int(limit), folder: folder, tables: tables}
+// NewBudget puts tables under one reservation.
+func NewBudget(space Space, tables ...*Table) *Budget {
+	b := &Budget{Space: space, limit: int(space.Memory.Allowance()), tables: tables}
 	for _, t := range tables {
 		t.budget = b
 	}
@@ -38,8 +45,9 @@ func (b *Budget) SpillToFit() error {
 	return b.spillToFit()
 }
 
-// Close removes the tables' files.
+// Close removes the tables' files, and gives their memory back.
 func (b *Budget) Close() {
+	b.Memory.Close()
 	for _, t := range b.tables {
 		t.dropRuns()
 		t.changes.dropDeletions()
@@ -84,6 +92,11 @@ func (b *Budget) show(t *Table, ids []uint32, visitor Visitor) error {
 }
 
 func (b *Budget) spillToFit() error {
+	if len(b.tables) == 0 || b.Memory.TryResize(b.wanted()) {
+		return b.err
+	}
+	defer func() { b.Memory.Resize(b.wanted()) }()
+	b.limit = int(b.Memory.Allowance())
 	for b.err == nil {
 		t := b.victim()
 		if t == nil {
@@ -121,6 +134,8 @@ func (b *Budget) victim() (largest *Table) {
 
 // room returns the bytes that are left for entries. There are always some, so that a query never stalls.
 func (b *Budget) room() int { return max(b.limit-b.runMemory(), b.limit/4) }
+
+func (b *Budget) wanted() int64 { return int64(b.needed() + b.runMemory()) }
 
 func (b *Budget) needed() (bytes int) {
 	for _, t := range b.tables {

@@ -23,7 +23,7 @@ func keyRange(from, n int) *Keys {
 // filled returns a table of the keys below n, each of which expires at its own value.
 func filled(t *testing.T, n int, limit int64) (*Table, *Budget) {
 	table := NewTable(Layout{}, 9)
-	budget := NewBudget(limit, t.TempDir(), table)
+	budget := NewBudget(spaceOf(limit, t.TempDir()), table)
 	t.Cleanup(budget.Close)
 	for from := 0; from < n; from += 1000 {
 		ids, _ := table.Intern(keyRange(from, 1000))
@@ -40,7 +40,7 @@ func filled(t *testing.T, n int, limit int64) (*Table, *Budget) {
 func TestManyKeysFitASmallBudgetInFewNamelessFiles(t *testing.T) {
 	const n = 200_000
 	table, budget := filled(t, n, 384<<10) // too little for whole filters
-	if names, _ := os.ReadDir(budget.folder); len(table.runs) > 3*mergeWidth || len(names) > 0 && os.PathSeparator == '/' {
+	if names, _ := os.ReadDir(budget.Folder); len(table.runs) > 3*mergeWidth || len(names) > 0 && os.PathSeparator == '/' {
 		t.Errorf("there are %d runs and %d names", len(table.runs), len(names))
 	}
 	if _, added := table.Intern(keyRange(n-5000, 6000)); len(added) != 1000 || added[0] != 5000 {
@@ -62,7 +62,7 @@ func TestManyKeysFitASmallBudgetInFewNamelessFiles(t *testing.T) {
 func TestIDsOutliveAVisitOfAnotherTable(t *testing.T) {
 	var values Cells[int64]
 	held, walked := NewTable(Layout{}, 9, &values), NewTable(Layout{}, 9)
-	budget := NewBudget(1, t.TempDir(), held, walked)
+	budget := NewBudget(spaceOf(1, t.TempDir()), held, walked)
 	defer budget.Close()
 	walked.Intern(keyRange(0, 3*vec.ChunkRows))
 	ids, _ := held.Intern(keyRange(0, 100))
@@ -129,7 +129,7 @@ func TestFiltersWorkInRunsThatWereMadeInOrder(t *testing.T) {
 func TestDrainShowsEachKeyOnceAndEmptiesTheTable(t *testing.T) {
 	for _, limit := range []int64{1 << 30, 384 << 10} {
 		table := NewTable(Layout{Transient: true}, 9)
-		budget := NewBudget(limit, t.TempDir(), table)
+		budget := NewBudget(spaceOf(limit, t.TempDir()), table)
 		t.Cleanup(budget.Close)
 		for _, n := range []int{50_000, 10, 3000, 50_000} { // few are deleted one by one; many may spill during the visit
 			if _, added := table.Intern(keyRange(0, n)); len(added) != n {

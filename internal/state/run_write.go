@@ -29,7 +29,7 @@ type runWriter struct {
 
 // newRunWriter starts a run of at most the given records, and about the given bytes.
 func (b *Budget) newRunWriter(records int, bytes int64) (*runWriter, error) {
-	file, err := newScratch(b.folder)
+	file, err := newScratch(b.Folder)
 	if err != nil {
 		return nil, err
 	}

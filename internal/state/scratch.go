@@ -36,7 +36,7 @@ type extent struct {
 }
 
 func spillFailed(folder string, err error) *fault.Error {
-	return fault.Outage("state that does not fit in memory cannot be kept in %s: %w", folder, err).
+	return fault.Outage("state or rows that do not fit in memory cannot be kept in %s: %w", folder, err).WithClass("SPILL_OUT_OF_MEMORY").
 		WithHint("Make room there, choose another folder with --spill-dir, or raise --memory. The checkpoint is unharmed.")
 }
 

@@ -8,7 +8,7 @@ import (
 // spill empties the table's memory. Entries go to a new run, but for some of those that were used again since they
 // came into memory: it returns these, for reload.
 func (t *Table) spill() (hot []byte, err error) {
-	if err := t.changes.spillDeletions(t.budget.folder); err != nil {
+	if err := t.changes.spillDeletions(t.budget.Folder); err != nil {
 		return nil, err
 	}
 	hot, cold := t.setHotAside()
@@ -35,6 +35,9 @@ func (t *Table) setHotAside() (hot []byte, cold int) {
 		}
 		if e&entryReused != 0 {
 			record := t.storedRecord(uint32(id))
+			if t.budget.Memory.CheckValue("", len(record)) != nil {
+				continue // writing it reports that
+			}
 			hot = binary.LittleEndian.AppendUint32(hot, uint32(e&(entryTouched|entryPending)))
 			hot = AppendBytes(hot, record)
 			t.entries[id] &^= entryLive
@@ -87,7 +90,11 @@ func (t *Table) writeResident(w *runWriter) error {
 		}
 		sorted.sort()
 		for _, p := range sorted.pairs {
-			if err := w.write(t.Hash(p.value), t.storedRecord(p.value), t.entries[p.value]); err != nil {
+			record := t.storedRecord(p.value)
+			if err := t.budget.Memory.CheckValue("one key", len(record)); err != nil {
+				return err
+			}
+			if err := w.write(t.Hash(p.value), record, t.entries[p.value]); err != nil {
 				return err
 			}
 		}
@@ -176,6 +183,9 @@ func (t *Table) fetchFrom(r *run, keys *Keys) error {
 		b.likely.sort()
 	}
 	for _, p := range b.likely.pairs {
+		if _, id := t.probe(keys.Hashes[p.value], keys.At(int(p.value))); id != Missing {
+			continue // a key that is repeated in the chunk is read once, however large its entry
+		}
 		found, err := b.cursor.find(r, keys.Hashes[p.value], keys.At(int(p.value)))
 		if err != nil {
 			return err

@@ -15,7 +15,7 @@ const Missing = math.MaxUint32
 const maxBlob = 1 << 30
 
 func entryTooLarge() *fault.Error {
-	return fault.Data("", "the state of one key needs more than %d MiB", maxBlob>>20).
+	return fault.Data("UNABLE_TO_ACQUIRE_MEMORY", "the state of one key needs more than %d MiB", maxBlob>>20).
 		WithHint("Group by a window, or by more columns, so that each key holds less.")
 }
 

@@ -52,7 +52,7 @@ func (s *shardedTable) restart(shards int) {
 		s.texts = append(s.texts, &Blobs{})
 		s.shards = append(s.shards, NewTable(layout, -1, s.texts[i]))
 		s.copies = append(s.copies, NewTable(Layout{Transient: true}, -1))
-		s.budgets = append(s.budgets, NewBudget(s.limit, folder, s.shards[i], s.copies[i]))
+		s.budgets = append(s.budgets, NewBudget(spaceOf(s.limit, folder), s.shards[i], s.copies[i]))
 	}
 	for _, block := range s.log {
 		s.check(Restore(s.shards, Conversion{Values: InPlace(1)}, block))

@@ -20,9 +20,9 @@ type Pool struct {
 	capacity int64
 
 	mutex     sync.Mutex
-	fixed     int64 // held by those that cannot spill
-	reserved  int64 // held by all
-	spillable []*Reservation
+	fixed     int64          // held by those that cannot spill
+	reserved  int64          // held by all
+	spillable []*Reservation // that are not empty
 }
 
 // NewPool returns a pool for a process that is to stay within limit bytes. Not all of that can be reserved: the
@@ -30,6 +30,9 @@ type Pool struct {
 func NewPool(limit int64) *Pool {
 	return &Pool{limit: limit, capacity: (limit - min(limit/4, 64<<20)) / 4 * 3}
 }
+
+// NewExactPool returns a pool of which all can be reserved.
+func NewExactPool(capacity int64) *Pool { return &Pool{limit: capacity, capacity: capacity} }
 
 // Limit returns the budget of the whole process.
 func (p *Pool) Limit() int64 { return p.limit }
@@ -49,13 +52,9 @@ func (p *Pool) Reserved() int64 {
 func (p *Pool) Reserve(name string) *Reservation { return &Reservation{pool: p, name: name} }
 
 // ReserveSpillable returns an empty reservation whose holder spills when it is refused. The pool signals pressure,
-// which needs room for one value, when the holder should ask again for what it has. Close ends that.
+// which needs room for one value, when the holder should ask again for what it has.
 func (p *Pool) ReserveSpillable(name string, pressure chan<- struct{}) *Reservation {
-	r := &Reservation{pool: p, name: name, canSpill: true, pressure: pressure}
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	p.spillable = append(p.spillable, r)
-	return r
+	return &Reservation{pool: p, name: name, canSpill: true, pressure: pressure}
 }
 
 // allowance returns the most that r may hold. For one that can spill, that is the level to which all of its kind
@@ -85,6 +84,11 @@ func (p *Pool) fits(r *Reservation, size int64) bool {
 
 // resize sets the size of r. If growth overfills the pool, it presses the largest holder that can spill.
 func (p *Pool) resize(r *Reservation, size int64) {
+	if r.canSpill && r.size == 0 && size > 0 {
+		p.spillable = append(p.spillable, r)
+	} else if r.canSpill && r.size > 0 && size == 0 {
+		p.spillable = slices.DeleteFunc(p.spillable, func(other *Reservation) bool { return other == r })
+	}
 	growth := size - r.size
 	if r.size, p.reserved = size, p.reserved+growth; !r.canSpill {
 		p.fixed += growth

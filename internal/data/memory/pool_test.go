@@ -17,7 +17,7 @@ func newHolder(p *Pool) holder {
 }
 
 func TestIdleHoldersLeaveTheWholePoolToABusyOne(t *testing.T) {
-	p := &Pool{capacity: 1000}
+	p := NewExactPool(1000)
 	for range 100 {
 		newHolder(p).Resize(1)
 	}
@@ -27,7 +27,7 @@ func TestIdleHoldersLeaveTheWholePoolToABusyOne(t *testing.T) {
 }
 
 func TestTheLargestHolderGivesWayToANewOne(t *testing.T) {
-	p := &Pool{capacity: 1000}
+	p := NewExactPool(1000)
 	first, second := newHolder(p), newHolder(p)
 	first.Resize(1000)
 	if second.TryResize(501) || !second.TryResize(300) {
@@ -42,7 +42,7 @@ func TestTheLargestHolderGivesWayToANewOne(t *testing.T) {
 }
 
 func TestBuffersPushStateOutButLeaveItAQuarter(t *testing.T) {
-	p := &Pool{capacity: 1000, limit: 64 << 20}
+	p := NewExactPool(1000)
 	state, buffer := newHolder(p), p.Reserve("the sink out")
 	state.Resize(1000)
 	if err := buffer.Grow(750); err != nil || len(state.pressure) != 1 || state.Allowance() != 250 {
@@ -54,7 +54,7 @@ func TestBuffersPushStateOutButLeaveItAQuarter(t *testing.T) {
 }
 
 func TestHoldersThatHeedPressureEndWithinThePool(t *testing.T) {
-	p, random := &Pool{capacity: 1000}, rand.New(rand.NewPCG(1, 2))
+	p, random := NewExactPool(1000), rand.New(rand.NewPCG(1, 2))
 	holders := []holder{newHolder(p), newHolder(p), newHolder(p), newHolder(p), newHolder(p)}
 	for range 10_000 {
 		if h := holders[random.IntN(len(holders))]; !h.TryGrow(random.Int64N(200)) {

@@ -2,10 +2,12 @@ package memory
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 )
+
+// Class is that of the error for what does not fit in memory.
+const Class = "UNABLE_TO_ACQUIRE_MEMORY"
 
 // Reservation is the bytes that one holder has of a Pool. It is safe for concurrent use.
 // A nil Reservation is refused nothing, and counts nothing.
@@ -83,19 +85,25 @@ func (r *Reservation) Allowance() int64 {
 }
 
 // Close gives everything back. It can be repeated.
-func (r *Reservation) Close() {
-	if r == nil {
-		return
+func (r *Reservation) Close() { r.Resize(0) }
+
+// smallValue is a size that no budget refuses.
+const smallValue = 8 << 20
+
+// CheckValue refuses something that has to be in memory whole, if even the empty pool could not hold it.
+func (r *Reservation) CheckValue(what string, bytes int) error {
+	if bytes <= smallValue || r == nil || int64(bytes) <= r.pool.capacity {
+		return nil
 	}
-	r.pool.mutex.Lock()
-	defer r.pool.mutex.Unlock()
-	r.pool.spillable = slices.DeleteFunc(r.pool.spillable, func(other *Reservation) bool { return other == r })
-	r.pool.resize(r, 0)
+	return r.pool.Refusal(what+" of "+r.name, int64(bytes))
 }
+
+// LargestValue returns the most bytes that one expression may compute at once, outside any reservation.
+func (p *Pool) LargestValue() int64 { return max(p.capacity/2, smallValue) }
 
 // Refusal is the error for something that needs more memory at once than it can get.
 func (p *Pool) Refusal(name string, bytes int64) *fault.Error {
-	return fault.Data("UNABLE_TO_ACQUIRE_MEMORY", "%s needs %s of memory at once, which a budget of %s does not leave it", name, mebibytes(bytes), mebibytes(p.limit)).
+	return fault.Data(Class, "%s needs %s of memory at once, which a budget of %s does not leave it", name, mebibytes(bytes), mebibytes(p.limit)).
 		WithHint("Raise --memory, or make the values smaller.")
 }
 

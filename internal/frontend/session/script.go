@@ -68,6 +68,11 @@ func (s *Session) beforeStaticInserts(ctx context.Context, rest []unresolved.Sta
 	if !once.Strict {
 		return once, nil
 	}
+	for _, w := range r.streaming {
+		if err := w.Check(); err != nil {
+			return nil, err
+		}
+	}
 	if r.err != nil { // perhaps only for want of what the static inserts write
 		p.Streaming = nil
 	}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
 	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
@@ -23,7 +24,7 @@ type Settings struct {
 	Name        string // of the pipeline
 	Zone        *time.Location
 	Parallelism int
-	Memory      int64
+	Memory      *memory.Pool // nil for memory.Process
 	SpillDir    string
 	StateTTL    time.Duration
 	Variables   map[string]string // for ${NAME} in scripts

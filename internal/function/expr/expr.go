@@ -2,6 +2,7 @@
 package expr
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -101,10 +102,23 @@ func (e *Expr) Eval(in *Rows) (*vec.Vector, error) {
 		return in.Column(e.Column), nil
 	}
 	v, err := e.kernel(in, e.Args)
+	if err == nil && e.Op == OpCall && v != nil {
+		err = in.checkBudget(e.Name, RangeSize(v, 0, v.Len))
+	}
 	if err != nil {
-		return nil, fault.Locate(err, e.Pos)
+		return nil, fault.Locate(e.withoutSecrets(err), e.Pos)
 	}
 	return v, nil
+}
+
+// withoutSecrets replaces the call's own error if that may quote a value made from a secret, which no mask would know.
+func (e *Expr) withoutSecrets(err error) error {
+	own := fault.As(err)
+	if own == nil || own.Kind != fault.KindData || own.Pos != (fault.Pos{}) || errors.Is(err, ErrTooLarge) || secretsOf(e) == "" {
+		return err
+	}
+	return fault.Data(own.Class, "%s fails for a row, whose values are not shown since they are made from a secret", Shorten(e.String())).
+		WithHint("%s", own.Hint)
 }
 
 // Any reports whether test holds for e or a node below it.

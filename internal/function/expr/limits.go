@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"errors"
+
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 )
@@ -12,6 +14,17 @@ const (
 	MaxElements   = 10_000_000
 )
 
+// ErrTooLarge is wrapped by the error of a call that might succeed on fewer rows.
+var ErrTooLarge = errors.New("too large")
+
+func (c *Context) checkBudget(name string, size int) error {
+	if c.Clock == nil || c.Clock.MaxBytes == 0 || size <= c.Clock.MaxBytes {
+		return nil
+	}
+	return fault.Data("UNABLE_TO_ACQUIRE_MEMORY", "%s would make %d MiB at once, which is %w for the memory budget", name, size>>20, ErrTooLarge).
+		WithHint("Raise --memory, or make the values smaller.")
+}
+
 // RoomForText fails if the value that is being appended to dst may not grow by n bytes.
 func (f *Frame) RoomForText(dst []byte, n int64) error {
 	before := int64(f.Out.Offsets[f.Out.Len])
@@ -21,7 +34,7 @@ func (f *Frame) RoomForText(dst []byte, n int64) error {
 	case total > MaxChunkBytes:
 		return ChunkTooLarge(f.Site.Name)
 	default:
-		return nil
+		return f.checkBudget(f.Site.Name, int(total))
 	}
 }
 
@@ -34,12 +47,12 @@ func (f *Frame) RoomForElements(n uint64, size int) error {
 	case uint64(f.Out.Size())+n*uint64(max(size, 1)) > MaxChunkBytes:
 		return ChunkTooLarge(f.Site.Name)
 	default:
-		return nil
+		return f.checkBudget(f.Site.Name, f.Out.Size()+int(n)*size)
 	}
 }
 
 func ChunkTooLarge(name string) error {
-	return tooLarge("%s would make more than %d MiB for one chunk of up to %d rows", name, MaxChunkBytes>>20, vec.ChunkRows)
+	return tooLarge("%s would make more than %d MiB for one chunk of up to %d rows%.0w", name, MaxChunkBytes>>20, vec.ChunkRows, ErrTooLarge)
 }
 
 func tooLarge(format string, args ...any) error {

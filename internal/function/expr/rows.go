@@ -14,6 +14,8 @@ type Clock struct {
 	Random *rand.Rand // seeded from the epoch's seed and the piece of input at hand, so that a replay draws the same
 	// FirstRow is the id of the first of the rows that a scan has at hand.
 	FirstRow int64
+	// MaxBytes, unless it is 0, is the most that the memory budget lets one call make for the rows at hand.
+	MaxBytes int
 	// Piece numbers the split or shard at hand from 0, and stands for a partition in Spark.
 	Piece int
 	// Streaming says that the query reads a stream.

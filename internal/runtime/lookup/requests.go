@@ -142,7 +142,7 @@ func (r *requests) fetch(ctx context.Context, keys *vec.Batch, waiting []*answer
 			return err
 		}
 		if try == r.Tries {
-			return fault.Outage("a request to %s failed %d times, the last with: %w", r.Name, try, err).
+			return fault.Outage("a request to %s failed %d times, the last with: %w", r.Name, try, err).WithClass("LOOKUP_FAILED").
 				WithHint("Nothing of this batch is committed. Run the query again once it answers, or allow more retries or time.")
 		}
 		r.Log.Warn("a request failed and will be tried again", "table", r.Name, "error", err)
@@ -155,7 +155,7 @@ func (r *requests) fetch(ctx context.Context, keys *vec.Batch, waiting []*answer
 func (r *requests) try(ctx context.Context, keys *vec.Batch, waiting []*answer) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fault.Data("", "%s panicked: %v", r.Name, cause)
+			err = fault.Data("FAILED_EXECUTE_UDF", "%s panicked: %v", r.Name, cause)
 		}
 	}()
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)

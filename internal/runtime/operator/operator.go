@@ -35,6 +35,17 @@ type Binary interface {
 	ProcessRight(b *vec.Batch, keys *state.Keys) error
 }
 
+// Spiller is a Keyed operator that holds rows outside its tables, in Env.Space.
+type Spiller interface {
+	// SpillToFit follows each other call, and any pressure from the memory pool.
+	SpillToFit() error
+	// Close gives back its memory and files.
+	Close()
+}
+
+// ChunkBytes is the size at which an operator ends a chunk of wide rows that it reads back.
+const ChunkBytes = 1 << 20
+
 // Env is what an operator gets from its task.
 type Env struct {
 	Input []expr.ColumnID // the columns of the batches that it is given
@@ -43,6 +54,10 @@ type Env struct {
 	Out   Output
 	// Late is told of the rows that were dropped for being late, of a batch as Process or ProcessRight got it.
 	Late func(b *vec.Batch, rows []int32) error
+	// Space is for a Spiller.
+	Space state.Space
+	// Isolated says that a chunk on which the operator fails comes again in halves.
+	Isolated bool
 	// BadPairs, if set, lets a join go on when its residual fails.
 	BadPairs BadPairs
 }

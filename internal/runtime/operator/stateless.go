@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"errors"
+
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/state"
@@ -10,32 +12,57 @@ type selection struct {
 	Base
 	condition   *expr.Expr
 	projections [][]*expr.Expr
+	results     [][]*vec.Vector // by projection
 }
 
 // NewSelect returns an operator that keeps the rows for which condition is true, or all if it is nil, and emits
 // them once for each projection. As one step, it copies only the columns that the projections read.
 func NewSelect(env Env, condition *expr.Expr, projections ...[]*expr.Expr) Output {
-	return &selection{NewBase(env), condition, projections}
+	return &selection{NewBase(env), condition, projections, make([][]*vec.Vector, len(projections))}
 }
 
+// wideChunkShare is the part of Clock.MaxBytes past which a selection takes fewer rows at a time.
+const wideChunkShare = 4
+
 func (o *selection) Push(b *vec.Batch) error {
+	rows, err := o.evaluate(b)
+	if b.Len > 1 && !o.Isolated && errors.Is(err, expr.ErrTooLarge) {
+		return o.pushHalves(b)
+	}
+	for i := 0; i < len(o.results) && err == nil; i++ {
+		err = o.Send(o.results[i], rows, b.Deletes)
+	}
+	return err
+}
+
+// evaluate sets the results for the rows that are kept, and returns their number.
+func (o *selection) evaluate(b *vec.Batch) (_ int, err error) {
+	if b.Len > 1 {
+		defer func(whole int) { o.Clock.MaxBytes = whole }(o.Clock.MaxBytes)
+		o.Clock.MaxBytes /= wideChunkShare
+	}
 	in := o.Begin(b)
 	if o.condition != nil {
-		var err error
 		if in, _, err = Where(in, o.condition); err != nil || in.Len == 0 {
-			return err
+			return 0, err
 		}
 	}
-	for _, projection := range o.projections {
-		columns, err := EvalAll(projection, in)
-		if err == nil {
-			err = o.Send(columns, in.Len, b.Deletes)
-		}
-		if err != nil {
-			return err
+	for i, projection := range o.projections {
+		if o.results[i], err = EvalAll(projection, in); err != nil {
+			return 0, err
 		}
 	}
-	return nil
+	return in.Len, nil
+}
+
+func (o *selection) pushHalves(b *vec.Batch) error {
+	half := b.Len / 2
+	if err := o.Push(b.Slice(0, half)); err != nil {
+		return err
+	}
+	o.Clock.FirstRow += int64(half)
+	defer func() { o.Clock.FirstRow -= int64(half) }()
+	return o.Push(b.Slice(half, b.Len))
 }
 
 // Where returns the rows for which condition is true, and their places in in.

@@ -65,13 +65,13 @@ func (s source) find(ctx context.Context) (*checkpoint.Log, int, error) {
 	}
 	switch chosen := slices.Index(names, s.operator); {
 	case len(names) == 0:
-		return nil, 0, fault.Script("", "the checkpoint %s holds no state that can be read as a table", s.path)
+		return nil, 0, fault.Script("STDS_FAILED_TO_READ_OPERATOR_METADATA", "the checkpoint %s holds no state that can be read as a table", s.path)
 	case chosen >= 0:
 		return log, places[chosen], nil
 	case s.operator == "" && len(names) == 1:
 		return log, places[0], nil
 	default:
-		return nil, 0, fault.Script("", "the checkpoint %s holds the state of: %s", s.path, strings.Join(names, ", ")).
+		return nil, 0, fault.Script("STDS_INVALID_OPTION_VALUE.WITH_MESSAGE", "the checkpoint %s holds the state of: %s", s.path, strings.Join(names, ", ")).
 			WithHint("Declare a 'statestore' table whose option 'operator' is one of these.")
 	}
 }
@@ -112,7 +112,7 @@ func (s source) Open(ctx context.Context, spec connector.ReadSpec) (_ connector.
 			place = types.IndexOf(entries.fields, field.Name)
 		}
 		if place < 0 || !entries.fields[place].Type.Equal(field.Type) {
-			return nil, fault.Script("", "the state has no column %s %s: it is %s", field.Name, field.Type.SQL(), types.Struct(entries.fields...).SQL()).
+			return nil, fault.Script("STDS_FAILED_TO_READ_STATE_SCHEMA", "the state has no column %s %s: it is %s", field.Name, field.Type.SQL(), types.Struct(entries.fields...).SQL()).
 				WithHint("Leave out the table's column list.")
 		}
 		r.places, wanted = append(r.places, place), append(wanted, field)
@@ -135,7 +135,7 @@ func (s source) load(ctx context.Context, spec connector.ReadSpec) (*entries, er
 	for i := len(tables[0].Layout().Columns); i < len(conversion.Values); i++ {
 		conversion.Values[i].To = -1
 	}
-	entries.budget = state.NewBudget(spec.Memory, spec.SpillDir, tables...)
+	entries.budget = state.NewBudget(state.Space{Memory: spec.Reservation, Folder: spec.SpillDir}, tables...)
 	err = log.ReadState(ctx, log.Last.StateFiles, func(table int, block []byte) error {
 		if table != place {
 			return nil

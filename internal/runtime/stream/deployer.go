@@ -62,7 +62,7 @@ const longestName = 120
 func CheckName(name string) error {
 	unsafe := func(r rune) bool { return unicode.IsControl(r) || strings.ContainsRune(`/\:*?"<>|`, r) }
 	if name == "" || name[0] == '.' || len(name) > longestName || strings.ContainsFunc(name, unsafe) {
-		return fault.Script("", "%q cannot name a pipeline", name).
+		return fault.Script("INVALID_PIPELINE_NAME", "%q cannot name a pipeline", name).
 			WithHint("Choose a name that is also a plain file name of at most %d bytes.", longestName)
 	}
 	return nil
@@ -74,7 +74,7 @@ func (p *deployer) readCheckpoint(ctx context.Context) error {
 		return err
 	}
 	if p.log = log; log.Query != nil && log.Query.Name != p.Name {
-		return fault.Outage("the checkpoint %s was made by another query while this one started", log.Path())
+		return fault.Outage("the checkpoint %s was made by another query while this one started", log.Path()).WithClass("CONCURRENT_QUERY")
 	}
 	return p.admitNew()
 }
@@ -88,7 +88,7 @@ func RequireCheckpoint(ctx context.Context, store storage.Store) error {
 }
 
 func noCheckpoint(store storage.Store) error {
-	return fault.Script("", "there is no checkpoint in %s, and one is required", store.Path("")).
+	return fault.Script("CHECKPOINT_NOT_FOUND", "there is no checkpoint in %s, and one is required", store.Path("")).
 		WithHint("Check the path, or leave out --require-checkpoint to start anew.")
 }
 
@@ -134,7 +134,7 @@ func (p *deployer) checkBoundedRanges(ctx context.Context) error {
 			return err
 		}
 		if !startsAt(start, positions[s.Key]) {
-			return fault.Script("", "%s is to start at %s (%s), but the checkpoint %s has read it up to %s (from %s)",
+			return fault.Script("DEPLOY_REFUSED.RANGE_CHANGED", "%s is to start at %s (%s), but the checkpoint %s has read it up to %s (from %s)",
 				s.Name, start, s.Table.Info.Start, p.log.Path(), positions[s.Key], stored.StartOptions).
 				WithHint("A checkpoint can only go on where it is. Finish the earlier range first; or run this one under another --name; " +
 					"or declare the table with 'static' = 'true', which keeps no position.")

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/plan/optimizer"
@@ -30,9 +32,22 @@ func (p *deployer) describeSource(s *task.Source) deploy.Source {
 		Place: deploy.Text(location.Cluster), Topics: location.Topics,
 	}
 	if info.Folder != "" {
-		described.Place = deploy.Text(storage.Resolve(info.Folder))
+		place := storage.Resolve(info.Folder)
+		described.Place, described.Root = deploy.Text(place), rootOf(place)
 	}
 	return described
+}
+
+// rootOf returns the folder above a resolved path's first wildcard or its file, or else the path.
+func rootOf(place string) string {
+	end := strings.IndexAny(place, "*?[{")
+	if info, err := os.Stat(place); err == nil && !info.IsDir() {
+		end = len(place)
+	}
+	if end < 0 {
+		return place
+	}
+	return place[:max(strings.LastIndexAny(place[:end], `/\`), 0)]
 }
 
 // matchSources finds the sources of g in a checkpoint that stands at a commit, which may be nil.
@@ -42,7 +57,7 @@ func (p *deployer) matchSources(g *task.Graph, log *checkpoint.Log, at *checkpoi
 		if s.Kind == "kafka" {
 			s.Topics = slices.Sorted(maps.Keys(positions[key].ByTopic()))
 		} else if !s.Place.IsZero() {
-			s.Gone = storage.IsGone(s.Place.Terms[0])
+			s.Gone, s.Root = storage.IsGone(s.Place.Terms[0]), rootOf(s.Place.Terms[0])
 		}
 		known[key] = s
 	}

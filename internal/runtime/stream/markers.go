@@ -35,7 +35,7 @@ func (p *deployer) checkMarkers(ctx context.Context) error {
 		readsRange := slices.ContainsFunc(p.Sources, func(s *task.Source) bool { return s.Table.Info.Finite })
 		for _, marker := range markers {
 			if p.isNew && p.Script.DefaultName && !readsRange && marker.Definition != "" && marker.Definition == p.Definition(marker.Query) {
-				return fault.Script("", "%s already has the rows of this query, from the pipeline '%s', so %w",
+				return fault.Script("DEPLOY_REFUSED.OTHER_PIPELINE", "%s already has the rows of this query, from the pipeline '%s', so %w",
 					s.Info.Description, marker.Pipeline, deploy.ErrRefused).
 					WithHint("If the script was renamed, give it that pipeline's --checkpoint. To write the rows again, give it --name %s.", p.Name)
 			}
@@ -81,7 +81,7 @@ func (p *deployer) keysInMarker(ctx context.Context, e evidence, sink string) ([
 	marker := e.markers[sink]
 	positions := p.log.MarkedPositions(marker)
 	refuse := func(obstacle string) ([]string, error) {
-		return nil, fault.Script("", "%s holds batch %d of the pipeline '%s', which the checkpoint %s does not know of, so %w: %s",
+		return nil, fault.Script("DEPLOY_REFUSED.SINK_AHEAD", "%s holds batch %d of the pipeline '%s', which the checkpoint %s does not know of, so %w: %s",
 			sink, marker.Epoch, p.Name, p.log.Path(), deploy.ErrRefused, obstacle).
 			WithHint("Going on would repeat or skip rows. If this is that pipeline, use the checkpoint that wrote that output, which " +
 				"`mbatch checkpoint rewind` can take back; or, to start over, delete the output too or write to an empty place. " +

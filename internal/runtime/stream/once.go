@@ -96,7 +96,7 @@ func (o *Once) decide(ctx context.Context, job task.Job) (line deploy.Line, name
 		line.Action, line.Details = deploy.Kept, []string{"its static rows were written before"}
 	case o.Strict && slices.ContainsFunc(markers, func(m connector.Marker) bool { return isOurs(m) && !slices.Contains(o.seen, place+m.Pipeline) }):
 		line.Action, line.Details = deploy.Refused, []string{"its static INSERT is edited"}
-		err = fault.Script("", "%s has the rows of a static INSERT that this one replaces, and would get them again, so %w", info.Description, deploy.ErrRefused).
+		err = fault.Script("DEPLOY_REFUSED.STATIC_INSERT_EDITED", "%s has the rows of a static INSERT that this one replaces, and would get them again, so %w", info.Description, deploy.ErrRefused).
 			WithHint("Undo the edit. To add more rows, put another INSERT after that one, or run it with `mbatch sql`. To replace them, write INSERT OVERWRITE.")
 	}
 	return line, name, w.Locate(err)

@@ -64,7 +64,7 @@ func (p *deployer) checkOwner(context.Context) error {
 	default:
 		return nil
 	}
-	return fault.Script("", "the checkpoint %s was written by %s, so %w", p.log.Path(), whose, deploy.ErrRefused).
+	return fault.Script("DEPLOY_REFUSED.OTHER_PIPELINE", "the checkpoint %s was written by %s, so %w", p.log.Path(), whose, deploy.ErrRefused).
 		WithHint("If this is another pipeline, give it a --name and a checkpoint of its own. %s%s.", asEdit, remedy)
 }
 
@@ -93,7 +93,7 @@ func (p *deployer) findUnderFormerName(ctx context.Context) error {
 		return nil
 	case len(found) != 1:
 		former := append(found, rivals...)[0]
-		return fault.Script("", "the pipeline with the checkpoint %s reads and writes the same tables as this script, so %w", former, deploy.ErrRefused).
+		return fault.Script("DEPLOY_REFUSED.OTHER_PIPELINE", "the pipeline with the checkpoint %s reads and writes the same tables as this script, so %w", former, deploy.ErrRefused).
 			WithHint("If this is an edit of it, go on with --checkpoint %s. If it is another pipeline that is to add its rows, give it --name %s.", former, p.Name)
 	}
 	var err error

@@ -70,7 +70,7 @@ func (p *deployer) checkSettings() error {
 		return fault.Script("WRITE_STREAM_NOT_ALLOWED", "a write that reads no stream cannot be started").WithHint("Call its Run.")
 	}
 	if p.RetainEpochs < 0 || p.RetainEpochs > checkpoint.LongestRetention {
-		return fault.Script("", "a checkpoint retains from 1 to %d epochs, not %d", checkpoint.LongestRetention, p.RetainEpochs).
+		return fault.Script("INVALID_CONF_VALUE.REQUIREMENT", "a checkpoint retains from 1 to %d epochs, not %d", checkpoint.LongestRetention, p.RetainEpochs).
 			WithHint("To go further back, keep copies: see `mbatch checkpoint copy`.")
 	}
 	return nil
@@ -83,7 +83,7 @@ var ErrNeedsCheckpoint = errors.New("takes a checkpoint")
 func (p *deployer) findCheckpoint(ctx context.Context) (err error) {
 	if p.Checkpoint == "" {
 		if sinks := p.TransactionalSinks(); len(sinks) > 0 {
-			return fault.Script("", "writing each row once to %s %w", sinks[0].Info.Description, ErrNeedsCheckpoint).
+			return fault.Script("CHECKPOINT_LOCATION_NOT_SPECIFIED", "writing each row once to %s %w", sinks[0].Info.Description, ErrNeedsCheckpoint).
 				WithHint("Set Options.Checkpoint to a folder of the query's own.")
 		}
 		if p.Checkpoint, err = os.MkdirTemp("", "mbatch-checkpoint-"); err != nil {

@@ -33,7 +33,7 @@ type Query struct {
 func Start(ctx context.Context, job task.Job, streaming Streaming) (*Query, error) {
 	ctx, abandon := context.WithCancelCause(ctx)
 	job.Continuous = streaming.Continuous
-	q := &Query{deployer: deployer{Streaming: streaming, given: job}, runID: uuid.NewString(), abandon: abandon, done: make(chan struct{})}
+	q := &Query{deployer: deployer{Streaming: streaming, given: job}, name: job.Name, runID: uuid.NewString(), abandon: abandon, done: make(chan struct{})}
 	q.stopping, q.stop = context.WithCancel(ctx)
 	if err := q.open(ctx); err != nil {
 		q.end(err)
@@ -83,7 +83,7 @@ func (q *Query) ID() string { return q.id }
 // Status returns what the query is doing now.
 func (q *Query) Status() task.Status {
 	status := q.monitor.Status()
-	status.Name, status.Interval, status.RetentionMargins = q.name, q.deployer.Interval, q.retention.margins()
+	status.Name, status.Interval, status.RetentionMargins = q.name, max(q.deployer.Interval, 0), q.retention.margins()
 	return status
 }
 

@@ -25,6 +25,8 @@ type Streaming struct {
 	// Flush has a drained query close the windows that are still open.
 	Flush bool
 	Rate  ratecontrol.Config
+	// Outage, if set, is called before each pause in an outage, also while Start waits.
+	Outage func(task.Status)
 	// Report is called after each commit, one call at a time.
 	Report func(task.Report)
 }

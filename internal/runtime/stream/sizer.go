@@ -20,7 +20,7 @@ type sizer struct {
 func newSizer(config ratecontrol.Config, target time.Duration) (*sizer, error) {
 	controller, err := ratecontrol.New(config, target)
 	if err != nil {
-		return nil, fault.Script("INVALID_CONF_VALUE", "rate control: %w", err)
+		return nil, fault.Script("INVALID_CONF_VALUE.REQUIREMENT", "rate control: %w", err)
 	}
 	return &sizer{controller, rateLimiter{rate: config.MaxRate}, map[string]int64{}}, nil
 }

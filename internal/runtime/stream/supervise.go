@@ -43,7 +43,9 @@ var errStoppedInOutage = errors.New("the query was stopped during an outage")
 func (q *Query) waitOut(outage error) error {
 	q.outages++
 	pause := recoveries.Pause(q.outages)
-	q.monitor.SetOutage(outage)
+	if q.monitor.SetOutage(outage); q.deployer.Outage != nil {
+		q.deployer.Outage(q.Status())
+	}
 	q.deployer.Log.Warn("cannot go on for now, and nothing is lost", "retryIn", pause.Round(time.Millisecond), "error", task.DescribeOutage(outage))
 	if backoff.Sleep(q.stopping, pause) != nil {
 		q.deployer.Log.Warn("stopping during an outage; the next run goes on from the last commit")
@@ -101,16 +103,16 @@ func (q *Query) blameTakeover(ctx context.Context, err error) error {
 func (q *Query) reopen(ctx context.Context) (err error) {
 	defer fault.Recover(&err, "recovering the query")
 	g, err := task.Compile(ctx, q.deployer.given, q.deployer.sharing)
-	if err == nil {
-		err = g.LoadStatics(ctx)
-	}
 	if err != nil {
 		return passing(err)
 	}
 	g.Name = q.deployer.Name
 	g.TakeOutputs(q.deployer.Graph)
 	q.deployer.Graph = g
-	if err := q.deployer.OpenSources(ctx); err != nil {
+	if err := g.LoadStatics(ctx); err != nil {
+		return passing(err)
+	}
+	if err := g.OpenSources(ctx); err != nil {
 		return passing(err)
 	}
 	q.retention.measure(ctx, q.deployer.Sources)

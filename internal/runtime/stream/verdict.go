@@ -82,7 +82,7 @@ func wroteTo(commit *checkpoint.Commit, sink string) bool {
 }
 
 func sinkRemovedInDoubt(sink string, attempt *checkpoint.Commit) error {
-	return fault.Script("", "the last run stopped while it committed batch %d to %s, which the query no longer writes to", attempt.Epoch, sink).
+	return fault.Script("COMMIT_IN_DOUBT", "the last run stopped while it committed batch %d to %s, which the query no longer writes to", attempt.Epoch, sink).
 		WithHint("Run once more with that sink, stop cleanly, and then change the sinks.")
 }
 
@@ -94,7 +94,7 @@ func sinkBehind(sink string, marker *connector.Marker, last *checkpoint.Commit) 
 	if marker != nil {
 		found = fmt.Sprintf("is back at batch %d", marker.Epoch)
 	}
-	return fault.Script("", "the checkpoint committed batch %d to %s, but that %s, so %w", epoch, sink, found, errSinkBehind).
+	return fault.Script("DEPLOY_REFUSED.SINK_BEHIND", "the checkpoint committed batch %d to %s, but that %s, so %w", epoch, sink, found, errSinkBehind).
 		WithHint("Its output was deleted, moved or rolled back, so going on would leave rows out. " +
 			"Put it back; or use a new checkpoint to write everything again; or write to a new place to go on from here.")
 }

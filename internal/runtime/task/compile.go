@@ -87,7 +87,8 @@ func (c *compiler) compile(n logical.Node, out builder) error {
 func (c *compiler) stateless(input logical.Node, out builder, newOperator func(operator.Env) operator.Output) error {
 	ids := logical.IDs(input.Columns())
 	return c.compile(input, func(t *task) operator.Output {
-		return newOperator(operator.Env{Input: ids, Clock: &t.clock, Out: out(t)})
+		isolated := t.isolator != nil // until out ends that
+		return newOperator(operator.Env{Input: ids, Clock: &t.clock, Out: out(t), Isolated: isolated})
 	})
 }
 

@@ -1,27 +1,11 @@
 package task
 
 import (
-	"context"
-	"slices"
-	"time"
-
-	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/join"
 )
-
-// staticSide is a side of a join that is read whole before an epoch, and that all tasks probe in place.
-type staticSide struct {
-	query       logical.Node // the side's columns, then its keys, and then perhaps whether a row is eligible
-	width, keys int
-	refresh     time.Duration
-
-	table  *join.Table
-	loaded time.Time
-	rows   *vec.Batch // if set, is given the table's rows
-}
 
 func (c *compiler) addStatic(parts logical.JoinParts, side int) *staticSide {
 	input := parts.Inputs[side]
@@ -35,32 +19,6 @@ func (c *compiler) addStatic(parts logical.JoinParts, side int) *staticSide {
 	}
 	s.query, c.statics = &logical.Project{Input: input, Items: items}, append(c.statics, s)
 	return s
-}
-
-func (s *staticSide) isDue() bool {
-	return s.table == nil || s.refresh > 0 && time.Since(s.loaded) >= s.refresh
-}
-
-// LoadStatics reads the static sides that have not been read, or are due to be read again. No epoch may be running.
-func (g *Graph) LoadStatics(ctx context.Context) error {
-	for _, s := range g.statics {
-		if !s.isDue() {
-			continue
-		}
-		all, err := Collect(ctx, g.Job, s.query)
-		if err != nil {
-			return err
-		}
-		var eligible *vec.Vector
-		if len(all.Columns) > s.width+s.keys {
-			eligible = all.Columns[s.width+s.keys]
-		}
-		rows := &vec.Batch{Columns: slices.Clone(all.Columns[:s.width]), Len: all.Len}
-		if s.table, s.loaded = join.NewTable(rows, all.Columns[s.width:][:s.keys], eligible), time.Now(); s.rows != nil {
-			*s.rows = *s.table.Rows()
-		}
-	}
-	return nil
 }
 
 func staticJoinSpec(n *logical.Join, parts logical.JoinParts, probe int, built *staticSide) join.StaticSpec {
@@ -79,10 +37,9 @@ func (c *compiler) staticJoin(input logical.Node, spec join.StaticSpec, out buil
 func (c *compiler) staticFullJoin(n *logical.Join, parts logical.JoinParts, out builder) error {
 	tables := [2]*staticSide{c.addStatic(parts, join.Left), c.addStatic(parts, join.Right)}
 	for side, own := range tables {
-		own.rows = &vec.Batch{}
 		spec := staticJoinSpec(n, parts, side, tables[1-side])
 		spec.Pairs = side == join.Left
-		if err := c.staticJoin(&logical.Values{Output: parts.Inputs[side].Columns(), Rows: own.rows}, spec, out); err != nil {
+		if err := c.staticJoin(own.scan(parts.Inputs[side].Columns()), spec, out); err != nil {
 			return err
 		}
 	}

@@ -74,7 +74,7 @@ func (g *Graph) addRefusalOutputs() (err error) {
 	}
 	for _, o := range g.sideOutputs {
 		if o.to.refusals != nil {
-			return fault.Script("", "%s takes dead letters, and cannot pass its own on", o.to.declared).
+			return fault.Script("UNSUPPORTED_FEATURE.NESTED_DEAD_LETTERS", "%s takes dead letters, and cannot pass its own on", o.to.declared).
 				WithHint("Leave 'deadLetter' out of that table.")
 		}
 	}
@@ -88,7 +88,7 @@ func (g *Graph) judgeBadRows(e *Epoch) error {
 		o.rows, o.bad = o.rows+t.rows.Load(), o.bad+t.bad.Load()
 		allowed := o.maxShare * float64(o.rows)
 		if t.bad.Load() > 0 && o.maxShare > 0 && float64(o.bad) > max(allowed, fewBadRows) {
-			return fault.Data("", "%d of the last %d rows of %s are bad, which is more than the share of %g that is allowed; one of them: %s",
+			return fault.Data("TOO_MANY_BAD_ROWS", "%d of the last %d rows of %s are bad, which is more than the share of %g that is allowed; one of them: %s",
 				o.bad, o.rows, o.name, o.maxShare, *t.reason.Load()).
 				WithHint("The batch is not committed. Mend the query or the table, or raise 'maxBadShare' to let these rows go to %s.", o.to.declared)
 		}
@@ -194,7 +194,7 @@ func (w *sinkWriter) refuse(b *vec.Batch, refused connector.Refused) error {
 		return nil
 	}
 	if w.letters == nil {
-		return fault.Data("", "%s refuses a row: %s", w.sink.Info.Description, refused[0].Reason).
+		return fault.Data("TASK_WRITE_FAILED", "%s refuses a row: %s", w.sink.Info.Description, refused[0].Reason).
 			WithHint("Mend such values in the query, or give %s a 'deadLetter' table for their rows.", w.sink.declared)
 	}
 	t := w.task.epoch.transactions[w.sink]

@@ -101,9 +101,8 @@ func newGraph(job Job, analysed []logical.Node, shared []*logical.Shared) (*Grap
 	}
 	for _, s := range g.stages {
 		s.continuous = g.Continuous
-		s.makeShards(g.Parallelism, g.streaming())
+		s.makeShards(g.Job, g.streaming())
 	}
-	g.shareMemory()
 	for number := range g.Parallelism {
 		g.workers = append(g.workers, newWorker(g, number))
 	}
@@ -167,6 +166,7 @@ func (g *Graph) Close() error {
 		if s.Output != nil {
 			errs = append(errs, s.Output.Close())
 		}
+		s.memory.Close()
 	}
 	return errors.Join(errs...)
 }
@@ -177,7 +177,7 @@ func (g *Graph) CloseInputs() error {
 	var errs []error
 	if !g.closed {
 		g.closed = true
-		g.dropSpilledState()
+		defer g.releaseMemory()
 		for _, s := range g.Sources {
 			if s.Reader != nil {
 				errs = append(errs, s.Reader.Close())
@@ -204,6 +204,6 @@ func (g *Graph) StaticsAreDue() bool { return slices.ContainsFunc(g.statics, (*s
 // TakeOutputs takes over the open sinks of an earlier graph of the same job.
 func (g *Graph) TakeOutputs(earlier *Graph) {
 	for i, s := range g.Sinks {
-		s.Output = earlier.Sinks[i].Output
+		s.Output, s.memory = earlier.Sinks[i].Output, earlier.Sinks[i].memory
 	}
 }

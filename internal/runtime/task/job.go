@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/fault/secret"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
@@ -33,9 +34,9 @@ type Job struct {
 	Name        string
 	Writes      []Write
 	Zone        *time.Location
-	Parallelism int    // 0 for one worker a core
-	Memory      int64  // 0 for defaultMemory
-	SpillDir    string // for state beyond Memory; "" for the system's temporary folder
+	Parallelism int          // 0 for one worker a core
+	Memory      *memory.Pool // nil for memory.Process
+	SpillDir    string       // for what Memory does not grant; "" for the system's temporary folder
 	// StateTTL, if not 0, bounds the state that no watermark evicts: an entry goes this long after it was last written.
 	StateTTL time.Duration
 	Log      *slog.Logger
@@ -54,12 +55,10 @@ type NamedPlan struct {
 	Plan logical.Node
 }
 
-const defaultMemory = 2 << 30
-
 func (j Job) WithDefaults() Job {
 	j.Zone = cmp.Or(j.Zone, time.UTC)
 	j.Parallelism = min(cmp.Or(j.Parallelism, runtime.GOMAXPROCS(0)), state.KeyGroups)
-	j.Memory = cmp.Or(j.Memory, defaultMemory)
+	j.Memory = cmp.Or(j.Memory, memory.Process)
 	j.SpillDir = cmp.Or(j.SpillDir, os.TempDir())
 	j.Log = secret.MaskLog(cmp.Or(j.Log, slog.New(slog.DiscardHandler)))
 	return j

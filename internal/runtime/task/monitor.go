@@ -46,6 +46,7 @@ type Monitor struct {
 	taken        int
 	times        [sampleCount + 1]time.Time
 	outage       string
+	outageSince  time.Time
 	waitingSince time.Time
 	newest       int64 // the last epoch that has been opened
 }
@@ -86,9 +87,11 @@ func (m *Monitor) sample(now time.Time) {
 func (m *Monitor) SetOutage(err error) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.outage = ""; err != nil {
-		m.outage = DescribeOutage(err)
+	if err == nil {
+		m.outage, m.outageSince = "", time.Time{}
+		return
 	}
+	m.outage, m.outageSince = DescribeOutage(err), cmp.Or(m.outageSince, time.Now())
 }
 
 func (m *Monitor) Opened(epoch int64) {
@@ -110,7 +113,7 @@ func (m *Monitor) Committed(epoch int64, lagging bool) {
 func (m *Monitor) Status() Status {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	s := Status{Outage: m.outage, WaitingSince: m.waitingSince}
+	s := Status{Outage: m.outage, WaitingSince: cmp.Or(m.waitingSince, m.outageSince)}
 	last, first := max(m.taken-1, 0)%len(m.times), max(m.taken-len(m.times), 0)%len(m.times)
 	for _, v := range m.vertices {
 		// A source that does not answer may have any lag.

@@ -1,10 +1,12 @@
 package task
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 )
 
 // CheckOverwrite refuses an overwrite from a stream.
@@ -23,4 +25,9 @@ func (w Write) CheckOverwrite() error {
 
 func (g *Graph) overwrites() bool {
 	return slices.ContainsFunc(g.Sinks, func(s *Sink) bool { return s.overwrite != nil })
+}
+
+// Check refuses a write that cannot run, whatever its tables hold.
+func (w Write) Check() error {
+	return w.Locate(cmp.Or(w.CheckOverwrite(), physical.Check(w.Plan, w.Mode)))
 }

@@ -124,7 +124,7 @@ func (g *Graph) RefuseLoops(l Locations) error {
 					continue
 				}
 				if s == seen[0] {
-					return fault.Script("", "%s would read what the query writes to %s, again and again (%s), so %w",
+					return fault.Script("DEPLOY_REFUSED.LOOP", "%s would read what the query writes to %s, again and again (%s), so %w",
 						s.Table.Info.Description, written.Info.Description, strings.Join(longer, " -> "), deploy.ErrRefused).
 						WithHint("Write to a topic or a folder outside those that are read.")
 				}
@@ -147,7 +147,7 @@ func (g *Graph) RefuseLoops(l Locations) error {
 // KeepCheckpointApart refuses a checkpoint whose files would pass for a table's.
 func (g *Graph) KeepCheckpointApart(checkpoint string) error {
 	among := func(table string) error {
-		return fault.Script("", "the checkpoint %s would lie among the files of %s, and be taken for data, so %w", checkpoint, table, deploy.ErrRefused).
+		return fault.Script("DEPLOY_REFUSED.CHECKPOINT_IN_TABLE", "the checkpoint %s would lie among the files of %s, and be taken for data, so %w", checkpoint, table, deploy.ErrRefused).
 			WithHint("Give it a folder of its own: elsewhere, or in there under a name that starts with _, such as _checkpoint.")
 	}
 	isShownIn := func(root string) bool {

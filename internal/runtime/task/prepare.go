@@ -5,11 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/mbatch-engine/mbatch/connector"
-	"github.com/mbatch-engine/mbatch/internal/connectors/relay"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
-	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/plan/optimizer"
 	"github.com/mbatch-engine/mbatch/internal/plan/physical"
@@ -50,11 +47,8 @@ func Compile(ctx context.Context, job Job, sharing optimizer.Sharing) (_ *Graph,
 // Collect runs a static plan with the settings of job, and returns all its rows.
 func Collect(ctx context.Context, job Job, query logical.Node) (*vec.Batch, error) {
 	rows := vec.NewBatch(types.Of(logical.Fields(query.Columns())))
-	keep := relay.Func(func(b *vec.Batch) error {
+	return rows, eachBatch(ctx, job, query, func(b *vec.Batch) error {
 		rows.AppendRange(b, 0, b.Len)
 		return nil
 	})
-	sink := relay.Sink{Description: "result", Begin: func(relay.Epoch) format.FileEncoder { return keep }}
-	job.Writes = []Write{{Plan: query, Target: logical.Target{Sink: sink}, Mode: connector.Append}}
-	return rows, RunStatic(ctx, job)
 }

@@ -27,6 +27,7 @@ type shard struct {
 	operator operator.Keyed
 	tables   []*state.Table
 	budget   *state.Budget
+	pressure chan struct{} // from the memory pool
 	inbox    [lanes]chan message
 
 	senders   []progress
@@ -85,6 +86,11 @@ func (sh *shard) runEpoch(inbox <-chan message) error {
 		select {
 		case <-sh.ctx.Done():
 			return context.Cause(sh.ctx)
+		case <-sh.pressure:
+			if err := sh.spillAfter(nil); err != nil {
+				return err
+			}
+			continue
 		case m = <-inbox:
 		}
 		if m.epoch != sh.epoch {

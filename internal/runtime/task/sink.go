@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
@@ -31,6 +32,7 @@ type Sink struct {
 	overwrite *connector.Overwrite
 	input     builder
 	Output    connector.Output
+	memory    *memory.Reservation
 	vertex    vertex
 	refusals  *sideOutput // or nil
 	// spoolPlace is its place among the transactional sinks if its rows are spooled, and else 0.
@@ -48,12 +50,12 @@ func (g *Graph) sinkFor(target logical.Target, fields []types.Field, mode connec
 			continue
 		}
 		if !other.rowType.Equal(s.rowType) || other.mode != mode {
-			return nil, fault.Script("", "%s is written as %s in %s mode, and as %s in %s mode",
+			return nil, fault.Script("CONFLICTING_SINKS", "%s is written as %s in %s mode, and as %s in %s mode",
 				s.Info.Description, other.rowType.SQL(), other.mode, s.rowType.SQL(), mode).
 				WithHint("Give both the same columns and output mode, or write them to different places.")
 		}
 		if !reflect.DeepEqual(other.target, s.target) || other.overwrite != s.overwrite {
-			return nil, target.Locate(fault.Script("", "%s is declared twice, with different options", other.Info.Description).
+			return nil, target.Locate(fault.Script("CONFLICTING_SINKS", "%s is declared twice, with different options", other.Info.Description).
 				WithHint("Insert into one table twice, or write to different places."))
 		}
 		return other, nil
@@ -78,9 +80,11 @@ func (g *Graph) sinkFor(target logical.Target, fields []types.Field, mode connec
 }
 
 func (s *Sink) open(ctx context.Context, job Job, sinks int) error {
+	s.memory = job.Memory.Reserve("the sink " + s.name)
 	output, err := s.target.Open(ctx, connector.WriteSpec{
 		Pipeline: job.Name, Schema: s.schema, Mode: s.mode, Zone: job.Zone,
-		Workers: job.Parallelism, Memory: job.sinkMemory() / int64(sinks), Log: job.Log, Overwrite: s.overwrite, Inspect: job.DryRun,
+		Workers: job.Parallelism, Memory: job.sinkMemory() / int64(sinks), Reservation: s.memory,
+		Log: job.Log, Overwrite: s.overwrite, Inspect: job.DryRun,
 	})
 	if err != nil {
 		return err

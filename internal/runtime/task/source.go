@@ -10,6 +10,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/data/gauge"
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
@@ -31,6 +32,7 @@ type Source struct {
 	deadLetter *sideOutput // or nil
 
 	Reader     connector.Reader
+	memory     *memory.Reservation
 	Position   offsets.Position
 	lastActive time.Time     // when a plan last had data of it, or else when it was opened
 	quiet      time.Duration // from then to the last plan
@@ -88,10 +90,11 @@ func (s *Source) placesOf(scan scan) []int {
 }
 
 func (s *Source) open(ctx context.Context, job Job, sources int) (err error) {
+	s.memory = job.Memory.Reserve("the source " + s.Name)
 	reader, err := s.Table.Source.Open(ctx, connector.ReadSpec{
 		Schema: types.ArrowSchema(s.Table.Fields), Columns: s.fields, Metadata: s.metadata,
 		Zone: job.Zone, Workers: job.Parallelism, Memory: job.sourceMemory() / int64(sources),
-		SpillDir: job.SpillDir, DeadLetter: s.deadLetter != nil, Log: job.Log,
+		Reservation: s.memory, SpillDir: job.SpillDir, DeadLetter: s.deadLetter != nil, Log: job.Log,
 	})
 	if err == nil {
 		s.Reader, s.lastActive = reader, time.Now()

@@ -57,7 +57,7 @@ func (g *Graph) Restage(ctx context.Context, log *checkpoint.Log, commit *checkp
 		}
 		s := g.sinkWithID(staged.Sink)
 		if now := s.describeRows(); now != staged.Spooled {
-			return fault.Script("", "the last run stopped while it committed batch %d to %s as %s, and the query now writes %s",
+			return fault.Script("COMMIT_IN_DOUBT", "the last run stopped while it committed batch %d to %s as %s, and the query now writes %s",
 				commit.Epoch, s.Info.Description, staged.Spooled, now).
 				WithHint("Run once more as before, stop cleanly, and then change the query.")
 		}
@@ -107,7 +107,7 @@ func (g *Graph) replaySpool(ctx context.Context, log *checkpoint.Log, commit *ch
 		if excused -= int64(len(refused)); excused >= 0 {
 			return nil
 		}
-		return fault.Data("", "%s now refuses a row of batch %d, which it had taken before the last run stopped: %w", s.Info.Description, commit.Epoch, err).
+		return fault.Data("TASK_WRITE_FAILED", "%s now refuses a row of batch %d, which it had taken before the last run stopped: %w", s.Info.Description, commit.Epoch, err).
 			WithHint("Undo the change to the sink or its options, run once more, stop cleanly, and then make the change.")
 	})
 	if err != nil {

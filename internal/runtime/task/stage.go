@@ -49,7 +49,8 @@ func (s *stage) addInput(columns []logical.Column, late lateColumns) *stageInput
 // visible returns the columns that the operator gets.
 func (in *stageInput) visible() []logical.Column { return in.columns[:len(in.columns)-in.late.width()] }
 
-func (s *stage) makeShards(parallelism int, streaming bool) {
+func (s *stage) makeShards(job Job, streaming bool) {
+	parallelism := job.Parallelism
 	if !s.keyed {
 		parallelism = 1
 	}
@@ -57,13 +58,14 @@ func (s *stage) makeShards(parallelism int, streaming bool) {
 		s.vertex = &vertex{kind: operatorVertex}
 	}
 	for number := range parallelism {
-		sh := &shard{stage: s, number: number}
+		sh := &shard{stage: s, number: number, pressure: make(chan struct{}, 1)}
 		sh.clock.Streaming = streaming
 		for lane := range sh.inbox {
 			sh.inbox[lane] = make(chan message, queueLength)
 		}
-		sh.init()
-		env := operator.Env{Input: logical.IDs(s.inputs[0].visible()), Clock: &sh.clock, Out: s.output(&sh.task), Late: sh.late}
+		sh.init(job)
+		space := state.Space{Memory: job.Memory.ReserveSpillable(s.owner, sh.pressure), Folder: job.SpillDir}
+		env := operator.Env{Input: logical.IDs(s.inputs[0].visible()), Clock: &sh.clock, Out: s.output(&sh.task), Late: sh.late, Space: space}
 		if len(s.inputs) > 1 {
 			env.Right = logical.IDs(s.inputs[1].visible())
 		}
@@ -77,6 +79,7 @@ func (s *stage) makeShards(parallelism int, streaming bool) {
 			}
 		}
 		sh.tables = sh.operator.Tables()
+		sh.budget = state.NewBudget(space, sh.tables...)
 		sh.ended.stats = make([]state.Stats, len(sh.tables))
 		sh.publishOutlook()
 		s.shards = append(s.shards, sh)

@@ -34,7 +34,7 @@ func RunStaticAs(ctx context.Context, job Job, marker connector.Marker, unless f
 	defer fault.Recover(&err, "running the query")
 	for _, w := range job.Writes {
 		if logical.IsStreaming(w.Plan) {
-			return fault.Script("", "the query reads a stream, and so has no final answer").
+			return fault.Script("CALL_ON_STREAMING_DATASET_UNSUPPORTED", "the query reads a stream, and so has no final answer").
 				WithHint("Start it with batch.Start, or make its source static.")
 		}
 	}
@@ -126,6 +126,7 @@ func ReadMarkers(ctx context.Context, job Job) (_ []connector.Marker, err error)
 		return nil, err
 	}
 	defer func() { err = cmp.Or(err, s.Output.Close()) }()
+	defer s.memory.Close()
 	if reader, ok := s.Output.(connector.MarkerReader); ok {
 		return reader.Markers(ctx)
 	}

@@ -41,7 +41,9 @@ func addEndpoint(t *task, e endpoint) operator.Output {
 	return e
 }
 
-func (t *task) init() { t.clock.Random = rand.New(&t.random) }
+func (t *task) init(job Job) {
+	t.clock.Random, t.clock.MaxBytes = rand.New(&t.random), int(job.Memory.LargestValue())
+}
 
 // seed makes what the task draws next depend only on a plan's seed and the given piece of work.
 func (t *task) seed(seed uint64, name string, number int) {

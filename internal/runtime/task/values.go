@@ -11,7 +11,16 @@ import (
 )
 
 // scanOfValues makes constants a table like any other.
-func scanOfValues(n *logical.Values) *logical.Scan { return scanOfAll(values{n}, n.Output) }
+func scanOfValues(n *logical.Values) *logical.Scan {
+	return scanOfAll(values{n.Output, func(visit func(*vec.Batch) error) error {
+		for from := 0; from < n.Rows.Len; from += vec.ChunkRows {
+			if err := visit(n.Rows.Slice(from, min(from+vec.ChunkRows, n.Rows.Len))); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}, n.Output)
+}
 
 // scanOfAll reads every column of one of the engine's own sources.
 func scanOfAll(source connector.Source, columns []logical.Column) *logical.Scan {
@@ -24,7 +33,10 @@ func scanOfAll(source connector.Source, columns []logical.Column) *logical.Scan 
 }
 
 // values is a source, its reader, and its one split.
-type values struct{ *logical.Values }
+type values struct {
+	columns []logical.Column
+	each    func(visit func(*vec.Batch) error) error
+}
 
 func (values) Describe() (connector.SourceInfo, error) {
 	return connector.SourceInfo{Description: "values", Kind: "values", Static: true}, nil
@@ -37,7 +49,7 @@ func (values) Close() error                                                     
 func (values) Partition() string                                                    { return "values" }
 
 func (v values) Plan(_ context.Context, request connector.PlanRequest) (offsets.Step, error) {
-	all := offsets.Range{Partition: v.Partition(), From: request.From[v.Partition()], To: int64(v.Rows.Len)}
+	all := offsets.Range{Partition: v.Partition(), From: request.From[v.Partition()], To: 1}
 	return offsets.Step{Ranges: []offsets.Range{all}}, nil
 }
 
@@ -46,11 +58,6 @@ func (v values) Read(_ context.Context, _ []offsets.Range, yield func(connector.
 }
 
 func (v values) Decode(_ context.Context, _ int, out connector.Collector) error {
-	schema := types.ArrowSchema(logical.Fields(v.Output))
-	for from := 0; from < v.Rows.Len; from += vec.ChunkRows {
-		if err := out.Collect(v.Rows.Slice(from, min(from+vec.ChunkRows, v.Rows.Len)).Record(schema)); err != nil {
-			return err
-		}
-	}
-	return nil
+	schema := types.ArrowSchema(logical.Fields(v.columns))
+	return v.each(func(b *vec.Batch) error { return out.Collect(b.Record(schema)) })
 }

@@ -42,7 +42,7 @@ func newWorker(g *Graph, number int) *worker {
 		scans: map[*Source][]operator.Output{}, deadLetters: map[*Source]*letterWriter{}, queued: map[*Source]bool{},
 		endpointsOf: map[*Source][]endpoint{}, events: make(chan controlEvent, 2*queueLength),
 	}
-	w.init()
+	w.init(g.Job)
 	for _, s := range g.Sources {
 		first := len(w.endpoints)
 		for _, scan := range s.scans {

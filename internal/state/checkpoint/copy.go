@@ -64,7 +64,7 @@ func Copy(ctx context.Context, from, to string) (_ *Log, err error) {
 func readVacant(ctx context.Context, store storage.Store) (*Log, error) {
 	l, err := Read(ctx, store)
 	if errors.Is(err, storage.ErrDamaged) || err == nil && l.Query != nil {
-		return nil, fault.Script("", "%s holds a checkpoint already", store.Path("")).WithHint("Copy to a new folder, or delete that one.")
+		return nil, fault.Script("STATE_STORE_CHECKPOINT_LOCATION_NOT_EMPTY", "%s holds a checkpoint already", store.Path("")).WithHint("Copy to a new folder, or delete that one.")
 	}
 	return l, err
 }

@@ -37,7 +37,7 @@ func OpenEditor(ctx context.Context, path string) (*Editor, error) {
 		return nil, err
 	}
 	if l, err = Read(ctx, l.store); err == nil && len(l.Prepared) > 0 {
-		err = fault.Script("", "the last run stopped while it committed epoch %d, and only its sinks know how far it got", l.NextEpoch()).
+		err = fault.Script("COMMIT_IN_DOUBT", "the last run stopped while it committed epoch %d, and only its sinks know how far it got", l.NextEpoch()).
 			WithHint("Start the query, which settles that first, and stop it with SIGTERM. It may also stop by itself.")
 	}
 	if err != nil {
@@ -60,12 +60,12 @@ func (l *Log) Retained(ctx context.Context, epoch int64) (*Commit, error) {
 			return commit, nil
 		}
 	}
-	return nil, fault.Script("", "the checkpoint %s has epochs %d to %d, and not %d", l.Path(), history[0].Epoch, l.Last.Epoch, epoch).
+	return nil, fault.Script("STDS_COMMITTED_BATCH_UNAVAILABLE", "the checkpoint %s has epochs %d to %d, and not %d", l.Path(), history[0].Epoch, l.Last.Epoch, epoch).
 		WithHint("`mbatch checkpoint history` lists them. To keep more, run the query with --retain-epochs.")
 }
 
 func (l *Log) nothingCommitted() error {
-	return fault.Script("", "the checkpoint %s has no committed epoch yet", l.Path())
+	return fault.Script("STDS_COMMITTED_BATCH_UNAVAILABLE", "the checkpoint %s has no committed epoch yet", l.Path())
 }
 
 // CheckRewind says whether an epoch of this checkpoint, or of a copy, is whole and is one to go back to.
@@ -76,10 +76,10 @@ func (e *Editor) CheckRewind(ctx context.Context, from *Log, target *Commit) err
 	case target == nil:
 		return from.nothingCommitted()
 	case from.Query.ID != e.Query.ID:
-		return fault.Script("", "%s is a checkpoint of the query %s, and %s of %s", from.Path(), from.Query.ID, e.Path(), e.Query.ID).
+		return fault.Script("INVALID_REWIND", "%s is a checkpoint of the query %s, and %s of %s", from.Path(), from.Query.ID, e.Path(), e.Query.ID).
 			WithHint("Name a copy that `mbatch checkpoint copy` made of this checkpoint.")
 	case target.Attempt == e.Last.Attempt:
-		return fault.Script("", "the checkpoint %s is at epoch %d already", e.Path(), target.Epoch).
+		return fault.Script("INVALID_REWIND", "the checkpoint %s is at epoch %d already", e.Path(), target.Epoch).
 			WithHint("A rewind goes back to the end of an epoch. To run this one again, name the one before it.")
 	}
 	return from.ReadState(ctx, target.StateFiles, func(int, []byte) error { return nil })

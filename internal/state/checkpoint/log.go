@@ -60,7 +60,7 @@ func Lock(ctx context.Context, store storage.Store) (io.Closer, error) {
 }
 
 func inUse(store storage.Store) *fault.Error {
-	return fault.Outage("the checkpoint %s is in use: %w", store.Path(""), storage.ErrLocked)
+	return fault.Outage("the checkpoint %s is in use: %w", store.Path(""), storage.ErrLocked).WithClass("CONCURRENT_QUERY")
 }
 
 // Read reads a checkpoint whose lock the caller holds, and changes nothing.
@@ -128,7 +128,7 @@ func (l *Log) checkNew(ctx context.Context, finished []file) error {
 		return storage.Damaged(l.store.Path(queryFile), "it is missing")
 	}
 	if _, _, err := l.store.Get(ctx, "metadata"); err == nil {
-		return fault.Script("", "%s looks like a checkpoint of Apache Spark, which mbatch cannot resume", l.store.Path("")).
+		return fault.Script("CANNOT_LOAD_STATE_STORE.UNEXPECTED_VERSION", "%s looks like a checkpoint of Apache Spark, which mbatch cannot resume", l.store.Path("")).
 			WithHint("Choose another folder, and set 'startingOffsets' to where Spark stopped.")
 	}
 	return nil
@@ -191,7 +191,7 @@ func (l *Log) SavePlan(ctx context.Context, plan *Plan) error {
 	}
 	_, err := planFormat.Swap(ctx, l.store, epochFile(planFolder, plan.Epoch), storage.Absent, plan)
 	if errors.Is(err, storage.ErrConflict) { // a write that was given up has landed after all; recovery finds it
-		return fault.Outage("%w, so the checkpoint is %w until it is read again", err, fault.ErrUnavailable)
+		return fault.Outage("%w, so the checkpoint is %w until it is read again", err, fault.ErrUnavailable).WithClass("CONCURRENT_STREAM_LOG_UPDATE")
 	}
 	return err
 }

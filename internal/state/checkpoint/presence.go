@@ -13,7 +13,7 @@ import (
 // CheckPresent fails if the checkpoint has been deleted since it was read. It may run beside the other methods.
 func (l *Log) CheckPresent(ctx context.Context) error {
 	if _, _, err := l.store.Get(ctx, queryFile); errors.Is(err, fs.ErrNotExist) {
-		return fault.Outage("the checkpoint %s was deleted while the query ran", l.Path()).
+		return fault.Outage("the checkpoint %s was deleted while the query ran", l.Path()).WithClass("CHECKPOINT_NOT_FOUND").
 			WithHint("Nothing more is written. Put it back from a copy; a query with no state can also go on from its sinks' markers.")
 	}
 	return nil

@@ -111,6 +111,9 @@ func (l *Log) readStateFile(ctx context.Context, file StateFile, block *[]byte, 
 	if err := stateFormat.CheckHeader(path, line); err != nil {
 		return err
 	}
+	if len(line) != len(stateFormat.Header())+1 { // it would hide the frames after it
+		return storage.Damaged(path, "its first line does not end")
+	}
 	var header [frameHeaderSize]byte
 	word := func(i int) uint32 { return binary.LittleEndian.Uint32(header[4*i:]) }
 	for at := int64(len(line)); at < file.Size; at += frameHeaderSize + int64(len(*block)) {

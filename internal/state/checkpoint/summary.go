@@ -65,7 +65,7 @@ func Inspect(ctx context.Context, path string) (*Log, error) {
 	}
 	l, err := Peek(ctx, store)
 	if err == nil && l.Query == nil {
-		return nil, fault.Script("", "there is no checkpoint in %s", l.Path()).WithHint("By default, a script's is .mbatch/<its name>.")
+		return nil, fault.Script("CHECKPOINT_NOT_FOUND", "there is no checkpoint in %s", l.Path()).WithHint("By default, a script's is .mbatch/<its name>.")
 	}
 	return l, err
 }

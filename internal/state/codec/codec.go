@@ -120,7 +120,7 @@ func (known compiler) compile(t reflect.Type, path string) (c *coder, err error)
 	case reflect.Struct:
 		err = known.compileFields(c, path)
 	case reflect.Chan, reflect.Func, reflect.Interface, reflect.UnsafePointer, reflect.Uintptr, reflect.Complex64, reflect.Complex128:
-		err = fault.Script("", "%s cannot be state, because it holds a %s", path, t).
+		err = fault.Script("ENCODER_NOT_FOUND", "%s cannot be state, because it holds a %s", path, t).
 			WithHint("Use a concrete type, or leave the field out with the tag `mbatch:\"-\"`.")
 	}
 	return c, err
@@ -174,7 +174,7 @@ func (known compiler) compileFields(c *coder, path string) error {
 		id := fnv.New32a()
 		id.Write([]byte(strings.ToLower(cmp.Or(name, f.Name))))
 		if at := slices.IndexFunc(c.fields, func(other field) bool { return other.id == id.Sum32() }); at >= 0 {
-			return fault.Script("", "the fields %s and %s of %s would be stored as one", c.fields[at].name, f.Name, path).
+			return fault.Script("COLUMN_ALREADY_EXISTS", "the fields %s and %s of %s would be stored as one", c.fields[at].name, f.Name, path).
 				WithHint("Rename one, or give it a tag such as `mbatch:\"other\"`.")
 		}
 		rememberName(id.Sum32(), cmp.Or(name, f.Name))

@@ -17,7 +17,7 @@ const deepest = 10_000
 
 func (c *coder) encode(dst []byte, p unsafe.Pointer, depth int) []byte {
 	if depth > deepest {
-		panic(fault.Data("", "a %s in the state is nested more than %d deep, or contains itself", c.goType, deepest))
+		panic(fault.Data("EXPRESSION_ENCODING_FAILED", "a %s in the state is nested more than %d deep, or contains itself", c.goType, deepest))
 	}
 	switch {
 	case c.form != byKind:
@@ -88,7 +88,7 @@ func (c *coder) encodeForm(dst []byte, p unsafe.Pointer) []byte {
 		value, err = c.at(p).Addr().Interface().(textForm).MarshalText()
 	}
 	if err != nil {
-		panic(fault.Data("", "a %s in the state cannot be stored: %w", c.goType, err))
+		panic(fault.Data("EXPRESSION_ENCODING_FAILED", "a %s in the state cannot be stored: %w", c.goType, err))
 	}
 	if value == nil {
 		return append(dst, tagZero)

@@ -163,7 +163,7 @@ func (p *Plan) unknown(name string) error {
 	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) > 0 {
 		hint = "The states are: " + strings.Join(names, ", ")
 	}
-	return fault.Script("", "--reset-state %s names no state, so %w", shellWord(name), ErrRefused).WithHint("%s", hint)
+	return fault.Script("DEPLOY_REFUSED.UNKNOWN_STATE", "--reset-state %s names no state, so %w", shellWord(name), ErrRefused).WithHint("%s", hint)
 }
 
 func shellWord(text string) string {

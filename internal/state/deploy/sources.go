@@ -23,6 +23,8 @@ type Source struct {
 	Topics []string `json:"-"`
 	// Gone says that the folder of a stored source no longer exists.
 	Gone bool `json:"-"`
+	// Root is the folder in which a path selects files, by a glob or a name, or is the path itself.
+	Root string `json:"-"`
 }
 
 // SourcePlan is the decisions on a query's sources.
@@ -46,12 +48,21 @@ func sourceLikeness(salt string, old, s Source, active bool) []bool {
 	case old.Place.IsZero() || s.Place.IsZero():
 		possible = sameSpelling || sameName
 	default: // a folder may have moved, with the project or alone
-		possible = samePlace || sameSpelling || old.Gone && sameName
+		possible = samePlace || sameSpelling || old.Gone && sameName || active && selectsAnew(old, s)
 	}
 	if !possible {
 		return nil
 	}
 	return []bool{samePlace, sameSpelling, active, sameName, sameTopics}
+}
+
+// selectsAnew reports whether s is an edit of which files old reads of a folder. The position has files by name,
+// so those that were read are not read again.
+func selectsAnew(old, s Source) bool {
+	isWhole := func(s Source) bool {
+		return slices.Contains(s.Place.Terms, s.Root) || slices.Contains(s.Place.Plain, s.Root)
+	}
+	return s.Root != "" && old.Root == s.Root && (old.Name == s.Name || isWhole(old) || isWhole(s))
 }
 
 // MatchSources finds the present sources among those that a checkpoint knows, of which some were active at its last commit.

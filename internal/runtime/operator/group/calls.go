@@ -65,7 +65,7 @@ func (o *groupState) callForRows() error {
 	return o.drainWaiting(o.findStates, func(row int, items []byte) error {
 		o.beginKey(row, false)
 		if o.decode(items); o.group.Initial.Len > 1 {
-			return fault.Data("", "the initial state of %s has the key %s more than once", o.Name, o.keyText())
+			return fault.Data("STATEFUL_PROCESSOR_CANNOT_REINITIALIZE_STATE_ON_KEY", "the initial state of %s has the key %s more than once", o.Name, o.keyText())
 		}
 		if o.states == nil {
 			return o.invoke()
@@ -181,7 +181,13 @@ func (o *groupState) invoke() error {
 		err = o.checkOutputTimes(out.Columns[o.OutputTime], from)
 	}
 	if err != nil {
-		return fault.Data("", "the function %s failed for the key %s: %w", o.Name, o.keyText(), err)
+		class := "FLATMAPGROUPSWITHSTATE_USER_FUNCTION_ERROR"
+		if own := fault.As(err); own != nil && own.Class != "" {
+			class = "" // the cause has one
+		} else if o.Kind == Primitives {
+			class = "TRANSFORM_WITH_STATE_USER_FUNCTION_ERROR"
+		}
+		return fault.Data(class, "the function %s failed for the key %s: %w", o.Name, o.keyText(), err)
 	}
 	if out.Len > from && (out.Len >= vec.ChunkRows || out.Size() > groupBytes) {
 		return o.emitOutput()

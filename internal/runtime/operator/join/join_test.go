@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
@@ -183,7 +184,7 @@ func (r *joinRun) restart(shards int) {
 	for range shards {
 		r.shards = append(r.shards, r.newOperator(operator.Env{Clock: &r.clock, Out: r, Late: func(*vec.Batch, []int32) error { return nil }}))
 		if r.spills {
-			r.budgets = append(r.budgets, state.NewBudget(16<<10, r.TempDir(), r.shards[len(r.shards)-1].Tables()...))
+			r.budgets = append(r.budgets, state.NewBudget(state.Space{Memory: memory.NewExactPool(16<<10).ReserveSpillable("join", nil), Folder: r.TempDir()}, r.shards[len(r.shards)-1].Tables()...))
 		}
 	}
 	for place, blocks := range r.log {

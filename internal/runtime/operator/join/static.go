@@ -2,7 +2,6 @@ package join
 
 import (
 	"bytes"
-	"math/bits"
 
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
@@ -10,56 +9,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/state"
 )
-
-// Table is the rows of a static table by key. It never changes, so any number of tasks can probe it at once.
-type Table struct {
-	columns []*vec.Vector // with a last row of NULLs, which pads
-	padding int32
-	keys    state.Keys // by row
-	slots   []joinSlot
-	next    []int32 // by row, the next one with its key, or noRow
-}
-
-const noRow = -1
-
-type joinSlot struct {
-	tag   uint32
-	first int32 // plus one, so that 0 is an empty slot
-}
-
-// NewTable indexes the rows for which eligible is true, or all if it is nil. It takes the columns over.
-func NewTable(rows *vec.Batch, keys []*vec.Vector, eligible *vec.Vector) *Table {
-	t := &Table{columns: rows.Columns, padding: int32(rows.Len), next: make([]int32, rows.Len)}
-	t.keys.Encode(keys, rows.Len)
-	t.slots = make([]joinSlot, 1<<bits.Len(uint(rows.Len+rows.Len/2)))
-	for row := rows.Len - 1; row >= 0; row-- { // backwards, so that each key's rows are linked in order
-		if eligible == nil || isTrue(eligible, row) {
-			hash := t.keys.Hashes[row]
-			slot := t.slot(hash, t.keys.At(row))
-			t.next[row], *slot = slot.first-1, joinSlot{uint32(hash >> 32), int32(row) + 1}
-		}
-	}
-	for _, column := range t.columns {
-		column.AppendNull()
-	}
-	return t
-}
-
-// Rows returns a view of the table's rows.
-func (t *Table) Rows() *vec.Batch {
-	return (&vec.Batch{Columns: t.columns}).Slice(0, int(t.padding))
-}
-
-// slot returns the slot of a key, or the empty one where it belongs.
-func (t *Table) slot(hash uint64, key []byte) *joinSlot {
-	mask := uint64(len(t.slots) - 1)
-	for at := hash & mask; ; at = (at + 1) & mask {
-		slot := &t.slots[at]
-		if slot.first == 0 || slot.tag == uint32(hash>>32) && bytes.Equal(t.keys.At(int(slot.first-1)), key) {
-			return slot
-		}
-	}
-}
 
 // StaticSpec describes a join of an input to a Table.
 type StaticSpec struct {
@@ -79,10 +28,15 @@ type staticJoin struct {
 	keys            state.Keys
 	candidates, out pairs
 
+	// For a table in a file.
+	reader       state.HashReader
+	fetched      *vec.Batch // a row of NULLs, which pads, and then the candidates
+	fetchedBytes int
+
 	// Of the batch at hand.
 	table   *Table
 	deletes bool
-	first   []int32 // by row, its first candidate
+	first   []int32 // by row, its first candidate; for a file, 0 unless it cannot have any
 	matched []bool
 	settled int32 // the rows before this have been emitted
 }
@@ -97,9 +51,16 @@ func (o *staticJoin) Push(b *vec.Batch) error {
 	o.candidates.clear() // a batch that failed may have left some
 	o.out.clear()
 	o.out.columns[o.spec.Probe], o.out.columns[1-o.spec.Probe] = b.Columns, o.table.columns
+	if o.table.file != nil {
+		o.resetFetched()
+		o.out.columns[1-o.spec.Probe] = o.fetched.Columns
+	}
 	o.candidates.columns = o.out.columns
 	if err := o.lookUp(b); err != nil {
 		return err
+	}
+	if o.table.file != nil {
+		return o.probeFile(b.Len)
 	}
 	for row, first := range o.first {
 		if err := o.probe(int32(row), first); err != nil {
@@ -126,7 +87,9 @@ func (o *staticJoin) lookUp(b *vec.Batch) error {
 	o.first = zeroed(o.first, b.Len)
 	for row, hash := range o.keys.Hashes {
 		if o.first[row] = noRow; eligible == nil || isTrue(eligible, row) {
-			o.first[row] = o.table.slot(hash, o.keys.At(row)).first - 1
+			if o.first[row] = 0; o.table.file == nil {
+				o.first[row] = o.table.slot(hash, o.keys.At(row)).first - 1
+			}
 		}
 	}
 	return nil
@@ -147,6 +110,45 @@ func (o *staticJoin) probe(row, first int32) error {
 		}
 	}
 	return nil
+}
+
+// probeFile reads each row's candidates from the table's file.
+func (o *staticJoin) probeFile(rows int) error {
+	for _, row := range o.reader.Likely(o.table.file, o.keys.Hashes) {
+		if o.first[row] == noRow {
+			continue
+		}
+		hash, tried, look := o.keys.Hashes[row], 0, firstLook
+		err := o.reader.Scan(o.table.file, hash, hash, func(record []byte) (_ bool, err error) {
+			key, values := state.CutBytes(record[1:])
+			if record[0] == 0 || !bytes.Equal(key, o.keys.At(int(row))) {
+				return true, nil
+			}
+			o.candidates.add(o.spec.Probe, row, int32(o.fetched.Len))
+			o.fetched.AppendEncoded(values)
+			tried, o.fetchedBytes = tried+1, o.fetchedBytes+len(values)
+			if o.candidates.len() == vec.ChunkRows || o.fetchedBytes > operator.ChunkBytes || !o.Pairs && tried == look {
+				err, look = o.flush(row), 2*tried
+				o.resetFetched()
+			}
+			return o.Pairs || o.Residual != nil && !o.matched[row], err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return o.flush(int32(rows))
+}
+
+func (o *staticJoin) resetFetched() {
+	if o.fetched == nil {
+		o.fetched = vec.NewBatch(o.table.types)
+	}
+	o.fetched.Reset()
+	for _, column := range o.fetched.Columns {
+		column.AppendNull()
+	}
+	o.fetched.Len, o.fetchedBytes = 1, 0
 }
 
 // flush tests the candidates and emits what follows. The rows before finished have no more of them.
