@@ -140,7 +140,7 @@ func TestForgetsFilesLongGone(t *testing.T) {
 	}
 	put("c", `{"n":3}`, 3)
 	q.expect(`{"n":3}`)
-	if len(q.position) != 6 { // the folder, and a partition and a mark for b and for c
+	if len(q.position) != 6 { // the version, the folder, and a partition and a mark for b and for c
 		t.Errorf("position %#v", q.position)
 	}
 }
