@@ -7,6 +7,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
 )
@@ -28,7 +29,7 @@ func (c *compiler) compile(n logical.Node, out builder) error {
 	}
 	switch n := n.(type) {
 	case *logical.Scan:
-		c.sourceFor(n.Table).addScan(n, out)
+		c.sourceFor(n.Table).addScan(n, out, physical.PushdownInto(n, c.root))
 		return nil
 	case *logical.Shared:
 		c.readView(n, out)

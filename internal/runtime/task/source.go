@@ -15,6 +15,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/offsets"
 )
@@ -28,6 +29,7 @@ type Source struct {
 
 	fields     []int // what any scan reads
 	metadata   []string
+	pushdown   physical.Pushdown
 	types      []*types.Type
 	deadLetter *sideOutput // or nil
 
@@ -59,7 +61,11 @@ func (g *Graph) sourceFor(table *logical.Table) *Source {
 	return g.Sources[len(g.Sources)-1]
 }
 
-func (s *Source) addScan(n *logical.Scan, output builder) {
+func (s *Source) addScan(n *logical.Scan, output builder, pushdown physical.Pushdown) {
+	if len(s.scans) > 0 {
+		pushdown = pushdown.Common(s.pushdown)
+	}
+	s.pushdown = pushdown
 	s.scans = append(s.scans, scan{n, output})
 	s.fields = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.fields, n.Fields))))
 	s.metadata = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.metadata, n.Metadata))))
@@ -92,7 +98,7 @@ func (s *Source) placesOf(scan scan) []int {
 func (s *Source) open(ctx context.Context, job Job, sources int) (err error) {
 	s.memory = job.Memory.Reserve("the source " + s.Name)
 	reader, err := s.Table.Source.Open(ctx, connector.ReadSpec{
-		Schema: types.ArrowSchema(s.Table.Fields), Columns: s.fields, Metadata: s.metadata,
+		Schema: types.ArrowSchema(s.Table.Fields), Columns: s.fields, Metadata: s.metadata, Filters: s.pushdown.Filters, Limit: s.pushdown.Limit,
 		Zone: job.Zone, Workers: job.Parallelism, Memory: job.sourceMemory() / int64(sources),
 		Reservation: s.memory, SpillDir: job.SpillDir, DeadLetter: s.deadLetter != nil, Log: job.Log,
 	})
