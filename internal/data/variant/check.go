@@ -11,10 +11,14 @@ func Join(dst, metadata, value []byte) ([]byte, error) {
 	keys, size := checkMetadata(metadata)
 	room := len(value) // parts that overlap would make the work on a value exponential
 	if size == 0 || len(metadata)+len(value) > MaxBytes || !(Value{metadata, value}).check(keys, 0, &room) {
-		return dst, fault.Data("MALFORMED_VARIANT", "a VARIANT is damaged, over %d MiB or %d levels deep, or holds a type that SQL lacks",
-			MaxBytes>>20, MaxDepth)
+		return dst, malformed()
 	}
 	return append(append(dst, metadata[:size]...), value...), nil
+}
+
+func malformed() error {
+	return fault.Data("MALFORMED_VARIANT", "a VARIANT is damaged, over %d MiB or %d levels deep, or holds a type that SQL lacks",
+		MaxBytes>>20, MaxDepth)
 }
 
 // checkMetadata returns a size of 0 if the metadata is malformed.

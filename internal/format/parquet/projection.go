@@ -2,10 +2,8 @@ package parquet
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
-	"github.com/mbatch-engine/mbatch/internal/data/variant"
 )
 
 // Projection says how to read certain fields from one file. It is safe for concurrent use.
@@ -20,6 +18,8 @@ type binding struct {
 	*node
 	parts []*binding // for the children of the wanted type
 	guide int        // the source whose levels give the node's shape; a leaf's own
+
+	variantParts *types.Type // the struct as which a VARIANT is read
 }
 
 // source is a column of the file that is read.
@@ -58,10 +58,14 @@ func (p *Projection) bind(n *node, t *types.Type) (_ *binding, err error) {
 	case n.isLeaf():
 		return b, p.bindLeaf(n, t)
 	case t.Kind == types.KindVariant && n.hasVariantParts():
-		return p.bind(n, variant.Parts)
-	case t.Kind == types.KindVariant && slices.ContainsFunc(n.children, isShredded):
-		return nil, fmt.Errorf("column `%s` is a shredded VARIANT, which is not supported; "+
-			"in Spark, write it with spark.sql.variant.writeShredding.enabled set to false", n.path)
+		parts, err := n.nestedType()
+		if err == nil {
+			b, err = p.bind(n, parts)
+		}
+		if err == nil {
+			b.variantParts = parts
+		}
+		return b, err
 	case n.kind != t.Kind:
 		return nil, mismatch(n, t)
 	case n.kind == types.KindStruct:

@@ -84,7 +84,7 @@ func (r *Reader) assemble(b *binding, v *vec.Vector, rows, length int) error {
 		return nil
 	}
 	if v.Type.Kind == types.KindVariant {
-		parts := vec.New(variant.Parts)
+		parts := vec.New(b.variantParts)
 		if err := r.assemble(b, parts, rows, length); err != nil {
 			return err
 		}

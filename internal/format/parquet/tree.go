@@ -3,6 +3,7 @@ package parquet
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/parquet-go/parquet-go/deprecated"
@@ -48,6 +49,10 @@ func (n *node) sqlType() (*types.Type, error) {
 	if n.isVariant {
 		return types.Variant, nil
 	}
+	return n.nestedType()
+}
+
+func (n *node) nestedType() (*types.Type, error) {
 	fields := make([]types.Field, len(n.children))
 	for i, child := range n.children {
 		t, err := child.sqlType()
@@ -66,14 +71,12 @@ func (n *node) sqlType() (*types.Type, error) {
 	}
 }
 
-// hasVariantParts reports whether n is a group of just a value and its metadata.
+// hasVariantParts reports whether n is a group of just the fields that hold a VARIANT.
 func (n *node) hasVariantParts() bool {
-	value, _ := n.child("value")
 	metadata, _ := n.child("metadata")
-	return n.kind == types.KindStruct && len(n.children) == 2 && value != nil && metadata != nil
+	return n.kind == types.KindStruct && metadata != nil && metadata.stored.sqlType == types.Binary && len(n.children) > 1 &&
+		!slices.ContainsFunc(n.children, func(part *node) bool { return part != metadata && part.name != "value" && part.name != "typed_value" })
 }
-
-func isShredded(part *node) bool { return part.name == "typed_value" }
 
 // child returns the field of that name or, failing that, the only one that differs in letter case. It may be nil.
 func (n *node) child(name string) (found *node, err error) {
