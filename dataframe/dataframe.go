@@ -143,6 +143,16 @@ func (df DataFrame) Limit(n int) DataFrame {
 	})
 }
 
+// Sample keeps each row with a probability from 0 to 1. On static input, the same seed keeps the same rows.
+func (df DataFrame) Sample(fraction float64, seed int64) DataFrame {
+	return df.then(func(input unresolved.Relation) (unresolved.Relation, error) {
+		if !(0 <= fraction && fraction <= 1) {
+			return nil, fault.Script("INVALID_PARAMETER_VALUE", "the fraction of a sample is from 0 to 1, not %v", fraction)
+		}
+		return unresolved.Sample(unresolved.At{}, input, fraction, &unresolved.Constant{Type: types.BigInt, Value: seed}), nil
+	})
+}
+
 // Distinct keeps the first of each set of equal rows.
 func (df DataFrame) Distinct() DataFrame { return df.DropDuplicates() }
 

@@ -168,7 +168,7 @@ func elementOf(t *types.Type) (e meta.SchemaElement) {
 		annotate(&meta.MapType{}, deprecated.Map)
 		e.NumChildren = thrift.New[int32](1)
 	case types.KindVariant:
-		e.LogicalType.Value, e.NumChildren = &meta.VariantType{}, thrift.New[int32](2)
+		e.LogicalType.Value, e.NumChildren = &meta.VariantType{SpecificationVersion: 1}, thrift.New[int32](2)
 	case types.KindStruct:
 		e.NumChildren = thrift.New(int32(len(t.Fields)))
 	}

@@ -111,8 +111,11 @@ func (p *parser) tableTerm(join *unresolved.Join) unresolved.Relation {
 			join.AsOf = p.value()
 		}
 	}
+	if p.is("TABLESAMPLE", "(") {
+		term = p.sample(term)
+	}
 	term = p.aliased(term)
-	if p.isAny("PIVOT", "UNPIVOT", "TABLESAMPLE") {
+	if p.isAny("PIVOT", "UNPIVOT") {
 		unsupported(p.at(), p.peek().upper)
 	}
 	return term

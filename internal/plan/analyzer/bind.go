@@ -176,6 +176,9 @@ func (b binder) nameOfNoColumn(name *unresolved.Name) (*expr.Expr, error) {
 	if word := strings.ToLower(strings.Join(parts, ".")); word == "current_user" || word == "session_user" || word == "user" {
 		return b.Env.Call(word)
 	}
+	if strings.EqualFold(parts[0], metadataColumn) {
+		return nil, noMetadata(errNoMetadata)
+	}
 	if found, _, _ := b.find(&unresolved.Name{Parts: parts}); found != nil {
 		return nil, fault.Script("CANNOT_RESOLVE_DATAFRAME_COLUMN", "the column %s is of a DataFrame that this step does not read, or has been replaced", quoted(parts...)).
 			WithHint("Take it from the DataFrame that the step is called on, or name it with col.")
@@ -229,6 +232,8 @@ func (b binder) special(name string) func(*unresolved.Call) (*expr.Expr, error) 
 		return b.grouping
 	case "window", "session_window":
 		return b.timeWindow
+	case "input_file_name":
+		return b.inputFileName
 	case "proctime":
 		return func(c *unresolved.Call) (*expr.Expr, error) {
 			return b.call(&unresolved.Call{At: c.At, Name: "current_timestamp", Args: c.Args})

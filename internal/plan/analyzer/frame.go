@@ -15,6 +15,10 @@ func (a Analyzer) filter(n *unresolved.Filter) (*Relation, error) {
 	if err != nil {
 		return nil, err
 	}
+	return withMetadata(r, func(r *Relation, _ scope) (*Relation, error) { return a.filterRows(n, r) })
+}
+
+func (a Analyzer) filterRows(n *unresolved.Filter, r *Relation) (*Relation, error) {
 	b := a.binder("WHERE", r.columns, r.hidden).refusing("INVALID_WHERE_CONDITION")
 	b.joinsSubqueries = true
 	e, err := b.condition(n.Condition, "DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN")

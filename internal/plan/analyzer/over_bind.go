@@ -76,8 +76,17 @@ func (b binder) over(c *unresolved.Call, name string) (*expr.Expr, error) {
 }
 
 func (b binder) overFunction(o *boundOver, c *unresolved.Call, name string) (err error) {
-	if c.Distinct || c.Filter != nil || c.WithinGroup != nil {
-		return unsupported(c.Pos, "DISTINCT, FILTER or WITHIN GROUP together with OVER")
+	if c.Distinct || c.Filter != nil {
+		return unsupported(c.Pos, "DISTINCT or FILTER together with OVER")
+	}
+	if c.WithinGroup != nil || name == "percentile_cont" || name == "percentile_disc" {
+		if name != "mode" && len(o.order.keys) > 0 {
+			return fault.Script("INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC", "%s takes no ORDER BY or frame in OVER", name)
+		}
+		if c, err = withoutWithinGroup(c, name); err != nil {
+			return err
+		}
+		name = c.Name
 	}
 	if agg.Has(name) {
 		if o.Aggregate, err = b.aggregateCall(c, name); err == nil {

@@ -80,12 +80,17 @@ func (a Analyzer) selectBlock(node unresolved.Relation) (*Relation, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := a.selection(from)
-	items, err := s.expandStars(c.Items)
-	if err != nil {
-		return nil, err
-	}
-	return s.analyse(items, &c)
+	return withMetadata(from, func(from *Relation, metadata scope) (*Relation, error) {
+		items, err := a.selection(from).expandStars(c.Items)
+		if err != nil {
+			return nil, err
+		}
+		// It is in reach of names, but not of a star.
+		from = logical.Edited(from, func(r *Relation) {
+			r.columns, r.hidden = slices.Concat(r.columns, metadata), r.hidden[:len(r.hidden)-len(metadata)]
+		})
+		return a.selection(from).analyse(items, &c)
+	})
 }
 
 // seenThrough returns the aggregation that a step of a DataFrame is, so that the next can ask it for more. Any other stays.
