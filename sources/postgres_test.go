@@ -8,8 +8,11 @@ import (
 	"net/url"
 	"testing"
 
+	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/dataframe"
 	"github.com/mbatch-engine/mbatch/internal/connectors/postgres/pgtest"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/sources"
 )
 
 const oddKeys = `
@@ -66,4 +69,20 @@ func addressOf(t *testing.T, server string) string {
 		t.Fatal(err)
 	}
 	return addresses[0]
+}
+
+func TestPostgresTakesLimitsAndGivesEstimates(t *testing.T) {
+	d := pgtest.NewSchema(t)
+	d.Exec("CREATE TABLE counted AS SELECT generate_series(1, 1000) AS n; ANALYZE counted; CREATE VIEW seen AS SELECT * FROM counted")
+	table := sources.Postgres{URL: d.URL, Table: d.Name + ".counted"}
+	if got := scan(t, table, []types.Field{{Name: "n", Type: types.Int}}, 7).Len; got != 7 {
+		t.Errorf("a limit of 7 gave %d rows", got)
+	}
+	if size, err := table.Estimate(t.Context(), connector.ReadSpec{}); err != nil || size.Rows != 1000 || size.Bytes < 4000 {
+		t.Errorf("the estimate of 1,000 rows is %+v, %v", size, err)
+	}
+	view := sources.Postgres{URL: d.URL, Table: d.Name + ".seen"}
+	if size, err := view.Estimate(t.Context(), connector.ReadSpec{}); err != nil || size.Rows != connector.Unknown || size.Bytes != connector.Unknown {
+		t.Errorf("the estimate of a view is %+v, %v", size, err)
+	}
 }
