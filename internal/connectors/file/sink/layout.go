@@ -10,8 +10,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/format"
 )
 
-const defaultTargetSize = 128 << 20
-
 // Layout says how rows are spread over folders and files.
 type Layout struct {
 	format     format.FileFormat
