@@ -29,13 +29,18 @@ func (df DataFrame) IsStreaming() bool {
 	return err == nil && logical.IsStreaming(relation.Node)
 }
 
-// Schema returns the names and types of the columns.
+// Schema returns the names and types of the columns, and which of them Spark would call nullable.
 func (df DataFrame) Schema() (*arrow.Schema, error) {
-	fields, err := df.fields()
+	_, relation, err := session.Frame(df).Parts()
 	if err != nil {
 		return nil, err
 	}
-	return types.ArrowSchema(fields), nil
+	described := logical.Schema(relation.Node)
+	fields := types.ArrowSchema(described).Fields()
+	for i := range fields {
+		fields[i].Nullable = !described[i].NotNull
+	}
+	return arrow.NewSchema(fields, nil), nil
 }
 
 func (df DataFrame) fields() ([]types.Field, error) {

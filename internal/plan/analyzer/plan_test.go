@@ -11,6 +11,7 @@ import (
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/data/each"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/data/words"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
@@ -173,4 +174,17 @@ func TestPlans(t *testing.T) {
 			return explained(t, r, mode, err)
 		})
 	}
+}
+
+func TestNullabilityAgainstSpark(t *testing.T) {
+	casefile.Each(t, "testdata/nullability.txt", func(c casefile.Case) {
+		_, r, err := analyse(c.Input)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := words.List(logical.Schema(r.Node), func(f types.Field) string { return f.Name + words.If(f.NotNull, " NOT NULL") })
+		if got != c.Want {
+			t.Errorf("line %d: %s\ngot:  %s\nwant: %s", c.Line, c.Input, got, c.Want)
+		}
+	})
 }

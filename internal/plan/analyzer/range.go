@@ -39,7 +39,11 @@ func (a Analyzer) rangeTable(c *unresolved.Call) (*Relation, error) {
 	if step == 0 || count > math.MaxInt64 {
 		return nil, fault.Script("FAILED_FUNCTION_CALL", "range needs a step that is not 0, and fewer than 2^63 rows")
 	}
-	return a.Declare("", numbers{start, step, int64(count)}, nil)
+	r, err := a.Declare("", numbers{start, step, int64(count)}, nil)
+	if err == nil {
+		r.Node.Inputs()[0].Columns()[0].NotNull = true // of its scan
+	}
+	return r, err
 }
 
 func (b binder) bigInt(node unresolved.Expr) (int64, error) {

@@ -109,6 +109,7 @@ func (a Analyzer) storedColumns(table *logical.Table, rows provided, declared []
 			return nil, fault.Locate(err, column.Pos)
 		}
 		item := logical.NewNamed(column.Name, value.At(column.Pos))
+		item.Metadata = column.FieldMetadata()
 		items, table.Declared[item.ID] = append(items, item), words.If(column.Metadata != "", logical.MetadataPrefix)+name
 	}
 	return relationOf(logical.NewProject(rows.node, items)), nil

@@ -33,6 +33,7 @@ func (a Analyzer) provide(table *logical.Table, primaryKey []string) (provided, 
 	}
 	scan := &logical.Scan{Table: table}
 	for i, field := range slices.Concat(table.Fields, metadata) {
+		field.NotNull = false // as in Spark, a record may lack a column whatever is declared
 		if scan.Output = append(scan.Output, logical.ColumnOf(field)); i < len(table.Fields) {
 			scan.Fields = append(scan.Fields, i)
 		} else {
