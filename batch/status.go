@@ -32,6 +32,8 @@ type OperatorStatus struct {
 	Name        string `json:"name"`
 	Description string `json:"description"`
 	Inputs      []int  `json:"inputs,omitempty"` // places in the list of operators
+	// Steps is its part of the physical plan, in the order in which rows meet the steps.
+	Steps []string `json:"steps,omitempty"`
 	// Backpressure grades BackpressureRatio.
 	Backpressure ratecontrol.Level `json:"backpressure"`
 	// BackpressureRatio is the share of samples in which it waited for its output, and BusyRatio that in which it worked.
@@ -49,7 +51,7 @@ func statusOf(s task.Status) Status {
 	}
 	for _, v := range s.Vertices {
 		status.Operators = append(status.Operators, OperatorStatus{
-			Kind: v.Kind, Name: v.Name, Description: v.Description, Inputs: v.Inputs,
+			Kind: v.Kind, Name: v.Name, Description: v.Description, Inputs: v.Inputs, Steps: v.Steps,
 			Backpressure: ratecontrol.LevelOf(v.Blocked), BackpressureRatio: v.Blocked, BusyRatio: v.Busy,
 			InputRowsPerSecond: v.InPerSecond, OutputRowsPerSecond: v.OutPerSecond,
 		})

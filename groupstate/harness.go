@@ -14,6 +14,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/frontend/session"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/group"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
@@ -81,11 +82,11 @@ func newHarness[K, In, Out any](f Function[K, In, Out], fields []types.Field, ev
 	}
 	h := &harness{session: s, node: relation.Node.(*logical.GroupState), committed: committed}
 	env := operator.Env{Clock: &h.clock, Out: h, Late: func(*vec.Batch, []int32) error { return nil }}
-	h.operator = group.New(env, task.GroupSpec(h.node))
+	h.operator = group.New(env, physical.GroupSpec(h.node))
 	return h, h.restore()
 }
 
-func (h *harness) traits() []string { return task.GroupSpec(h.node).Traits() }
+func (h *harness) traits() []string { return physical.GroupSpec(h.node).Traits() }
 
 func (h *harness) outputFields() []types.Field { return logical.Fields(h.node.Output) }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/function/agg"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
-	"github.com/mbatch-engine/mbatch/internal/plan/optimizer"
 	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
@@ -101,7 +100,10 @@ func (s *Session) Explain(r Result) (string, error) {
 		return task.Explain(s.Job(*r.Write))
 	case r.Rows != nil:
 		mode := physical.SuitableMode(r.Rows.Node)
-		return physical.Explain(optimizer.Optimize(r.Rows.Node), mode, s.Settings().StateTTL), physical.Check(r.Rows.Node, mode)
+		if err := physical.Check(r.Rows.Node, mode); err != nil {
+			return "", err
+		}
+		return physical.Explain(physical.Query(r.Rows.Node, mode), physical.Settings{StateTTL: s.Settings().StateTTL}), nil
 	default:
 		return "", nil
 	}

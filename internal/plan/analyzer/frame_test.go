@@ -8,7 +8,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/each"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
-	"github.com/mbatch-engine/mbatch/internal/plan/optimizer"
 	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/testkit/casefile"
@@ -96,7 +95,7 @@ func TestLargeQueries(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			_, r, err := analyse(test.script)
 			if test.fits && err == nil {
-				physical.Explain(optimizer.Optimize(r.Node), physical.SuitableMode(r.Node), 0)
+				physical.Explain(physical.Query(r.Node, physical.SuitableMode(r.Node)), physical.Settings{})
 			} else if test.fits || err == nil || fault.As(err).Class != tooComplex {
 				t.Errorf("got %v", err)
 			}

@@ -27,18 +27,19 @@ CREATE TABLE t (a INT, b STRING, c DOUBLE, ts TIMESTAMP, s STRUCT<x: INT, y: STR
   items ARRAY<STRUCT<sku: STRING, qty: INT>>) WITH ('static' = 'true');
 CREATE TABLE u (a BIGINT, d STRING) WITH ('static' = 'true');
 CREATE TABLE events (k STRING, v INT, ts TIMESTAMP, WATERMARK FOR ts AS ts - INTERVAL '5' SECOND);
+CREATE TABLE f (a BIGINT, d STRING, c DOUBLE) WITH ('static' = 'true', 'pushes' = 'true');
 CREATE TABLE plain (k STRING, v INT, ts TIMESTAMP);
 `
 
 // described is a source that can only be planned.
 type described struct {
 	connector.Source
-	static bool
+	static, pushes bool
 }
 
 func (d described) Describe() (connector.SourceInfo, error) {
 	metadata := []arrow.Field{{Name: "offset", Type: types.BigInt.Arrow()}, {Name: "key", Type: types.Binary.Arrow()}}
-	return connector.SourceInfo{Description: "test[]", Static: d.static, Metadata: metadata}, nil
+	return connector.SourceInfo{Description: "test[]", Static: d.static, TakesFilters: d.pushes, TakesLimit: d.pushes, Metadata: metadata}, nil
 }
 
 // catalog has a scalar function `twice` and a table function `words`.
@@ -82,7 +83,7 @@ func analyse(script string) (a Analyzer, r *Relation, err error) {
 		switch s := statement.(type) {
 		case *unresolved.CreateTable:
 			if c.schemas[s.Name] = s.Schema; s.Name != "sink" {
-				c.relations[s.Name], err = a.Declare(s.Name, described{static: s.Options != nil}, s.Schema)
+				c.relations[s.Name], err = a.Declare(s.Name, described{static: s.Options != nil, pushes: len(s.Options) > 1}, s.Schema)
 			}
 		case *unresolved.Insert:
 			r, err = a.Insert(s, c.schemas[s.Table])
@@ -119,7 +120,7 @@ func verify(t testing.TB, original, optimized logical.Node) {
 		seen[n] = true
 		for _, e := range logical.ExprsOf(n) {
 			if !logical.SetOf(logical.IDs(slices.Concat(each.Map(n.Inputs(), logical.Node.Columns)...))).Covers(e) {
-				t.Errorf("%s reads a column that its input lacks:\n%s", e, physical.Explain(optimized, connector.Append, 0))
+				t.Errorf("%s reads a column that its input lacks:\n%s", e, logical.Tree(optimized))
 			}
 		}
 		return false
@@ -163,11 +164,11 @@ func explained(t testing.TB, r *Relation, mode connector.OutputMode, err error) 
 	if err := physical.Check(optimized, mode); err != nil {
 		return err.Error()
 	}
-	return physical.Explain(optimized, mode, 0)
+	return physical.Explain(physical.Insert{Analysed: r.Node, Optimized: optimized, Mode: mode}, physical.Settings{})
 }
 
 func TestPlans(t *testing.T) {
-	for _, file := range []string{"testdata/plans.txt", "testdata/joins.txt", "testdata/errors.txt"} {
+	for _, file := range []string{"testdata/plans.txt", "testdata/joins.txt", "testdata/pushdown.txt", "testdata/errors.txt"} {
 		casefile.Run(t, file, func(input string) string {
 			mode, script := withMode(input)
 			_, r, err := analyse(script)

@@ -9,9 +9,55 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 )
 
-// WithLateRows returns an optimized plan with one more column: the row of table, as a struct, that each of its rows
+// Late is what an exchange carries after the operator's own columns: for each of Tables the row that the table would
+// get if it were late, and then, if one row can be late more than once, its id.
+type Late struct {
+	Tables []LateTable
+	HasID  bool
+}
+
+// LateTable is a sink for late rows.
+type LateTable struct {
+	Target logical.Target
+	Fields []types.Field
+}
+
+// withLateRows returns a feed that also carries the columns of Late.
+func (p *planner) withLateRows(f feed) (_ feed, late Late) {
+	if eventTimeAmong(f.carried) < 0 {
+		return f, late
+	}
+	carry := func(node logical.Node, column *logical.Column) {
+		f.node, f.carried = node, append(slices.Clip(f.carried), logical.Named{Column: *column, Expr: column.Ref()})
+	}
+	repeats := repeatsRows(f.node)
+	for _, table := range logical.Tables(f.node) {
+		repeats = repeats || !table.Info.Static && p.scansOf(table) > 1
+		if table.LateRows == nil {
+			continue
+		}
+		if node, row := withTableRows(f.node, table); row != nil {
+			carry(node, row)
+			late.Tables = append(late.Tables, LateTable{*table.LateRows, row.Type.Fields})
+		}
+	}
+	if node, id := withRowIDs(f.node); repeats && id != nil {
+		carry(node, id)
+		late.HasID = true
+	}
+	return f, late
+}
+
+func (p *planning) scansOf(table *logical.Table) (scans int) {
+	for _, insert := range p.inserts {
+		scans += logical.ScansOf(insert.Optimized, table)
+	}
+	return scans
+}
+
+// withTableRows returns an optimized plan with one more column: the row of table, as a struct, that each of its rows
 // comes from. The column is nil if no row comes straight from there, with no stateful step between.
-func WithLateRows(n logical.Node, table *logical.Table) (logical.Node, *logical.Column) {
+func withTableRows(n logical.Node, table *logical.Table) (logical.Node, *logical.Column) {
 	origin := func(n logical.Node) (logical.Node, *logical.Column) {
 		watermark, ok := n.(*logical.Watermark)
 		if !ok || watermark.Row == nil || logical.Tables(n)[0] != table {
@@ -22,9 +68,9 @@ func WithLateRows(n logical.Node, table *logical.Table) (logical.Node, *logical.
 	return logical.Thread(n, origin, inLatestWindow)
 }
 
-// WithRowIDs returns an optimized plan with one more column, in which the copies of one row are equal.
+// withRowIDs returns an optimized plan with one more column, in which the copies of one row are equal.
 // That is a row of a stream, or of the last stateful step.
-func WithRowIDs(n logical.Node) (logical.Node, *logical.Column) {
+func withRowIDs(n logical.Node) (logical.Node, *logical.Column) {
 	return logical.Thread(n, func(n logical.Node) (logical.Node, *logical.Column) {
 		if logical.HandsOn(n) || !logical.IsStreaming(n) {
 			return nil, nil
@@ -33,11 +79,11 @@ func WithRowIDs(n logical.Node) (logical.Node, *logical.Column) {
 	}, nil)
 }
 
-// RepeatsRows reports whether the stateless steps at the top of n may make several rows of one.
-func RepeatsRows(n logical.Node) bool {
+// repeatsRows reports whether the stateless steps at the top of n may make several rows of one.
+func repeatsRows(n logical.Node) bool {
 	window, isWindow := n.(*logical.Window)
 	return logical.HandsOn(n) && (isWindow && window.Size != window.Slide || logical.Is[*logical.Generate](n) || logical.Is[*logical.Expand](n) || logical.Is[*logical.Lookup](n) || logical.Is[*logical.Join](n) ||
-		slices.ContainsFunc(n.Inputs(), RepeatsRows))
+		slices.ContainsFunc(n.Inputs(), repeatsRows))
 }
 
 // inLatestWindow is row, but NULL in all of a row's windows except the last to close: only if that is late is the row lost.

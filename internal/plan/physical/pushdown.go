@@ -5,95 +5,105 @@ import (
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/each"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 )
 
-// Pushdown is what a source may leave out. The plan keeps the steps that it comes from.
-type Pushdown struct {
-	Filters []connector.Filter
-	Limit   int64
+// pushedFilter is a condition as a source gets it, and as it was written.
+type pushedFilter struct {
+	connector.Filter
+	condition *expr.Expr
 }
 
-// Common returns what may be left out for two readers of one source.
-func (p Pushdown) Common(other Pushdown) (both Pushdown) {
-	for _, filter := range p.Filters {
-		if slices.ContainsFunc(other.Filters, func(f connector.Filter) bool { return reflect.DeepEqual(f, filter) }) {
-			both.Filters = append(both.Filters, filter)
-		}
-	}
-	if p.Limit > 0 && other.Limit > 0 {
-		both.Limit = max(p.Limit, other.Limit)
-	}
-	return both
+// Filters returns the conditions that every scan of the source puts on its rows.
+func (s *Source) Filters() []connector.Filter {
+	return each.Map(s.pushed(), func(f pushedFilter) connector.Filter { return f.Filter })
 }
 
-// PushdownInto returns what the steps above a scan of an optimized plan let its source leave out.
-// A table with dead letters is read whole, so that none of its bad records goes missing.
-func PushdownInto(scan *logical.Scan, root logical.Node) (common Pushdown) {
-	info, found := scan.Table.Info, false
-	if scan.Table.DeadLetter != nil || !info.TakesFilters && !info.TakesLimit {
-		return common
+func (s *Source) pushed() []pushedFilter {
+	if !s.Table.Info.TakesFilters || s.isReadWhole() || len(s.Scans) == 0 {
+		return nil
 	}
-	var walk func(n logical.Node, above Pushdown)
-	walk = func(n logical.Node, above Pushdown) {
-		var below Pushdown
-		switch n := n.(type) {
-		case *logical.Scan:
-			if n == scan && found {
-				common = common.Common(above)
-			} else if n == scan {
-				common, found = above, true
-			}
-		case *logical.Filter:
-			if info.TakesFilters && n.Input == logical.Node(scan) {
-				below.Filters = filtersOn(scan, n.Condition)
-			}
-		case *logical.Limit:
-			if rows := n.Offset + n.Count; info.TakesLimit && n.Count > 0 && rows > 0 {
-				below.Limit = rows
-			}
-		case *logical.Project:
-			below.Limit = above.Limit
-		}
-		for _, input := range n.Inputs() {
-			walk(input, below)
-		}
-	}
-	walk(root, Pushdown{})
-	return common
+	return slices.DeleteFunc(slices.Clone(s.Scans[0].filters), func(f pushedFilter) bool {
+		return slices.ContainsFunc(s.Scans[1:], func(other *Scan) bool {
+			return !slices.ContainsFunc(other.filters, func(g pushedFilter) bool { return reflect.DeepEqual(f.Filter, g.Filter) })
+		})
+	})
 }
 
-// filterOps has each test as it is written, and with its sides swapped.
-var filterOps = map[string][2]connector.FilterOp{
-	"=": {connector.Equal, connector.Equal}, "!=": {connector.NotEqual, connector.NotEqual},
-	"<": {connector.Less, connector.Greater}, "<=": {connector.LessOrEqual, connector.GreaterOrEqual},
-	">": {connector.Greater, connector.Less}, ">=": {connector.GreaterOrEqual, connector.LessOrEqual},
-	"in": {connector.In}, "isnull": {connector.IsNull}, "isnotnull": {connector.IsNotNull},
+// isReadWhole holds for a table with dead letters, so that none of its bad records goes missing.
+func (s *Source) isReadWhole() bool { return s.Table.DeadLetter != nil }
+
+// Limit returns how many of the source's first rows are enough for every scan, or 0 if all are wanted.
+func (s *Source) Limit() (limit int64) {
+	for _, scan := range s.Scans {
+		if scan.limit == 0 || !s.Table.Info.TakesLimit || s.isReadWhole() {
+			return 0
+		}
+		limit = max(limit, scan.limit)
+	}
+	return limit
 }
 
-// filtersOn returns the parts of a condition that test one of a scan's fields against constants of its own type.
-func filtersOn(scan *logical.Scan, condition *expr.Expr) (filters []connector.Filter) {
-	for _, test := range condition.Conjuncts() {
-		ops, known := filterOps[test.Name]
-		if !known || test.Op != expr.OpCall {
-			continue
+// pushLimit offers the scan under n, if only projections come between, the number of rows that are wanted of n.
+func pushLimit(n Node, rows int64) {
+	switch n := n.(type) {
+	case *Scan:
+		n.limit = rows
+	case *Stateless:
+		if selects, ok := n.Operator.(Select); ok && selects.Condition == nil {
+			pushLimit(n.Inputs()[0], rows)
 		}
-		op, column, constants := ops[0], test.Args[0], test.Args[1:]
-		if column.Op != expr.OpColumn && ops[1] != "" {
-			op, column, constants = ops[1], test.Args[1], test.Args[:1]
-		}
-		place := logical.IndexOf(scan.Output[:len(scan.Fields)], column.Column)
-		if column.Op != expr.OpColumn || place < 0 || column.Type.IsNested() || column.Type.Kind == types.KindVariant ||
-			slices.ContainsFunc(constants, func(c *expr.Expr) bool { return c.Op != expr.OpLiteral || c.Value == nil || !c.Type.Equal(column.Type) }) {
-			continue
-		}
-		filter := connector.Filter{Column: scan.Fields[place], Op: op}
-		for _, constant := range constants {
-			filter.Values = append(filter.Values, constant.Value)
-		}
-		filters = append(filters, filter)
 	}
-	return filters
+}
+
+// pushFilters offers the scan under a filter the parts of the condition that a source can test.
+func pushFilters(input Node, condition *expr.Expr) {
+	scan, ok := input.(*Scan)
+	if !ok || condition.IsRandom() { // which depends on how many rows came before
+		return
+	}
+	for _, e := range condition.Conjuncts() {
+		for _, filter := range scan.filtersOf(e) {
+			scan.filters = append(scan.filters, pushedFilter{filter, e})
+		}
+	}
+}
+
+var filterOps = map[string]connector.FilterOp{
+	"=": connector.Equal, "!=": connector.NotEqual, "<": connector.Less, "<=": connector.LessOrEqual, ">": connector.Greater,
+	">=": connector.GreaterOrEqual, "in": connector.In, "isnull": connector.IsNull, "isnotnull": connector.IsNotNull,
+}
+
+// mirrored has each comparison as it reads with its operands swapped.
+var mirrored = map[string]string{"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+func (s *Scan) filtersOf(e *expr.Expr) []connector.Filter {
+	switch {
+	case len(e.Args) == 0 || !e.Calls(e.Name):
+		return nil
+	case mirrored[e.Name] != "" && e.Args[0].Op == expr.OpLiteral:
+		return s.filter(mirrored[e.Name], e.Args[1], e.Args[0])
+	default:
+		return s.filter(e.Name, e.Args[0], e.Args[1:]...)
+	}
+}
+
+// filter returns the test of a bare column against constants of its own type, or nothing.
+func (s *Scan) filter(name string, column *expr.Expr, constants ...*expr.Expr) []connector.Filter {
+	place := logical.IndexOf(s.Output[:len(s.Fields)], column.Column)
+	if filterOps[name] == "" || column.Op != expr.OpColumn || place < 0 || column.Type.IsNested() || column.Type.Kind == types.KindVariant {
+		return nil
+	}
+	filter := connector.Filter{Column: s.Fields[place], Op: filterOps[name]}
+	for _, constant := range constants {
+		// A source may show a filter in its errors, so it gets no secret.
+		if constant.Op != expr.OpLiteral || constant.Value == nil || constant.Secret != "" || !constant.Type.Equal(column.Type) {
+			return nil
+		}
+		filter.Values = append(filter.Values, constant.Value)
+	}
+	return []connector.Filter{filter}
 }

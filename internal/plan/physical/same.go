@@ -7,12 +7,12 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 )
 
-// SameRows reports whether two plans are sure to give the same rows, as the two uses of a view may.
+// sameRows reports whether two plans are sure to give the same rows, as the two uses of a view may.
 // It knows aggregations and the usual steps under them, and says no for any other.
 // Its answer decides how many tables a checkpoint has, so it must stay the same for the plans of earlier releases.
-func SameRows(a, b logical.Node) bool {
+func sameRows(a, b logical.Node) bool {
 	inputs, others := a.Inputs(), b.Inputs()
-	if len(inputs) > 1 || !slices.EqualFunc(inputs, others, SameRows) {
+	if len(inputs) > 1 || !slices.EqualFunc(inputs, others, sameRows) {
 		return false
 	}
 	ours := map[expr.ColumnID]expr.ColumnID{} // by the id of the column at that place of b's input

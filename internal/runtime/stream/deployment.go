@@ -10,6 +10,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/plan/optimizer"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
@@ -111,7 +112,7 @@ func (p *deployer) chooseGraph(ctx context.Context) (err error) {
 	}()
 	if last != nil && slices.ContainsFunc(last.Pipeline.States, func(s *deploy.State) bool { return !s.View.IsZero() }) {
 		sharing.Kept = func(view logical.Term) bool {
-			return slices.ContainsFunc(last.Pipeline.States, func(s *deploy.State) bool { return s.View.Means(p.log.Query.ID, task.FieldOf(view)) })
+			return slices.ContainsFunc(last.Pipeline.States, func(s *deploy.State) bool { return s.View.Means(p.log.Query.ID, physical.FieldOf(view)) })
 		}
 		g, err := task.Compile(ctx, p.given, sharing)
 		if err != nil {

@@ -1,161 +1,148 @@
 package task
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/each"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
-	"github.com/mbatch-engine/mbatch/internal/state/deploy"
+	"github.com/mbatch-engine/mbatch/internal/runtime/operator/join"
 )
 
-// compiler adds the plan of one write to a graph, from the sink up to the scans.
+// compiler makes the tasks of one write's physical plan, from the sink to the scans.
 type compiler struct {
 	*Graph
 	write *write
-	root  logical.Node
-	// consumers are the states above the node at hand.
-	consumers []*deploy.State
+	// made has the stages so far, since two steps may read the same one.
+	made map[*physical.Stage]*stage
+	// chain has the steps from the next exchange or sink down to the node at hand.
+	chain []logical.Node
 }
 
 // compile arranges for the rows of n to be pushed into what out builds.
-func (c *compiler) compile(n logical.Node, out builder) error {
-	out, err := c.isolated(n, out)
-	if err != nil {
-		return err
-	}
+func (c *compiler) compile(n physical.Node, out builder) (err error) {
+	c = &compiler{c.Graph, c.write, c.made, slices.Concat(c.chain, physical.Shown(n))}
 	switch n := n.(type) {
-	case *logical.Scan:
-		c.sourceFor(n.Table).addScan(n, out, physical.PushdownInto(n, c.root))
-		return nil
-	case *logical.Shared:
-		c.readView(n, out)
-		return nil
-	case *logical.Values:
-		return c.compile(scanOfValues(n), out)
-	case *logical.Filter:
-		return c.selectFrom(n, out, refs(n.Columns()))
-	case *logical.Project:
-		return c.selectFrom(n.Input, out, expressionsOf(n.Items))
-	case *logical.Expand:
-		return c.selectFrom(n.Input, fanningOut(out), n.Projections...)
-	case *logical.Window:
-		spec := operator.WindowSpec{Time: n.Time, Size: n.Size, Slide: n.Slide, Offset: n.Offset, Type: n.Window.Type}
-		if n.Size != n.Slide {
+	case *physical.Scan:
+		c.sourceFor(n.Source).vertex.show(c.chain)
+		c.sourceFor(n.Source).addScan(n, out)
+	case *physical.ReadView:
+		view := c.writeOf(n.View)
+		view.outputs = append(view.outputs, out)
+	case *physical.Stage:
+		return c.stage(n, out)
+	case *physical.Isolate:
+		out, err = c.isolated(n, out)
+	case *physical.Stateless:
+		if n.FansOut {
 			out = fanningOut(out)
 		}
-		return c.stateless(n.Input, out, func(env operator.Env) operator.Output { return operator.NewWindow(env, spec) })
-	case *logical.Generate:
-		keep := placesOf(n.Input.Columns(), n.Keep)
-		return c.stateless(n.Input, fanningOut(out), func(env operator.Env) operator.Output {
-			return operator.NewGenerate(env, n.Rows, keep, n.Outer)
-		})
-	case *logical.Watermark:
-		return c.watermark(n, out)
-	case *logical.Union:
-		for _, branch := range n.Branches {
-			if err := c.compile(branch, out); err != nil {
-				return err
-			}
-		}
-		return nil
-	case *logical.Aggregate:
-		return c.aggregate(n, out)
-	case *logical.GroupState:
-		return c.groupState(n, out)
-	case *logical.Deduplicate:
-		return c.deduplicate(n, out)
-	case *logical.Upsert:
-		return c.upsert(n, out)
-	case *logical.Lookup:
-		return c.lookup(n, out)
-	case *logical.Over:
-		return c.over(n, out)
-	case *logical.Join:
-		return c.join(n, out)
-	case *logical.Sort:
-		return c.sort(n, out)
-	case *logical.Limit:
-		return c.limit(n, out)
-	default:
-		return fmt.Errorf("the engine cannot run a %T", n)
+		out = stateless(n.Columns, n.Operator.New, out)
+	case *physical.StaticJoin:
+		spec, side := n.Spec, c.staticSideOf(n.Build)
+		spec.Table = func() *join.Table { return side.table }
+		out = stateless(n.Columns, func(env operator.Env) operator.Output { return join.NewStatic(env, spec) }, fanningOut(out))
+	case *physical.ObserveTime:
+		out = c.observeTime(n, out)
 	}
+	for _, input := range n.Inputs() {
+		if err == nil {
+			err = c.compile(input, out)
+		}
+	}
+	return err
 }
 
-func (c *compiler) stateless(input logical.Node, out builder, newOperator func(operator.Env) operator.Output) error {
-	ids := logical.IDs(input.Columns())
-	return c.compile(input, func(t *task) operator.Output {
+func stateless(columns []expr.ColumnID, newOperator func(operator.Env) operator.Output, out builder) builder {
+	return func(t *task) operator.Output {
 		isolated := t.isolator != nil // until out ends that
-		return newOperator(operator.Env{Input: ids, Clock: &t.clock, Out: out(t), Isolated: isolated})
-	})
+		return newOperator(operator.Env{Input: columns, Clock: &t.clock, Out: out(t), Isolated: isolated})
+	}
 }
 
-// selectFrom projects input, together with its filter if it is one.
-func (c *compiler) selectFrom(input logical.Node, out builder, projections ...[]*expr.Expr) error {
-	var condition *expr.Expr
-	if filter, ok := input.(*logical.Filter); ok {
-		input, condition = filter.Input, filter.Condition
+func (c *compiler) observeTime(n *physical.ObserveTime, out builder) builder {
+	tracker := &tracker{
+		delay: n.Delay.Microseconds(), reach: c.write.Reach, sources: each.Map(n.Sources, c.sourceFor), column: n.Name, isSecret: n.Secret,
 	}
-	return c.stateless(input, out, func(env operator.Env) operator.Output {
-		return operator.NewSelect(env, condition, projections...)
-	})
-}
-
-func (c *compiler) watermark(n *logical.Watermark, out builder) error {
-	if !logical.IsStreaming(n) {
-		return c.compile(n.Input, out)
-	}
-	tracker := &tracker{delay: n.Delay.Microseconds(), reach: c.write.reach}
-	for _, table := range logical.Tables(n) {
-		if !table.Info.Static {
-			tracker.sources = append(tracker.sources, c.sourceFor(table))
-		}
-	}
-	term := c.lineages[0].Column(n, n.Column)
-	tracker.column, tracker.isSecret = c.uniqueName("time of "+tracker.sources[0].Name, term.Text), term.Secret
 	c.write.trackers = append(c.write.trackers, tracker)
-	spec := operator.ObserveSpec{
-		Column: logical.IndexOf(n.Columns(), n.Column), RecordTime: logical.IndexOf(n.Columns(), n.RecordTime), MaxAhead: n.MaxAhead.Microseconds(),
-	}
-	return c.compile(n.Input, func(t *task) operator.Output {
-		spec := spec
+	return func(t *task) operator.Output {
+		spec := n.Spec
 		spec.Observe = func(stats operator.TimeStats) { tracker.observe(t.source, t.partition, stats) }
 		return operator.NewObserveTime(operator.Env{Clock: &t.clock, Out: out(t)}, spec)
-	})
-}
-
-// wholeEachEpoch reports whether n emits its whole result in every epoch.
-func (c *compiler) wholeEachEpoch(n logical.Node) bool {
-	return c.write.mode == connector.Complete || !logical.IsStreaming(n)
-}
-
-func refs(columns []logical.Column) []*expr.Expr {
-	expressions := make([]*expr.Expr, len(columns))
-	for i, column := range columns {
-		expressions[i] = column.Ref()
 	}
-	return expressions
 }
 
-func expressionsOf(items []logical.Named) []*expr.Expr {
-	expressions := make([]*expr.Expr, len(items))
-	for i, item := range items {
-		expressions[i] = item.Expr
+func (c *compiler) stage(n *physical.Stage, out builder) error {
+	if s := c.made[n]; s != nil {
+		s.output = teeTo([]builder{s.output, out})
+		return nil
 	}
-	return expressions
-}
-
-func placesOf(columns []logical.Column, ids []expr.ColumnID) []int {
-	places := make([]int, len(ids))
-	for i, id := range ids {
-		places[i] = logical.IndexOf(columns, id)
+	s := &stage{write: c.write, owner: n.Name, operatorName: n.Kind, keyed: n.Sharded, state: n.State, output: out}
+	c.made[n], s.vertex = s, &vertex{kind: operatorVertex}
+	s.vertex.show(c.chain)
+	c = &compiler{Graph: c.Graph, write: c.write, made: c.made}
+	if err := c.setOperator(s, n); err != nil {
+		return err
 	}
-	return places
+	for _, exchange := range n.Exchanges {
+		late := lateColumns{hasID: exchange.Late.HasID}
+		for _, table := range exchange.Late.Tables {
+			sink, err := c.sinkFor(table.Target, table.Fields, connector.Append)
+			if err != nil {
+				return err
+			}
+			late.sinks = append(late.sinks, sink)
+		}
+		if err := c.compile(exchange, endIsolation(s.addInput(exchange.Columns, late).newExchange)); err != nil {
+			return err
+		}
+	}
+	c.stages, c.write.stages = append(c.stages, s), append(c.write.stages, s)
+	return nil
 }
 
-func pickColumns(columns []logical.Column, ids []expr.ColumnID) []logical.Column {
-	return slices.DeleteFunc(slices.Clone(columns), func(column logical.Column) bool { return !slices.Contains(ids, column.ID) })
+// setOperator gives a stage its operator, with what that needs of the running graph.
+func (c *compiler) setOperator(s *stage, n *physical.Stage) error {
+	if n.Lookup != nil {
+		c.lookup(s, n.Lookup)
+		return nil
+	}
+	switch o := n.Operator.(type) {
+	case physical.Limit:
+		if o.EndsQuery {
+			o.Reached = c.stopReading
+		}
+		s.newOperator = o.New
+	case physical.StreamJoin:
+		if s.newOperator = o.New; o.Residual != nil {
+			return c.isolatePairs(s, o.Pair)
+		}
+	default:
+		s.newOperator = o.New
+	}
+	return nil
+}
+
+// compileWrites takes each view after all its readers, whose stages come after its own.
+func (g *Graph) compileWrites() error {
+	for _, w := range g.writes {
+		var later []*stage
+		out := w.Sink.input
+		if w.ReadBy != nil {
+			out, later, g.stages = teeTo(w.outputs), g.stages, nil
+		}
+		if err := (&compiler{Graph: g, write: w, made: map[*physical.Stage]*stage{}}).compile(w.Root, endIsolation(out)); err != nil {
+			return err
+		}
+		g.stages = append(g.stages, later...)
+	}
+	for _, w := range slices.Backward(g.writes) {
+		for _, reader := range w.feeds {
+			reader.trackers, reader.stages = append(reader.trackers, w.trackers...), append(reader.stages, w.stages...)
+		}
+	}
+	return nil
 }

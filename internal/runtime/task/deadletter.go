@@ -67,7 +67,7 @@ func (g *Graph) addSideOutput(name string, table *logical.DeadLetter, bound *Sin
 func (g *Graph) addRefusalOutputs() (err error) {
 	for _, w := range g.writes {
 		if w.Sink.refusals == nil {
-			if w.Sink.refusals, err = g.addSideOutput(w.Sink.declared, w.deadLetter, w.Sink); err != nil {
+			if w.Sink.refusals, err = g.addSideOutput(w.Sink.declared, w.DeadLetter, w.Sink); err != nil {
 				return err
 			}
 		}

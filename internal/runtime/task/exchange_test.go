@@ -8,13 +8,14 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 )
 
 // newTestStage returns a keyed stage of one BIGINT column that passes its rows to out. Its shards are not running.
 func newTestStage(shards int, out builder) (*stage, *stageInput) {
-	s := &stage{write: &write{}, keyed: true, newOperator: operator.NewFunnel, output: out}
+	s := &stage{vertex: &vertex{}, write: &write{Write: &physical.Write{}}, keyed: true, newOperator: operator.NewFunnel, output: out}
 	in := s.addInput([]logical.Column{{Type: types.BigInt}}, lateColumns{})
 	s.makeShards(Job{Parallelism: shards}.WithDefaults(), true)
 	return s, in

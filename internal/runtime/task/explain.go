@@ -6,7 +6,6 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
-	"github.com/mbatch-engine/mbatch/internal/plan/optimizer"
 	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 )
 
@@ -21,13 +20,15 @@ func Explain(job Job) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		root := optimizer.Optimize(w.Plan)
+		query := physical.Query(w.Plan, w.Mode)
+		query.Sink, query.DeadLetter = info, w.Target.DeadLetter
+		root := query.Optimized
 		if w.Target.Overwrite == nil {
 			fmt.Fprintf(&text, "INSERT INTO %s: %s, in %s mode\n", w.Target.Name, info.Description, w.Mode)
 		} else {
 			fmt.Fprintf(&text, "INSERT OVERWRITE %s: %s, replacing the partitions that get rows, or all if it has none\n", w.Target.Name, info.Description)
 		}
-		for line := range strings.Lines(physical.Explain(root, w.Mode, job.StateTTL)) {
+		for line := range strings.Lines(physical.Explain(query, job.settings())) {
 			text.WriteString("  " + strings.TrimSuffix(line, "\n") + "\n")
 		}
 		if len(info.Key) > 0 {

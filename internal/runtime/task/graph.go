@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/mbatch-engine/mbatch/connector"
+	"github.com/mbatch-engine/mbatch/internal/data/each"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/plan/physical"
@@ -30,12 +29,10 @@ type Graph struct {
 	statics     []*staticSide
 	lookups     []lookupTable
 	Shared      []*logical.Shared
-	views       map[*logical.Shared]*view
-	lineages    []*logical.Lineage
 	workers     []*worker
 	vertices    []*vertex
-	flow        *flow          // nil before the tasks are started
-	names       map[string]int // how often each has been given out
+	flow        *flow // nil before the tasks are started
+	names       physical.Names
 	closed      bool
 	enough      atomic.Bool // see stopReading
 
@@ -45,53 +42,52 @@ type Graph struct {
 // builder makes a task's own instance of a chain of operators.
 type builder func(*task) operator.Output
 
-// write is one INSERT, or a view that several read. It has a watermark of its own, as it would as a query of its own in Spark.
+// write is a physical.Write as it runs.
 type write struct {
-	Name         string
-	Key          string         // in the checkpoint
-	Insert       *deploy.Insert // nil for a view
-	view         deploy.Field   // its definition, if it is one
-	feeds        []*write       // that read the view
-	readers      []string       // the names of the INSERTs that its rows reach
-	reach        int64          // see physical.Reach
-	mode         connector.OutputMode
-	Sink         *Sink
-	deadLetter   *logical.DeadLetter // or nil
-	trackers     []*tracker
-	stages       []*stage
-	aggregations []aggregation // those of the stages that are one
-	flushes      int           // epochs that flush has asked for
-	evicts       bool          // a higher watermark may change its state or output
-	watermark    checkpoint.Watermark
+	*physical.Write
+	Key       string // in the checkpoint
+	Sink      *Sink
+	feeds     []*write  // that read the view
+	outputs   []builder // where they do
+	trackers  []*tracker
+	stages    []*stage
+	flushes   int // epochs that flush has asked for
+	watermark checkpoint.Watermark
 }
 
 // newGraph makes the tasks of a job whose plans are ready to run. It does no I/O.
 func newGraph(job Job, analysed []logical.Node, shared []*logical.Shared) (*Graph, error) {
-	g := &Graph{Job: job.WithDefaults(), names: map[string]int{}, Shared: shared, views: map[*logical.Shared]*view{}, lineages: logical.NewLineages(analysed...)}
+	g := &Graph{Job: job.WithDefaults(), names: physical.Names{}, Shared: shared}
 	// The writes' own sinks come first, so that the commit sink is one of them.
-	for _, w := range job.Writes {
+	var inserts []physical.Insert
+	var sinks []*Sink
+	for i, w := range job.Writes {
 		sink, err := g.sinkFor(w.Target, logical.Fields(w.Plan.Columns()), w.Mode)
 		if err != nil {
 			return nil, err
 		}
-		name := g.uniqueName("write", sink.name)
-		g.writes = append(g.writes, &write{
-			Name: name, Key: name, readers: []string{name}, mode: w.Mode, Sink: sink, deadLetter: w.Target.DeadLetter, reach: physical.Reach(w.Plan, w.Mode),
+		sinks = append(sinks, sink)
+		inserts = append(inserts, physical.Insert{
+			Name: sink.name, Analysed: analysed[i], Optimized: w.Plan, Mode: w.Mode, Sink: sink.Info, DeadLetter: w.Target.DeadLetter,
 		})
+	}
+	pipeline := physical.Plan(inserts, g.settings())
+	for _, s := range pipeline.Sources {
+		g.addSource(s)
+	}
+	for i, planned := range pipeline.Writes[:len(inserts)] {
+		if g.writes = append(g.writes, &write{Write: planned, Key: planned.Name, Sink: sinks[i]}); planned.Insert != nil {
+			planned.Insert.Place = deploy.Text(PlaceOf(sinks[i].Info.ID))
+		}
 	}
 	if err := g.addRefusalOutputs(); err != nil {
 		return nil, err
 	}
-	for i, w := range g.writes {
-		c := &compiler{Graph: g, write: w, root: job.Writes[i].Plan}
-		if err := c.compileRoot(); err != nil {
-			return nil, err
-		}
-		if logical.IsStreaming(c.root) {
-			w.Insert = c.describeInsert(analysed[i])
-		}
+	for _, view := range pipeline.Writes[len(inserts):] {
+		feeds := each.Map(view.ReadBy, g.writeOf)
+		g.writes = append(g.writes, &write{Write: view, Key: "view " + view.Name, Sink: feeds[0].Sink, feeds: feeds})
 	}
-	if err := g.compileViews(shared); err != nil {
+	if err := g.compileWrites(); err != nil {
 		return nil, err
 	}
 	for _, s := range g.Sources {
@@ -111,13 +107,8 @@ func newGraph(job Job, analysed []logical.Node, shared []*logical.Shared) (*Grap
 	return g, nil
 }
 
-// uniqueName returns name, with a number added if the job has given it out before for that kind of thing.
-func (g *Graph) uniqueName(kind, name string) string {
-	key := kind + "\x00" + name
-	if g.names[key]++; g.names[key] > 1 {
-		return fmt.Sprintf("%s#%d", name, g.names[key])
-	}
-	return name
+func (g *Graph) writeOf(planned *physical.Write) *write {
+	return g.writes[slices.IndexFunc(g.writes, func(w *write) bool { return w.Write == planned })]
 }
 
 // OpenSources connects to every source.

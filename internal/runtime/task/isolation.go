@@ -1,12 +1,9 @@
 package task
 
 import (
-	"cmp"
-
-	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 )
 
@@ -26,19 +23,14 @@ type isolator struct {
 	sent    bool // some of the chunk's output has left
 }
 
-// isolated returns what the rows of n are pushed into, with the start of an isolator if one belongs there.
-func (c *compiler) isolated(n logical.Node, out builder) (builder, error) {
-	origin := originOf(n)
-	if c.write.deadLetter == nil || origin == "" {
-		return out, nil
-	}
-	o, err := c.sideOutputAt(origin)
-	row := types.Struct(logical.Fields(n.Columns())...)
+// isolated returns out with the start of an isolator before it.
+func (c *compiler) isolated(n *physical.Isolate, out builder) (builder, error) {
+	o, err := c.sideOutputAt(n.Origin)
 	return func(t *task) operator.Output {
 		if t.isolator != nil { // n is a part of the step under it
 			return out(t)
 		}
-		s := &isolator{letters: c.newRowLetters(o, t, row)}
+		s := &isolator{letters: c.newRowLetters(o, t, n.Row)}
 		t.isolator = s
 		s.steps = out(t)
 		return s
@@ -46,39 +38,10 @@ func (c *compiler) isolated(n logical.Node, out builder) (builder, error) {
 }
 
 func (c *compiler) sideOutputAt(origin string) (*sideOutput, error) {
-	return c.addSideOutput(origin+" -> "+c.write.Sink.declared, c.write.deadLetter, c.write.Sink)
+	return c.addSideOutput(origin+" -> "+c.write.Sink.declared, c.write.DeadLetter, c.write.Sink)
 }
 
 func isRowsFault(err error) bool { return fault.KindOf(err) == fault.KindData && !fault.MayPass(err) }
-
-// originOf names a node at which stateless steps begin, and is "" for a node that is such a step.
-func originOf(n logical.Node) string {
-	switch n := n.(type) {
-	case *logical.Filter, *logical.Project, *logical.Expand, *logical.Window, *logical.Generate, *logical.Watermark, *logical.Union, *logical.Values:
-		return ""
-	case *logical.Scan:
-		return cmp.Or(n.Table.Name, n.Table.Info.Description)
-	case *logical.Join:
-		if !n.OfStreams() {
-			return ""
-		}
-		return "join"
-	case *logical.Aggregate:
-		return "aggregate"
-	case *logical.Deduplicate:
-		return "distinct"
-	case *logical.GroupState:
-		return n.Function.Name
-	case *logical.Shared:
-		return "view"
-	case *logical.Lookup:
-		return "lookup"
-	case *logical.Upsert:
-		return originOf(&logical.Scan{Table: logical.Tables(n)[0]})
-	default:
-		return "ordering"
-	}
-}
 
 // fanningOut returns out for a step that may emit several chunks for one.
 func fanningOut(out builder) builder {

@@ -14,6 +14,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/fault/secret"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/state"
 )
 
@@ -70,4 +71,25 @@ type Script struct {
 	Variables map[string]string
 	// These say that the user left the pipeline's name, or its checkpoint, to follow from the file's name.
 	DefaultName, DefaultCheckpoint bool
+}
+
+// nameOf returns the name of the table or view that is nearest above n.
+func (j Job) nameOf(n logical.Node) string {
+	for level := j.Named; len(level) > 0; {
+		var next []NamedPlan
+		for _, named := range level {
+			if named.Plan == n {
+				return named.Name
+			}
+			for _, input := range named.Plan.Inputs() {
+				next = append(next, NamedPlan{named.Name, input})
+			}
+		}
+		level = next
+	}
+	return "view"
+}
+
+func (j Job) settings() physical.Settings {
+	return physical.Settings{StateTTL: j.StateTTL, Continuous: j.Continuous, NameOf: j.nameOf}
 }

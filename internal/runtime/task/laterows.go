@@ -4,10 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
-	"github.com/mbatch-engine/mbatch/internal/plan/logical"
-	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 )
 
 // lateColumns are what a stage's input carries after the operator's own columns: for each of sinks the row that it
@@ -22,45 +19,6 @@ func (l lateColumns) width() int {
 		return len(l.sinks) + 1
 	}
 	return len(l.sinks)
-}
-
-// withLateRows returns a feed that also carries its lateColumns.
-func (c *compiler) withLateRows(f feed) (_ feed, late lateColumns, err error) {
-	if eventTimeAmong(f.carried) < 0 {
-		return f, late, nil
-	}
-	carry := func(node logical.Node, column *logical.Column) {
-		f.node, f.carried = node, append(slices.Clip(f.carried), logical.Named{Column: *column, Expr: column.Ref()})
-	}
-	repeats := physical.RepeatsRows(f.node)
-	for _, table := range logical.Tables(f.node) {
-		repeats = repeats || !table.Info.Static && c.scansOf(table) > 1
-		if table.LateRows == nil {
-			continue
-		}
-		node, row := physical.WithLateRows(f.node, table)
-		if row == nil {
-			continue
-		}
-		sink, err := c.sinkFor(*table.LateRows, row.Type.Fields, connector.Append)
-		if err != nil {
-			return f, late, err
-		}
-		carry(node, row)
-		late.sinks = append(late.sinks, sink)
-	}
-	if node, id := physical.WithRowIDs(f.node); repeats && id != nil {
-		carry(node, id)
-		late.hasID = true
-	}
-	return f, late, nil
-}
-
-func (g *Graph) scansOf(table *logical.Table) (scans int) {
-	for _, w := range g.Writes {
-		scans += logical.ScansOf(w.Plan, table)
-	}
-	return scans
 }
 
 // lateRows counts the rows that an epoch drops, each once however many copies of it the plan has made.

@@ -30,6 +30,7 @@ type Status struct {
 // VertexStatus is a vertex over the last samples.
 type VertexStatus struct {
 	Kind, Name, Description   string
+	Steps                     []string
 	Inputs                    []int // places in Status.Vertices
 	Busy, Blocked             float64
 	RowsIn, RowsOut           int64 // since the query started or recovered
@@ -121,7 +122,7 @@ func (m *Monitor) Status() Status {
 			s.WaitingSince, s.Outage = at, cmp.Or(s.Outage, v.name+" does not answer")
 		}
 		described := VertexStatus{
-			Kind: v.kind, Name: v.name, Description: v.description, Busy: v.busyRatio.value(), Blocked: v.blockedRatio.value(),
+			Kind: v.kind, Name: v.name, Description: v.description, Steps: v.steps, Busy: v.busyRatio.value(), Blocked: v.blockedRatio.value(),
 			RowsIn: v.rowsIn.Load(), RowsOut: v.rowsOut.Load(),
 		}
 		if elapsed := m.times[last].Sub(m.times[first]).Seconds(); elapsed > 0 {

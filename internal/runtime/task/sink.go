@@ -17,6 +17,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 )
 
@@ -61,13 +62,13 @@ func (g *Graph) sinkFor(target logical.Target, fields []types.Field, mode connec
 		return other, nil
 	}
 	s.declared = cmp.Or(target.Name, s.Info.Description)
-	s.name = g.uniqueName("sink", s.declared)
+	s.name = g.names.Unique("sink", s.declared)
 	s.vertex.kind, s.vertex.name, s.vertex.description = sinkVertex, s.name, s.Info.Description
 	s.input = func(t *task) operator.Output {
 		return addEndpoint(t, &sinkWriter{sink: s, task: t, letters: g.newRowLetters(s.refusals, t, s.rowType)})
 	}
 	if s.Info.Ordered {
-		funnel := &stage{write: &write{}, newOperator: operator.NewFunnel, output: s.input, vertex: &s.vertex}
+		funnel := &stage{write: &write{Write: &physical.Write{}}, newOperator: operator.NewFunnel, output: s.input, vertex: &s.vertex}
 		var columns []logical.Column
 		for _, field := range fields {
 			columns = append(columns, logical.Column{Type: field.Type})

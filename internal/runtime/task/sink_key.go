@@ -3,9 +3,11 @@ package task
 import (
 	"slices"
 
+	"github.com/mbatch-engine/mbatch/internal/data/each"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/changelog"
 )
@@ -20,12 +22,15 @@ func (g *Graph) netByKey(s *Sink) {
 	for _, field := range s.rowType.Fields {
 		columns = append(columns, logical.Column{ID: expr.NewColumnID(), Name: field.Name, Type: field.Type})
 	}
-	row, keys := refs(columns), []*expr.Expr(nil)
+	row, keys, keyTypes := each.Map(columns, logical.Column.Ref), []*expr.Expr(nil), []*types.Type(nil)
 	for _, name := range s.Info.Key {
-		keys = append(keys, row[types.IndexOf(s.rowType.Fields, name)])
+		key := row[types.IndexOf(s.rowType.Fields, name)]
+		keys, keyTypes = append(keys, key), append(keyTypes, key.Type)
 	}
-	netting := &stage{write: &write{}, owner: s.name + "/latest", operatorName: "latest", keyed: true, output: s.input, vertex: &s.vertex}
-	netting.newOperator = func(env operator.Env) operator.Keyed { return changelog.NewLatest(env, typesOf(keys), typesOf(row)) }
+	netting := &stage{write: &write{Write: &physical.Write{}}, owner: s.name + "/latest", operatorName: "latest", keyed: true, output: s.input, vertex: &s.vertex}
+	netting.newOperator = func(env operator.Env) operator.Keyed {
+		return changelog.NewLatest(env, keyTypes, types.Of(s.rowType.Fields))
+	}
 	in := netting.addInput(columns, lateColumns{})
 	g.stages = append(g.stages, netting)
 	s.input = func(t *task) operator.Output {

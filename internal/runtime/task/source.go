@@ -1,7 +1,6 @@
 package task
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault"
-	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 	"github.com/mbatch-engine/mbatch/offsets"
@@ -22,14 +20,13 @@ import (
 
 // Source is a table that is read once for all its scans.
 type Source struct {
-	Table *logical.Table
-	Name  string
-	Key   string // in the checkpoint: the name under which it was first read
-	scans []scan
+	*physical.Source
+	connector connector.Source
+	Key       string // in the checkpoint: the name under which it was first read
+	scans     []scan
 
 	fields     []int // what any scan reads
 	metadata   []string
-	pushdown   physical.Pushdown
 	types      []*types.Type
 	deadLetter *sideOutput // or nil
 
@@ -46,26 +43,29 @@ type Source struct {
 }
 
 type scan struct {
-	*logical.Scan
+	*physical.Scan
 	output builder
 }
 
-func (g *Graph) sourceFor(table *logical.Table) *Source {
-	for _, s := range g.Sources {
-		if s.Table == table {
-			return s
-		}
+func (g *Graph) addSource(planned *physical.Source) {
+	s := &Source{Source: planned, Key: planned.Name, connector: planned.Table.Source}
+	switch table := planned.Table; own := planned.Own.(type) {
+	case physical.Constants:
+		s.connector = valuesOf(table, own.Rows)
+	case physical.InitialState:
+		s.connector = initialState{g.Job, table, own.Query}
+	case *physical.BuildSide:
+		side := g.staticSideOf(own)
+		s.connector = values{table, func(visit func(*vec.Batch) error) error { return side.table.Each(visit) }}
 	}
-	name := g.uniqueName("source", cmp.Or(table.Name, table.Info.Description))
-	g.Sources = append(g.Sources, &Source{Table: table, Name: name, Key: name})
-	return g.Sources[len(g.Sources)-1]
+	g.Sources = append(g.Sources, s)
 }
 
-func (s *Source) addScan(n *logical.Scan, output builder, pushdown physical.Pushdown) {
-	if len(s.scans) > 0 {
-		pushdown = pushdown.Common(s.pushdown)
-	}
-	s.pushdown = pushdown
+func (g *Graph) sourceFor(planned *physical.Source) *Source {
+	return g.Sources[slices.IndexFunc(g.Sources, func(s *Source) bool { return s.Source == planned })]
+}
+
+func (s *Source) addScan(n *physical.Scan, output builder) {
 	s.scans = append(s.scans, scan{n, output})
 	s.fields = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.fields, n.Fields))))
 	s.metadata = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.metadata, n.Metadata))))
@@ -97,8 +97,8 @@ func (s *Source) placesOf(scan scan) []int {
 
 func (s *Source) open(ctx context.Context, job Job, sources int) (err error) {
 	s.memory = job.Memory.Reserve("the source " + s.Name)
-	reader, err := s.Table.Source.Open(ctx, connector.ReadSpec{
-		Schema: types.ArrowSchema(s.Table.Fields), Columns: s.fields, Metadata: s.metadata, Filters: s.pushdown.Filters, Limit: s.pushdown.Limit,
+	reader, err := s.connector.Open(ctx, connector.ReadSpec{
+		Schema: types.ArrowSchema(s.Table.Fields), Columns: s.fields, Metadata: s.metadata, Filters: s.Filters(), Limit: s.Limit(),
 		Zone: job.Zone, Workers: job.Parallelism, Memory: job.sourceMemory() / int64(sources),
 		Reservation: s.memory, SpillDir: job.SpillDir, DeadLetter: s.deadLetter != nil, Log: job.Log,
 	})

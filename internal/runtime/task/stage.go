@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
@@ -40,7 +41,7 @@ type stageInput struct {
 }
 
 func (s *stage) addInput(columns []logical.Column, late lateColumns) *stageInput {
-	in, columnTypes := &stageInput{stage: s, right: len(s.inputs) > 0, columns: columns, late: late}, typesOf(refs(columns))
+	in, columnTypes := &stageInput{stage: s, right: len(s.inputs) > 0, columns: columns, late: late}, types.Of(logical.Fields(columns))
 	in.batches.New = func() any { return &shuffleBatch{input: in, rows: vec.NewBatch(columnTypes)} }
 	s.inputs = append(s.inputs, in)
 	return in
@@ -53,9 +54,6 @@ func (s *stage) makeShards(job Job, streaming bool) {
 	parallelism := job.Parallelism
 	if !s.keyed {
 		parallelism = 1
-	}
-	if s.vertex == nil {
-		s.vertex = &vertex{kind: operatorVertex}
 	}
 	for number := range parallelism {
 		sh := &shard{stage: s, number: number, pressure: make(chan struct{}, 1)}

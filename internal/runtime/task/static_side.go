@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/mbatch-engine/mbatch/connector"
@@ -10,21 +11,27 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/format"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/join"
 )
 
-// staticSide is a side of a join that is read whole before an epoch, and that all tasks probe in place.
+// staticSide is the table of a physical.BuildSide, which all tasks probe in place.
 type staticSide struct {
-	query       logical.Node // the side's columns, then its keys, and then perhaps whether a row is eligible
-	width, keys int
-	refresh     time.Duration
-
+	*physical.BuildSide
 	table  *join.Table
 	loaded time.Time
 }
 
+func (g *Graph) staticSideOf(planned *physical.BuildSide) *staticSide {
+	place := slices.IndexFunc(g.statics, func(s *staticSide) bool { return s.BuildSide == planned })
+	if place < 0 {
+		place, g.statics = len(g.statics), append(g.statics, &staticSide{BuildSide: planned})
+	}
+	return g.statics[place]
+}
+
 func (s *staticSide) isDue() bool {
-	return s.table == nil || s.refresh > 0 && time.Since(s.loaded) >= s.refresh
+	return s.table == nil || s.Refresh > 0 && time.Since(s.loaded) >= s.Refresh
 }
 
 func (s *staticSide) close() {
@@ -48,9 +55,9 @@ func (g *Graph) LoadStatics(ctx context.Context) error {
 
 func (s *staticSide) load(ctx context.Context, job Job) (err error) {
 	s.close()
-	builder := join.NewTableBuilder(job.Memory, "the static side of a join", job.SpillDir, types.Of(logical.Fields(s.query.Columns())), s.width, s.keys)
+	builder := join.NewTableBuilder(job.Memory, "the static side of a join", job.SpillDir, types.Of(logical.Fields(s.Query.Columns())), s.Width, s.Keys)
 	defer builder.Close()
-	if err = eachBatch(ctx, job, s.query, builder.Add); err == nil {
+	if err = eachBatch(ctx, job, s.Query, builder.Add); err == nil {
 		s.table, err = builder.Finish()
 	}
 	s.loaded = time.Now()
@@ -62,9 +69,4 @@ func eachBatch(ctx context.Context, job Job, query logical.Node, visit func(*vec
 	sink := relay.Sink{Description: "result", Begin: func(relay.Epoch) format.FileEncoder { return relay.Func(visit) }}
 	job.Writes = []Write{{Plan: query, Target: logical.Target{Sink: sink}, Mode: connector.Append}}
 	return RunStatic(ctx, job)
-}
-
-// scan returns the side's rows, once it is loaded, as a table with the given columns.
-func (s *staticSide) scan(columns []logical.Column) *logical.Scan {
-	return scanOfAll(values{columns, func(visit func(*vec.Batch) error) error { return s.table.Each(visit) }}, columns)
 }

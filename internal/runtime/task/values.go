@@ -10,37 +10,25 @@ import (
 	"github.com/mbatch-engine/mbatch/offsets"
 )
 
-// scanOfValues makes constants a table like any other.
-func scanOfValues(n *logical.Values) *logical.Scan {
-	return scanOfAll(values{n.Output, func(visit func(*vec.Batch) error) error {
-		for from := 0; from < n.Rows.Len; from += vec.ChunkRows {
-			if err := visit(n.Rows.Slice(from, min(from+vec.ChunkRows, n.Rows.Len))); err != nil {
+// valuesOf makes constants a source like any other.
+func valuesOf(table *logical.Table, rows *vec.Batch) values {
+	return values{table, func(visit func(*vec.Batch) error) error {
+		for from := 0; from < rows.Len; from += vec.ChunkRows {
+			if err := visit(rows.Slice(from, min(from+vec.ChunkRows, rows.Len))); err != nil {
 				return err
 			}
 		}
 		return nil
-	}}, n.Output)
-}
-
-// scanOfAll reads every column of one of the engine's own sources.
-func scanOfAll(source connector.Source, columns []logical.Column) *logical.Scan {
-	info, _ := source.Describe()
-	scan := &logical.Scan{Table: &logical.Table{Source: source, Info: info, Fields: logical.Fields(columns)}, Output: columns}
-	for i := range columns {
-		scan.Fields = append(scan.Fields, i)
-	}
-	return scan
+	}}
 }
 
 // values is a source, its reader, and its one split.
 type values struct {
-	columns []logical.Column
-	each    func(visit func(*vec.Batch) error) error
+	table *logical.Table
+	each  func(visit func(*vec.Batch) error) error
 }
 
-func (values) Describe() (connector.SourceInfo, error) {
-	return connector.SourceInfo{Description: "values", Kind: "values", Static: true}, nil
-}
+func (v values) Describe() (connector.SourceInfo, error) { return v.table.Info, nil }
 
 func (v values) Open(context.Context, connector.ReadSpec) (connector.Reader, error) { return v, nil }
 func (values) Start(context.Context) (offsets.Position, error)                      { return nil, nil }
@@ -58,6 +46,6 @@ func (v values) Read(_ context.Context, _ []offsets.Range, yield func(connector.
 }
 
 func (v values) Decode(_ context.Context, _ int, out connector.Collector) error {
-	schema := types.ArrowSchema(logical.Fields(v.columns))
+	schema := types.ArrowSchema(v.table.Fields)
 	return v.each(func(b *vec.Batch) error { return out.Collect(b.Record(schema)) })
 }

@@ -3,6 +3,9 @@ package task
 import (
 	"slices"
 	"sync/atomic"
+
+	"github.com/mbatch-engine/mbatch/internal/data/words"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 )
 
 // The kinds of vertex.
@@ -16,6 +19,7 @@ const (
 type vertex struct {
 	kind, name, description string
 	inputs                  []*vertex
+	steps                   []string // of the physical plan, in the order in which rows meet them
 
 	// How many tasks are at work in it, and how many of those wait for their output.
 	active, blocked atomic.Int32
@@ -94,4 +98,12 @@ func (g *Graph) HoldingSources(call func() error) error {
 		}
 	}
 	return call()
+}
+
+// show adds the steps of a chain, which has them from the last to the first.
+func (v *vertex) show(chain []logical.Node) {
+	const longest = 200
+	for _, step := range slices.Backward(chain) {
+		v.steps = append(v.steps, words.Shorten(step.String(), longest))
+	}
 }

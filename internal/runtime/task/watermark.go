@@ -180,7 +180,7 @@ func (w *write) horizon() int64 {
 }
 
 // wantsEpoch reports whether an epoch with no data could emit or evict something.
-func (w *write) wantsEpoch() bool { return w.evicts && w.watermark.Next > w.watermark.Current }
+func (w *write) wantsEpoch() bool { return w.Evicts && w.watermark.Next > w.watermark.Current }
 
 // watermarkOf returns a sink's connector.Epoch.Watermark.
 func (g *Graph) watermarkOf(s *Sink, e *Epoch) func() time.Time {
@@ -194,7 +194,7 @@ func (g *Graph) watermarkOf(s *Sink, e *Epoch) func() time.Time {
 	return func() time.Time {
 		lowest := int64(math.MaxInt64)
 		for _, w := range writes {
-			if watermark := e.watermarks[w.Key]; w.evicts { // what the next one releases comes in another epoch
+			if watermark := e.watermarks[w.Key]; w.Evicts { // what the next one releases comes in another epoch
 				lowest = min(lowest, watermark.Current)
 			} else {
 				lowest = min(lowest, watermark.Next)

@@ -55,7 +55,7 @@ function graph({operators, bottleneck}) {
     const rates = `${short(o.inputRowsPerSecond)} rows/s in` + (o.kind === "sink" ? "" : `, ${short(o.outputRowsPerSecond)} out`);
     const busy = `busy ${percent(o.busyRatio)}`;
     return svg("g", {transform: `translate(${places[i].x},${places[i].y})`},
-      svg("title", {}, `${o.name}\n${o.description}`),
+      svg("title", {}, [o.name, o.description, ...(o.steps ?? [])].join("\n")),
       svg("rect", {width, height, rx: 6, class: o.name === bottleneck ? "box bottleneck" : "box"}),
       line(0, "title", clipped(o.name, 25)), line(1, "label", clipped(`${o.kind}: ${o.description}`, 34)), line(2, "", rates),
       o.kind === "sink" ? line(3, "", busy) : line(3, o.backpressure, `${o.backpressure}: waits ${percent(o.backpressureRatio)}, ${busy}`));

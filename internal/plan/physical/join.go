@@ -1,4 +1,4 @@
-package task
+package physical
 
 import (
 	"math"
@@ -13,16 +13,33 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/state/deploy"
 )
 
-func (c *compiler) join(n *logical.Join, out builder) error {
-	switch parts := n.Parts(c.write.mode); {
+// StreamJoin keeps the rows of two streams, and matches each with those of the other.
+type StreamJoin struct {
+	join.StreamSpec
+	Temporal bool
+	// Pair has the columns of the two sides that the residual condition sees.
+	Pair [2][]logical.Column
+}
+
+// New makes the operator.
+func (o StreamJoin) New(env operator.Env) operator.Keyed {
+	if o.Temporal {
+		return join.NewTemporal(env, o.StreamSpec)
+	}
+	return join.NewStream(env, o.StreamSpec)
+}
+
+func (p *planner) join(n *logical.Join) Node {
+	switch parts := n.Parts(p.write.Mode); {
 	case n.OfStreams():
-		return c.streamJoin(n, parts, out)
+		return p.streamJoin(n, parts)
 	case n.Kind == logical.FullJoin:
-		return c.staticFullJoin(n, parts, out)
+		return p.staticFullJoin(n, parts)
 	default:
-		built := n.Built()
-		spec := staticJoinSpec(n, parts, 1-built, c.addStatic(parts, built))
-		return c.staticJoin(parts.Inputs[1-built], spec, out)
+		probe := 1 - n.Built()
+		planned := staticJoin(n, parts, probe, buildSide(parts, 1-probe))
+		planned.step = stepOf(p.plan(parts.Inputs[probe]), n)
+		return planned
 	}
 }
 
@@ -45,39 +62,33 @@ func joinSpec(n *logical.Join, residual *expr.Expr, columns [2][]logical.Column)
 	return spec
 }
 
-func (c *compiler) streamJoin(n *logical.Join, parts logical.JoinParts, out builder) error {
+func (p *planner) streamJoin(n *logical.Join, parts logical.JoinParts) Node {
 	spec := join.StreamSpec{
 		Keys: typesOf(refs(parts.Keys[join.Left])), Low: math.MinInt64, High: math.MaxInt64,
-		Deletes: n.GetsDeletes(c.write.mode),
+		Deletes: n.GetsDeletes(p.write.Mode),
 	}
 	if t := parts.Time; t != nil {
 		spec.Low, spec.High, spec.Lag = t.Low, t.High, t.Lag()
-		c.write.evicts = c.write.evicts || t.Evicts != [2]bool{}
+		p.write.Evicts = p.write.Evicts || t.Evicts != [2]bool{}
 	}
 	stored := storedColumns(n, parts)
 	spec.Spec = joinSpec(n, parts.Residual, stored)
 	var feeds [2]feed
 	for side := range feeds {
-		feeds[side], spec.Stored[side] = c.joinFeed(n, parts, side, stored[side])
+		feeds[side], spec.Stored[side] = p.joinFeed(n, parts, side, stored[side])
 	}
 	spec.Stored[join.Left].Layout.Name, spec.Stored[join.Right].Layout.Name = "left rows", "right rows"
-	s := &stage{operatorName: deploy.Join, output: out, state: c.describeJoin(n, parts, spec, stored)}
-	s.newOperator = func(env operator.Env) operator.Keyed { return join.NewStream(env, spec) }
+	s := &Stage{Kind: deploy.Join, State: p.describeJoin(n, parts, spec, stored)}
+	s.Operator = StreamJoin{spec, n.Temporal != nil, stored}
 	if n.Temporal != nil {
-		s.operatorName = deploy.TemporalJoin
-		s.newOperator = func(env operator.Env) operator.Keyed { return join.NewTemporal(env, spec) }
+		s.Kind = deploy.TemporalJoin
 	}
-	if parts.Residual != nil {
-		if err := c.isolatePairs(s, stored); err != nil {
-			return err
-		}
-	}
-	return c.keyed(s, n, feeds[:]...)
+	return p.keyed(s, n, feeds[:]...)
 }
 
 // joinFeed returns what a side sends to the join, which starts with its stored columns, and how that is kept.
-func (c *compiler) joinFeed(n *logical.Join, parts logical.JoinParts, side int, stored []logical.Column) (feed, join.StoredSide) {
-	f := feed{node: parts.Inputs[side], carried: unchanged(stored), keys: refs(parts.Keys[side])}
+func (p *planner) joinFeed(n *logical.Join, parts logical.JoinParts, side int, stored []logical.Column) (feed, join.StoredSide) {
+	f := feed{node: parts.Inputs[side], carried: logical.Passed(stored), keys: refs(parts.Keys[side])}
 	carry := func(column logical.Column, e *expr.Expr) int {
 		if place := slices.IndexFunc(f.carried, func(item logical.Named) bool { return item.ID == column.ID }); place >= 0 {
 			return place
@@ -99,15 +110,15 @@ func (c *compiler) joinFeed(n *logical.Join, parts logical.JoinParts, side int, 
 	if t := parts.Time; t != nil {
 		s.Order, s.Time, s.Evicts, s.Hold = join.ByTime, carry(t.Of[side], t.Of[side].Ref()), t.Evicts[side], t.Hold[side]
 		columns = append([]logical.Column{t.Of[side]}, columns...)
-	} else if n.GetsDeletes(c.write.mode) || side == join.Right && !n.Kind.Pairs() {
+	} else if n.GetsDeletes(p.write.Mode) || side == join.Right && !n.Kind.Pairs() {
 		s.Order = join.ByValue
 	}
 	isVersions := n.Temporal != nil && side == join.Right
 	if !s.Evicts && !isVersions {
-		s.TTL, s.Layout.Clock = c.StateTTL.Microseconds(), state.TimeToLive
+		s.TTL, s.Layout.Clock = p.StateTTL.Microseconds(), state.TimeToLive
 	}
 	// Spark drops late rows even where it evicts nothing. In the modes in which it has no joins, there is no reason to.
-	dropsLate := c.write.mode == connector.Append || parts.Time != nil && parts.Time.Evicts != [2]bool{}
+	dropsLate := p.write.Mode == connector.Append || parts.Time != nil && parts.Time.Evicts != [2]bool{}
 	if place := slices.IndexFunc(columns, func(c logical.Column) bool { return c.EventTime }); place >= 0 && dropsLate && !isVersions {
 		s.EventTime = carry(columns[place], columns[place].Ref())
 	}
@@ -126,29 +137,29 @@ func storedColumns(n *logical.Join, parts logical.JoinParts) (stored [2][]logica
 	return stored
 }
 
-func (c *compiler) describeJoin(n *logical.Join, parts logical.JoinParts, spec join.StreamSpec, stored [2][]logical.Column) *deploy.State {
+func (p *planner) describeJoin(n *logical.Join, parts logical.JoinParts, spec join.StreamSpec, stored [2][]logical.Column) *deploy.State {
 	described := &deploy.State{Traits: []string{string(n.Kind) + " join"}}
 	for i, left := range parts.Keys[join.Left] {
-		key := c.field(func(l *logical.Lineage) logical.Term {
+		key := p.field(func(l *logical.Lineage) logical.Term {
 			return logical.Equality(l.Column(parts.Inputs[0], left.ID), l.Column(parts.Inputs[1], parts.Keys[1][i].ID))
 		})
 		key.Type = left.Type.SQL()
 		described.Keys = append(described.Keys, key)
 	}
 	for i, input := range parts.Inputs {
-		side := c.side(input, stored[i], nil)
+		side := p.side(input, stored[i], nil)
 		for place, column := range stored[i] {
 			side.Rows[place].Decides = parts.Residual != nil && slices.Contains(parts.Residual.Columns(), column.ID)
 		}
 		if parts.Time != nil {
-			side.Order = []deploy.Field{c.column(input, parts.Time.Of[i])}
+			side.Order = []deploy.Field{p.column(input, parts.Time.Of[i])}
 		} else {
 			described.Traits = append(described.Traits, deploy.JoinOrder(i, string(spec.Stored[i].Order)))
 		}
 		described.Sides = append(described.Sides, side)
 	}
-	if n.Kind != logical.InnerJoin && c.retracts(n) { // what it must take back depends on all of its condition
-		described.Guards = c.conditions(n, func(step logical.Node) bool { return step == n })
+	if n.Kind != logical.InnerJoin && p.retracts(n) { // what it must take back depends on all of its condition
+		described.Guards = p.conditions(n, func(step logical.Node) bool { return step == n })
 	}
 	return described
 }

@@ -5,6 +5,7 @@ import (
 
 	lookuptable "github.com/mbatch-engine/mbatch/internal/connectors/lookup"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/lookup"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator"
 )
@@ -15,20 +16,15 @@ type lookupTable struct {
 	spec *lookup.Spec
 }
 
-// lookup runs as one task, which waits far more than it works, so that its cache and its bound on requests are the query's.
-func (c *compiler) lookup(n *logical.Lookup, out builder) error {
-	input := n.Input.Columns()
+func (c *compiler) lookup(s *stage, n *physical.Lookup) {
 	spec := &lookup.Spec{LookupOptions: lookuptable.WithDefaults(n.Options), Name: n.Name, Result: n.Result.Type, EveryRow: n.EveryRow, Log: c.Log}
-	places := placesOf(input, n.Keys)
-	for _, place := range places {
-		spec.Keys = append(spec.Keys, logical.Fields(input)[place])
+	for _, place := range n.Places {
+		spec.Keys = append(spec.Keys, logical.Fields(n.Input.Columns())[place])
 	}
-	c.lookups = append(c.lookups, lookupTable{n, spec})
-	s := &stage{operatorName: "lookup", output: out}
+	c.lookups = append(c.lookups, lookupTable{n.Lookup, spec})
 	s.newOperator = func(env operator.Env) operator.Keyed {
-		return lookup.NewOperator(func() context.Context { return s.shards[0].ctx }, env.Out, spec, places)
+		return lookup.NewOperator(func() context.Context { return s.shards[0].ctx }, env.Out, spec, n.Places)
 	}
-	return c.keyed(s, n, feed{n.Input, unchanged(input), nil})
 }
 
 func (g *Graph) openLookups(ctx context.Context) error {
