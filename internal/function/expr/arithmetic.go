@@ -37,6 +37,7 @@ func init() {
 // arithmetic is a binary operation on numbers.
 type arithmetic uint8
 
+// The operations.
 const (
 	Addition arithmetic = iota
 	Subtraction
@@ -102,6 +103,7 @@ func (op arithmetic) bindTry(c *Call) *Expr {
 	return Trying(op.bind)(c)
 }
 
+// IsExact reports whether t is integral or decimal.
 func IsExact(t *types.Type) bool { return t.IsIntegral() || t.Kind == types.KindDecimal }
 
 func integerLoop(t *types.Type, op arithmetic, tooLarge error) Loop {
@@ -162,16 +164,19 @@ func hopefully[A, B, R vec.Fixed](fast func(out []R, a []A, b []B) (sure bool), 
 	}
 }
 
+// AddExact returns a + b, and whether it fits.
 func AddExact[T Integer](a, b T) (T, bool) {
 	sum := a + b
 	return sum, (a^sum)&(b^sum) >= 0
 }
 
+// SubtractExact returns a - b, and whether it fits.
 func SubtractExact[T Integer](a, b T) (T, bool) {
 	difference := a - b
 	return difference, (a^b)&(a^difference) >= 0
 }
 
+// MultiplyExact returns a * b, and whether it fits.
 func MultiplyExact[T Integer](a, b T) (T, bool) {
 	x, y := int64(a), int64(b)
 	high, low := bits.Mul64(uint64(x), uint64(y))

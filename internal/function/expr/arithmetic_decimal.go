@@ -78,4 +78,5 @@ func (op arithmetic) decimalLoop(aScale, bScale int, t *types.Type) Loop {
 	}
 }
 
+// InRange turns the overflow of a decimal operation into a problem.
 func InRange(n decimal.Num, ok bool) (decimal.Num, error) { return n, Unless(ok, errDecimalRange) }

@@ -112,6 +112,7 @@ func (op arithmetic) bindMovedTime(c *Call) *Expr {
 	return c.Strict(t, l)
 }
 
+// AddMonthsToDate stops at the last day of a month that is too short.
 func AddMonthsToDate(date int32, months int64) (int32, error) {
 	days := datetime.AddMonths(int64(date), months)
 	return int32(days), Unless(days == int64(int32(days)), ErrOverflow)

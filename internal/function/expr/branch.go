@@ -23,6 +23,7 @@ func (p *piece) slot(k int) int {
 	return k
 }
 
+// AllRows returns 0, 1 and so on for each row.
 func AllRows(in *Rows) []int32 {
 	rows := in.Rows(in.Len)[:in.Len]
 	for i := range rows {

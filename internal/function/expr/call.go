@@ -34,8 +34,13 @@ func Typed(result *types.Type, l Loop, params ...*types.Type) Binder {
 	return func(c *Call) *Expr { return c.Want(params...).Strict(result, l) }
 }
 
-func Null(t *types.Type) *Expr      { return Literal(t, nil) }
-func IntLiteral(n int32) *Expr      { return Literal(types.Int, n) }
+// Null returns the NULL of a type.
+func Null(t *types.Type) *Expr { return Literal(t, nil) }
+
+// IntLiteral returns an INT constant.
+func IntLiteral(n int32) *Expr { return Literal(types.Int, n) }
+
+// TextLiteral returns a STRING constant.
 func TextLiteral(text string) *Expr { return Literal(types.String, text) }
 
 func (c *Call) Fail(err error) *Expr {
@@ -163,6 +168,7 @@ func (c *Call) Unify(places ...int) *types.Type {
 	return common
 }
 
+// EveryNth returns from, from+step and so on, below end.
 func EveryNth(from, step, end int) []int {
 	places := []int{}
 	for i := from; i < end; i += step {

@@ -10,6 +10,7 @@ import (
 )
 
 type (
+	// Integer is the Go type of an integral value.
 	Integer  interface{ int8 | int16 | int32 | int64 }
 	floating interface{ float32 | float64 }
 	number   interface{ Integer | floating }
@@ -57,6 +58,7 @@ func castFromNumber(from, to *types.Type) Loop {
 	}
 }
 
+// ConvertAll is the loop of a Go conversion.
 func ConvertAll[A, R number](f *Frame) error {
 	out := vec.Extend[R](f.Out, f.Len)
 	for i, a := range vec.Values[A](f.Args[0]) {
@@ -133,6 +135,7 @@ func castFromFloat[A floating](to *types.Type) Loop {
 	}
 }
 
+// IsFinite reports whether f is neither NaN nor an infinity.
 func IsFinite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }
 
 func truncateExact(f float64) (int64, error) {
@@ -204,6 +207,7 @@ func TruncateDecimal(n decimal.Num, from, to int) (int64, bool) {
 	return WholeOf(decimal.Rescale(n, from, to, decimal.Down))
 }
 
+// WholeOf returns the unscaled result of a decimal operation, and whether that succeeded and fits.
 func WholeOf(n decimal.Num, ok bool) (int64, bool) {
 	whole, small := decimal.Int(n)
 	return whole, ok && small

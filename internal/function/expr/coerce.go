@@ -19,6 +19,7 @@ func CommonType(all ...*types.Type) (*types.Type, bool) {
 	return common, true
 }
 
+// IsDatetime reports whether t is a date or a timestamp.
 func IsDatetime(t *types.Type) bool { return t.Kind == types.KindDate || t.IsTimestamp() }
 
 // Wider returns the common type of two, or nil.

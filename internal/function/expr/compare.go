@@ -148,6 +148,7 @@ func lessIntegers[T Integer](out []bool, a, b *vec.Vector, negated bool) {
 	}
 }
 
+// IsNaN is math.IsNaN for both widths.
 func IsNaN[T floating](x T) bool { return x != x }
 
 func equalFloats[T floating](out []bool, a, b *vec.Vector, negated bool) {

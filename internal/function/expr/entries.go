@@ -34,6 +34,7 @@ func Picking(pick func(f *Frame, i int, places []int32) ([]int32, error)) Loop {
 	}
 }
 
+// FloatAt returns a row of a FLOAT or DOUBLE vector.
 func FloatAt(v *vec.Vector, i int) float64 {
 	if v.Type.Kind == types.KindFloat {
 		return float64(vec.Values[float32](v)[i])
@@ -66,6 +67,7 @@ func AppendEntries(out *vec.Vector, sources []*vec.Vector, from, to int) {
 	}
 }
 
+// ConcatEntries joins the arrays or maps of a row, for EachRow.
 func ConcatEntries(f *Frame, i int) error {
 	for _, array := range f.Args {
 		from, to := array.Bounds(i)
@@ -75,4 +77,5 @@ func ConcatEntries(f *Frame, i int) error {
 	return nil
 }
 
+// ErrIndexZero is the problem of an index counted from 1.
 var ErrIndexZero = &Problem{"INVALID_INDEX_OF_ZERO", "the index is 0, but the first is 1 and the last is -1"}

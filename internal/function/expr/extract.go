@@ -16,6 +16,7 @@ func init() {
 	)
 }
 
+// ErrArrayIndex is the problem of an index counted from 0.
 var ErrArrayIndex = &Problem{"INVALID_ARRAY_INDEX", "the index is outside the array"}
 
 // Field binds base.name.
@@ -89,6 +90,7 @@ func appendElement(f *Frame, i int) error {
 	return nil
 }
 
+// AppendMapValue looks the second argument up in the first, for EachRow.
 func AppendMapValue(f *Frame, i int) error {
 	entries := f.Args[0]
 	for k, end := entries.Bounds(i); k < end; k++ {

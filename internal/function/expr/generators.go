@@ -131,6 +131,7 @@ func WithOrdinality(rows *Expr) *Expr {
 	})
 }
 
+// Numbered returns the names prefix0, prefix1 and so on.
 func Numbered(prefix string, n int) []string {
 	names := make([]string, n)
 	for i := range names {

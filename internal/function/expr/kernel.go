@@ -127,6 +127,7 @@ type reader[T Scalar] struct {
 	slots  []T
 }
 
+// Read returns the reader of a vector.
 func Read[T Scalar](v *vec.Vector) reader[T] {
 	if v.Type.HoldsBytes() {
 		return reader[T]{vector: v}

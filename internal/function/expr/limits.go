@@ -51,6 +51,7 @@ func (f *Frame) RoomForElements(n uint64, size int) error {
 	}
 }
 
+// ChunkTooLarge returns the error of a function that passes MaxChunkBytes.
 func ChunkTooLarge(name string) error {
 	return tooLarge("%s would make more than %d MiB for one chunk of up to %d rows%.0w", name, MaxChunkBytes>>20, vec.ChunkRows, ErrTooLarge)
 }

@@ -131,6 +131,7 @@ func spellValue(v *vec.Vector, i int, zone *time.Location) string {
 
 var quoting = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`, "\r", `\r`, "\t", `\t`, "\x1b", `\u001b`)
 
+// QuoteText spells s as a literal.
 func QuoteText(s string) string { return "'" + quoting.Replace(s) + "'" }
 
 // Spell returns a call as SQL, with the given texts for its arguments.

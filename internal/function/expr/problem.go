@@ -18,6 +18,7 @@ func (p *Problem) Error() string { return p.What }
 // ErrNull makes a row NULL.
 var ErrNull = errors.New("the result is NULL")
 
+// The problems of arithmetic.
 var (
 	ErrOverflow         = &Problem{"ARITHMETIC_OVERFLOW", "the result is out of its type's range"}
 	errSmallOverflow    = &Problem{"BINARY_ARITHMETIC_OVERFLOW", ErrOverflow.What}
