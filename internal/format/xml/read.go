@@ -158,9 +158,10 @@ func (d *Decoder) value(n *Node, v *vec.Vector) {
 // appendInner appends what an element holds, with its tags.
 func (n *Node) appendInner(dst []byte) []byte {
 	for _, child := range n.Children {
-		if child.Kind == xpath.TextNode {
+		switch child.Kind {
+		case xpath.TextNode:
 			dst = append(dst, child.Text...)
-		} else if child.Kind == xpath.ElementNode {
+		case xpath.ElementNode:
 			dst = append(append(dst, '<'), child.fullName()...)
 			for _, a := range child.Attributes {
 				dst = fmt.Appendf(dst, ` %s="%s"`, a.fullName(), a.Text)

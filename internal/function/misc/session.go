@@ -2,15 +2,12 @@ package misc
 
 import (
 	"cmp"
-
-	"os/user"
+	"os/user" //nolint:depguard // it is asked while binding, and not by a kernel
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
-
-//nolint:depguard // it is asked while binding, and not by a kernel
 
 func init() {
 	expr.Register("other",
