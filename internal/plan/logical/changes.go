@@ -5,7 +5,9 @@ import (
 )
 
 // retractor is a node that may take rows back in every output mode, even if its inputs only add them.
-type retractor interface{ retracts() bool }
+type retractor interface{ Retracts() bool }
+
+var _, _ retractor = (*Join)(nil), (*Upsert)(nil)
 
 // Retracts reports whether an optimized plan may take rows back in changelog mode.
 func Retracts(n Node) bool {
@@ -26,7 +28,7 @@ func MustRetract(n Node, mode connector.OutputMode) bool {
 	case *Over:
 		return n.Limit > 0 && n.Strategy(mode) == RankOnChange
 	case retractor:
-		return n.retracts()
+		return n.Retracts()
 	default:
 		return false
 	}

@@ -42,7 +42,7 @@ func (n *Upsert) String() string {
 
 // Reads has all of the input, because the state must not depend on what is selected from it.
 func (n *Upsert) Reads() []expr.ColumnID { return IDs(n.Input.Columns()) }
-func (n *Upsert) retracts() bool         { return IsStreaming(n) }
+func (n *Upsert) Retracts() bool         { return IsStreaming(n) }
 
 // InOrderOfArrival returns an optimized plan in which the rows of an Upsert come in the order of their last changes,
 // and a column that tells them apart. If n has no Upsert under its stateless steps, the column is nil.
