@@ -26,7 +26,6 @@ func (p *planner) upsert(n *logical.Upsert) Node {
 	described := &deploy.State{Keys: p.columns(n.Input, columnsAt(input, n.Keys)), Sides: []deploy.Side{p.side(n.Input, n.Columns(), nil)}}
 	spec.AtOnce, spec.Numbered = n.InOrder && logical.IsStreaming(n), n.InOrder && !logical.IsStreaming(n)
 	s := &Stage{Kind: deploy.Upsert, State: described}
-	s.Operator = Upsert(spec)
 	carried := append(n.Columns(), input[logical.IndexOf(input, n.Deleted)])
 	if n.Unavailable != 0 {
 		carried = append(carried, input[logical.IndexOf(input, n.Unavailable)])
@@ -34,6 +33,7 @@ func (p *planner) upsert(n *logical.Upsert) Node {
 			spec.Origins = append(spec.Origins, changelog.Origin{Name: column.Name, Places: n.Origins[column.ID]})
 		}
 	}
+	s.Operator = Upsert(spec)
 	p.keyed(s, n, feed{n.Input, logical.Passed(carried), keys})
 	s.Sharded = s.Sharded && !n.InOrder // shards have no order among them
 	return s
