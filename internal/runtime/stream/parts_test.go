@@ -12,6 +12,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 	"github.com/mbatch-engine/mbatch/internal/state/checkpoint"
 	"github.com/mbatch-engine/mbatch/offsets"
@@ -150,7 +151,7 @@ func TestATriggerDrainsInEitherModeAndReportsEachRowOnce(t *testing.T) {
 
 func TestASizerFollowsTheBacklogsAndTheTimeThatWorkTakes(t *testing.T) {
 	source := func(key string, paced bool) *task.Source {
-		return &task.Source{Key: key, Table: &logical.Table{Info: connector.SourceInfo{Paced: paced}}}
+		return &task.Source{Key: key, Source: &physical.Source{Table: &logical.Table{Info: connector.SourceInfo{Paced: paced}}}}
 	}
 	all := []*task.Source{source("busy", true), source("quiet", true), source("files", false)}
 	z, _ := newSizer(ratecontrol.Defaults(), roundTime)
