@@ -236,6 +236,8 @@ func TestRowsAgainstSpark(t *testing.T) {
 var querySteps = []string{
 	"SELECT * FROM $ WHERE v <> 0", "SELECT * FROM $ WHERE 10 div v > 0", "SELECT * FROM $ WHERE id > 2 OR v IS NULL",
 	"SELECT * FROM $ WHERE abs(v) > 0 AND 20 % v = 0", "SELECT * FROM $ WHERE NOT (v = 0 OR id div v > 0)",
+	"SELECT * FROM $ WHERE v <> 0 AND 10 div v > 1 OR v > 4 AND 10 div v > 1", "SELECT * FROM $ WHERE id > 1 AND v = 5 OR v IS NULL AND id > 1",
+	"SELECT * FROM $ WHERE v <> 0 AND 10 div v = 1 OR v <> 0 AND id > 3 OR v <> 0 AND id = 2", "SELECT * FROM $ WHERE id > 1 OR id > 1 AND v = 5",
 	"SELECT id, nullif(v, 0) AS v FROM $", "SELECT v AS id, id AS v FROM $", "SELECT id, 10 div v AS v FROM $",
 	"SELECT x AS id, y AS v FROM (SELECT v + id AS x, x - v AS y FROM $)", "SELECT id, 0 AS v FROM $",
 	"SELECT id, sum(v) AS v FROM $ GROUP BY id", "SELECT count(*) AS id, v FROM $ GROUP BY ROLLUP (v)",

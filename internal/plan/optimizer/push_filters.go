@@ -16,7 +16,7 @@ import (
 func pushFilters(n logical.Node, conditions []*expr.Expr) logical.Node {
 	if filter, ok := n.(*logical.Filter); ok {
 		own := slices.DeleteFunc(filter.Condition.Conjuncts(), func(e *expr.Expr) bool { return e.Value == true })
-		return pushFilters(filter.Input, append(own, conditions...))
+		return pushFilters(filter.Input, append(factored(n, own), conditions...))
 	}
 	if join, ok := n.(*logical.Join); ok {
 		return pushIntoJoin(join, conditions)

@@ -22,7 +22,7 @@ func pushIntoJoin(n *logical.Join, conditions []*expr.Expr) logical.Node {
 	n.Kind = narrowed(n.Kind, columns, conditions)
 	var lowered [2][]*expr.Expr
 	var on, held []*expr.Expr
-	for _, e := range n.Conjuncts() {
+	for _, e := range factored(n, n.Conjuncts()) {
 		if side := columns.Of(e); side >= 0 && n.DropsUnmatched(side) && !e.IsRandom() {
 			lowered[side] = append(lowered[side], e)
 		} else {
@@ -83,14 +83,19 @@ func requiredNotNull(condition *expr.Expr) []*expr.Expr {
 	return impliedNotNull(condition, 0)
 }
 
-// inferred returns what a side's row must satisfy to have a match: its columns in the condition are not NULL,
-// and a column that equals one of the other side has what is known of that.
+// inferred returns what a side's row must satisfy to have a match: its columns in the condition are not NULL, it has its part
+// of some branch of each OR, and a column that equals one of the other side has what is known of that.
 func inferred(columns logical.Sides, side int, on, knownOfOther []*expr.Expr) (tests []*expr.Expr) {
 	twins := map[expr.ColumnID]*expr.Expr{}
 	for _, e := range on {
 		for _, test := range requiredNotNull(e) {
 			if columns.Of(test) == side {
 				tests = append(tests, test)
+			}
+		}
+		if e.Calls("or") {
+			if test := implied(e, columns[side]); test != nil {
+				tests = append(tests, harmless(test))
 			}
 		}
 		operands, ok := columns.Equated(e)
@@ -101,10 +106,7 @@ func inferred(columns logical.Sides, side int, on, knownOfOther []*expr.Expr) (t
 	}
 	for _, e := range knownOfOther {
 		if e = logical.Substitute(e, twins); columns.Of(e) == side && !e.Any(logical.IsSubquery) {
-			if !e.CannotFail() {
-				e = expr.TrueOnError(e)
-			}
-			tests = append(tests, e)
+			tests = append(tests, harmless(e))
 		}
 	}
 	return tests

@@ -14,7 +14,7 @@ func reordered(n *logical.Join, conditions []*expr.Expr) (*logical.Join, []*expr
 	var first logical.Node = n
 	for join, ok := n, true; ok && join.Kind == logical.InnerJoin && join.Temporal == nil; join, ok = first.(*logical.Join) {
 		first, inputs = join.Left, append(inputs, join.Right)
-		conditions = append(join.Conjuncts(), conditions...)
+		conditions = append(factored(n, join.Conjuncts()), conditions...)
 	}
 	if len(inputs) < 2 || slices.ContainsFunc(conditions, (*expr.Expr).IsRandom) {
 		return nil, nil
