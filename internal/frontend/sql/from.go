@@ -3,6 +3,9 @@ package sql
 import "github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 
 func (p *parser) from() unresolved.Relation {
+	if p.is("LATERAL") && (p.ahead(1).is("(") || p.ahead(2).is("(")) { // with nothing to its left, it means nothing
+		p.next++
+	}
 	left := p.joins()
 	for {
 		switch at := p.at(); {

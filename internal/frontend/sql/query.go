@@ -37,7 +37,7 @@ func (p *parser) opensQuery(index int) bool {
 		return false
 	}
 	if inner := p.token(index + 1); inner.is("(") {
-		continuations := []string{")", "UNION", "INTERSECT", "EXCEPT", "MINUS", "ORDER", "LIMIT", "OFFSET"}
+		continuations := []string{")", "UNION", "INTERSECT", "EXCEPT", "MINUS", "ORDER", "LIMIT", "OFFSET", "|>"}
 		if !slices.Contains(continuations, p.token(int(inner.closing)+1).upper) {
 			return false
 		}
@@ -61,9 +61,7 @@ func (p *parser) with() []unresolved.CTE {
 	if !p.accept("WITH") {
 		return nil
 	}
-	if p.is("RECURSIVE") && p.ahead(1).isName() && !p.ahead(1).is("AS") {
-		unsupported(p.at(), "WITH RECURSIVE")
-	}
+	recursive := p.ahead(1).isName() && !p.ahead(1).is("AS") && p.maybe("RECURSIVE")
 	seen := map[string]bool{}
 	return list(p, func() unresolved.CTE {
 		cte := unresolved.CTE{At: p.at(), Name: p.name("a name for the query")}
@@ -74,16 +72,42 @@ func (p *parser) with() []unresolved.CTE {
 		if p.is("(") && !p.opensQuery(p.next) {
 			cte.Columns = p.names()
 		}
+		var levels int64
+		if at := p.at(); recursive && p.maybe("MAX", "RECURSION", "LEVEL") {
+			if levels = int64(p.wholeNumber()); levels < 1 {
+				fail(at, "INVALID_PARAMETER_VALUE", "MAX RECURSION LEVEL is at least 1")
+			}
+		}
 		p.accept("AS")
-		cte.Query = p.parenthesizedQuery()
+		if cte.Query = p.parenthesizedQuery(); recursive {
+			cte.Query = &unresolved.Recursive{At: cte.At, Query: cte.Query, MaxLevel: levels}
+		}
 		return cte
 	})
 }
 
 func (p *parser) queryAfter(at unresolved.At, with []unresolved.CTE) unresolved.Relation {
-	query := &Clauses{At: at, With: with}
-	query.Body = p.setOperations(func() unresolved.Relation { return p.setOperations(p.queryTerm, "INTERSECT") },
-		"UNION", "EXCEPT", "MINUS")
+	var piped unresolved.Relation // the first operand of what follows a pipe operator
+	term := func() (r unresolved.Relation) {
+		if r, piped = piped, nil; r == nil {
+			return p.queryTerm()
+		}
+		return r
+	}
+	for {
+		body := p.organized(at, p.setOperations(func() unresolved.Relation { return p.setOperations(term, "INTERSECT") },
+			"UNION", "EXCEPT", "MINUS"))
+		if !p.maybe("|>") {
+			return (&Clauses{At: at, With: with, Body: body}).Plan()
+		}
+		piped = p.pipeOperator(body)
+		p.grow()
+	}
+}
+
+// organized reads the clauses that order and limit a query's rows.
+func (p *parser) organized(at unresolved.At, body unresolved.Relation) unresolved.Relation {
+	query := &Clauses{At: at, Body: body}
 	query.OrderBy = p.orderBy()
 	// All rows are in one partition as far as a query can tell, so these sort them all or do nothing.
 	if p.maybe("DISTRIBUTE", "BY") {
@@ -97,9 +121,6 @@ func (p *parser) queryAfter(at unresolved.At, with []unresolved.CTE) unresolved.
 	}
 	if p.maybe("OFFSET") {
 		query.Offset = p.expr()
-	}
-	if p.is("|>") {
-		unsupported(p.at(), "the pipe operator |>")
 	}
 	return query.Plan()
 }
@@ -177,18 +198,23 @@ func (p *parser) selectAfter(at unresolved.At, from unresolved.Relation) unresol
 	if p.accept("HAVING") {
 		s.Having = p.expr()
 	}
-	if p.maybe("WINDOW") {
-		s.Windows = map[string]*unresolved.Over{}
-		for more := true; more; more = p.accept(",") {
-			name := p.name("a window name")
-			p.expect("AS")
-			s.Windows[strings.ToLower(name)] = p.over()
-		}
-	}
+	s.Windows = p.windows()
 	if p.is("QUALIFY") {
 		unsupported(p.at(), "QUALIFY")
 	}
 	return s.Plan()
+}
+
+func (p *parser) windows() (windows map[string]*unresolved.Over) {
+	if p.maybe("WINDOW") {
+		windows = map[string]*unresolved.Over{}
+		for more := true; more; more = p.accept(",") {
+			name := p.name("a window name")
+			p.expect("AS")
+			windows[strings.ToLower(name)] = p.over()
+		}
+	}
+	return windows
 }
 
 func (p *parser) selectItem() unresolved.Expr {
@@ -234,7 +260,7 @@ func (p *parser) sortItem() unresolved.SortItem {
 }
 
 func (p *parser) groupBy() *unresolved.GroupBy {
-	if next := p.ahead(1); p.is("ALL") && (next.kind != symbolToken || next.is(")") || next.is(";")) {
+	if next := p.ahead(1); p.is("ALL") && (next.kind != symbolToken || next.is(")") || next.is(";") || next.is("|>")) {
 		p.next++
 		return &unresolved.GroupBy{All: true}
 	}

@@ -31,6 +31,9 @@ type block struct {
 
 // aggregate binds an aggregate call, and returns the column that will hold its result.
 func (b binder) aggregate(c *unresolved.Call, name string) (*expr.Expr, error) {
+	if e, err := b.outerAggregate(c, name); e != nil || err != nil {
+		return e, err
+	}
 	if b.refuseAggregates != "" {
 		return nil, fault.Script(b.refuseAggregates, "%s cannot hold the aggregate %s", b.clause, name).
 			WithHint("Compute it in a subquery, or filter on it with HAVING.")

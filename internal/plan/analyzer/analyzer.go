@@ -29,14 +29,15 @@ type Analyzer struct {
 	Env     expr.Env
 	Catalog Catalog
 
-	ctes  *cte
-	outer []scope // of the queries around a subquery
+	ctes   *cte
+	outer  []scope // of the queries around a subquery
+	having *binder // of the HAVING that holds the subquery, or nil
 }
 
 // cte is a query named by WITH, in a list from the innermost.
 type cte struct {
 	name     string
-	relation *Relation
+	relation *Relation // nil in the part of a recursive query that cannot read it
 	next     *cte
 }
 
@@ -96,6 +97,9 @@ func (a Analyzer) table(name string) (*Relation, error) {
 	var known []string
 	for named := a.ctes; named != nil; named = named.next {
 		if strings.EqualFold(named.name, name) {
+			if named.relation == nil {
+				return nil, misplacedRecursion(name)
+			}
 			return named.relation.fresh().As(qualifier), nil
 		}
 		known = append(known, named.name)

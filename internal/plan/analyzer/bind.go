@@ -51,7 +51,9 @@ func (b binder) refusing(class string) binder {
 func (b binder) bind(node unresolved.Expr) (*expr.Expr, error) {
 	e, err := b.bindNode(node)
 	if err != nil {
-		return nil, fault.Locate(err, node.Position())
+		if e = b.fallback(node, err); e == nil {
+			return nil, fault.Locate(err, node.Position())
+		}
 	}
 	if e.Pos == (fault.Pos{}) {
 		e = e.At(node.Position())

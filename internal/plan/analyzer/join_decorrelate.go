@@ -63,17 +63,26 @@ func decorrelate(n logical.Node, outer logical.ColumnSet, onlyExistence bool) (*
 		d.conditions = append(lifted, d.conditions...)
 		return d, err
 	}
-	d.having, d.empty = d.conditions, map[expr.ColumnID]*expr.Expr{}
+	d.having = d.conditions
+	if d.empty, err = emptyResults(total); err != nil {
+		return nil, err
+	}
+	d.rows, d.conditions, err = liftOverAggregate(total, outer)
+	return d, err
+}
+
+// emptyResults returns the value of each call of an aggregation over no rows.
+func emptyResults(total *logical.Aggregate) (map[expr.ColumnID]*expr.Expr, error) {
+	empty := map[expr.ColumnID]*expr.Expr{}
 	for _, call := range total.Calls {
 		accumulator, result := call.Call.New(), vec.New(call.Type)
 		accumulator.Grow(1)
 		if err := accumulator.Result(result, []uint32{0}); err != nil {
 			return nil, err
 		}
-		d.empty[call.ID] = expr.Literal(call.Type, result.Get(0))
+		empty[call.ID] = expr.Literal(call.Type, result.Get(0))
 	}
-	d.rows, d.conditions, err = liftOverAggregate(total, outer)
-	return d, err
+	return empty, nil
 }
 
 // peel takes one step off the top of the rows, if it can.
@@ -134,7 +143,7 @@ func lift(n logical.Node, outer logical.ColumnSet) (logical.Node, []*expr.Expr, 
 	case *logical.Project:
 		return liftOverProject(n, outer)
 	}
-	return nil, nil, unliftable(outerColumns(n)[0], "under UNION, OVER, a generator or an inner total")
+	return liftByDomain(n, outer)
 }
 
 // partition splits conditions into those that read no outer column and those that do.
@@ -151,8 +160,8 @@ func partition(conditions []*expr.Expr, outer logical.ColumnSet) (own, correlate
 
 // liftOverProject passes on what the lifted conditions read under new ids, since two uses of a view share their own.
 func liftOverProject(n *logical.Project, outer logical.ColumnSet) (logical.Node, []*expr.Expr, error) {
-	if column := outer.FirstReadBy(logical.ExprsOf(n)); column != nil {
-		return nil, nil, unliftable(column, "in an inner select list")
+	if outer.FirstReadBy(logical.ExprsOf(n)) != nil {
+		return liftByDomain(n, outer)
 	}
 	input, lifted, err := lift(n.Input, outer)
 	if err != nil {
@@ -171,12 +180,12 @@ func liftOverProject(n *logical.Project, outer logical.ColumnSet) (logical.Node,
 func liftOverJoin(n *logical.Join, outer logical.ColumnSet) (logical.Node, []*expr.Expr, error) {
 	own, lifted := partition(n.Conjuncts(), outer)
 	if lifted != nil && n.Kind != logical.InnerJoin {
-		return nil, nil, unliftable(outer.FirstReadBy(lifted), "in an outer join or a further subquery")
+		return liftByDomain(n, outer)
 	}
 	inputs := n.Inputs()
 	for side, input := range inputs {
 		if readsAny(input, outer) && (n.Pads(side) || side == logical.Right && !n.Kind.Pairs()) {
-			return nil, nil, unliftable(outerColumns(input)[0], "in an outer join or a further subquery")
+			return liftByDomain(n, outer)
 		}
 		input, more, err := lift(input, outer)
 		if err != nil {
@@ -190,27 +199,37 @@ func liftOverJoin(n *logical.Join, outer logical.ColumnSet) (logical.Node, []*ex
 }
 
 func liftOverAggregate(n *logical.Aggregate, outer logical.ColumnSet) (logical.Node, []*expr.Expr, error) {
-	if column := outer.FirstReadBy(logical.ExprsOf(n)); column != nil {
-		return nil, nil, unliftable(column, "in an aggregate")
+	if outer.FirstReadBy(logical.ExprsOf(n)) != nil {
+		return liftByDomain(n, outer)
 	}
 	input, keys, lifted, err := liftByKeys(n.Input, outer)
 	return logical.Edited(n, func(n *logical.Aggregate) { n.Input, n.Keys = input, slices.Concat(n.Keys, logical.Passed(keys)) }), lifted, err
 }
 
-// liftOverLimit keeps the first rows for each outer row, by numbering them.
 func liftOverLimit(n *logical.Limit, outer logical.ColumnSet) (logical.Node, []*expr.Expr, error) {
-	number := logical.OverCall{Column: logical.NewColumn("row_number", types.Int), Function: "row_number"}
-	over := &logical.Over{Input: n.Input, Calls: []logical.OverCall{number}}
-	if sort, ok := n.Input.(*logical.Sort); ok {
-		over.Input, over.Order = sort.Input, sort.Keys
+	input, order := unsorted(n.Input)
+	if order == nil && logical.SortUnder(n) != nil {
+		return liftByDomain(n, outer)
 	}
-	input, keys, lifted, err := liftByKeys(over.Input, outer)
-	over.Input, over.Partition = input, logical.IDs(keys)
+	input, keys, lifted, err := liftByKeys(input, outer)
+	return firstRows(n, input, keys, order), lifted, err
+}
+
+func unsorted(n logical.Node) (logical.Node, []logical.SortKey) {
+	if sort, ok := n.(*logical.Sort); ok {
+		return sort.Input, sort.Keys
+	}
+	return n, nil
+}
+
+// firstRows applies a limit to the rows of each value of the keys, by numbering them.
+func firstRows(n *logical.Limit, input logical.Node, keys []logical.Column, order []logical.SortKey) logical.Node {
+	number := logical.OverCall{Column: logical.NewColumn("row_number", types.Int), Function: "row_number"}
 	kept := []*expr.Expr{logical.Called(">", number.Ref(), expr.Literal(types.BigInt, n.Offset))}
 	if n.Count >= 0 {
 		kept = append(kept, logical.Called("<=", number.Ref(), expr.Literal(types.BigInt, n.Offset+n.Count)))
 	}
-	return logical.Filtered(over, kept), lifted, err
+	return logical.Filtered(&logical.Over{Input: input, Partition: logical.IDs(keys), Order: order, Calls: []logical.OverCall{number}}, kept)
 }
 
 // liftByKeys is lift with conditions that only equate outer columns with keys, which are new columns.

@@ -57,14 +57,19 @@ func (a Analyzer) joinRelations(left, right *Relation, clause *unresolved.Join, 
 	var result logical.Node = node
 	if clause.On != nil {
 		b := a.binder("ON", columns)
-		b.joinsSubqueries = node.Kind == logical.InnerJoin && temporal == nil
+		b.joinsSubqueries = temporal == nil
 		on, err := b.condition(clause.On, "JOIN_CONDITION_IS_NOT_BOOLEAN_TYPE")
 		if err != nil {
 			return nil, err
 		}
 		if !on.Any(isJoinedSubquery) {
 			node.Condition = on
-		} else if result, err = b.joinSubqueries(&logical.Filter{Input: node, Condition: on}, node); err != nil {
+		} else if node.Kind == logical.InnerJoin {
+			result, err = b.joinSubqueries(&logical.Filter{Input: node, Condition: on}, node)
+		} else {
+			result, err = joinSubqueriesToSides(node, on)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

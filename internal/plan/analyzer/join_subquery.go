@@ -1,6 +1,7 @@
 package analyzer
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/data/each"
@@ -79,6 +80,40 @@ func (b binder) joinSubqueries(n, input logical.Node) (logical.Node, error) {
 		n = n.WithInputs([]logical.Node{j.left})
 	}
 	return n, checkSize(n)
+}
+
+// joinSubqueriesToSides returns n on a condition, each subquery of which is joined first to the side that it reads.
+func joinSubqueriesToSides(n *logical.Join, on *expr.Expr) (_ logical.Node, err error) {
+	columns, joiners := n.Sides(), [2]subqueryJoiner{{input: n.Left, left: n.Left}, {input: n.Right, left: n.Right}}
+	on = on.Replace(func(node *expr.Expr) *expr.Expr {
+		switch {
+		case !isJoinedSubquery(node):
+			return nil
+		case columns[logical.Right].FirstRead(node) == nil:
+			return joiners[logical.Left].replace(node)
+		case columns[logical.Left].FirstRead(node) == nil:
+			return joiners[logical.Right].replace(node)
+		}
+		err = unsupported(node.Pos, "a subquery that reads both sides of a "+string(n.Kind)+" join, in its ON,").
+			WithHint("Join its table to one of the sides first.")
+		return node
+	})
+	joined := &logical.Join{Kind: n.Kind, Left: joiners[logical.Left].left, Right: joiners[logical.Right].left, Condition: on}
+	return joined, cmp.Or(err, checkSize(joined))
+}
+
+// outerAggregate binds a call that reads only columns of the query whose HAVING holds the subquery at hand,
+// and so aggregates that query's groups. It returns nil for any other.
+func (b binder) outerAggregate(c *unresolved.Call, name string) (*expr.Expr, error) {
+	if b.having == nil {
+		return nil, nil
+	}
+	args, err := b.in("an aggregate's argument", b.scopes...).refusing("NESTED_AGGREGATE_FUNCTION").arguments(c, false)
+	outer := logical.SetOf(logical.IDs(b.having.block.input.Columns()))
+	if err != nil || outer.FirstReadBy(args) == nil || slices.ContainsFunc(args, func(e *expr.Expr) bool { return !outer.Covers(e) }) {
+		return nil, nil //nolint:nilerr // binding it as the subquery's own reports the mistake
+	}
+	return b.having.aggregate(c, name)
 }
 
 // subqueryJoiner joins subqueries to the input of one step.

@@ -53,6 +53,8 @@ func (a Analyzer) dispatch(node unresolved.Relation) (*Relation, error) {
 		return a.with(n)
 	case *unresolved.Project, *unresolved.Aggregate, *unresolved.Having, *unresolved.DistinctOn, *unresolved.Sort:
 		return a.selectBlock(n)
+	case *unresolved.Pipe:
+		return a.pipe(n)
 	case *unresolved.Filter:
 		return a.filter(n)
 	case *unresolved.Distinct:
@@ -94,17 +96,31 @@ func (a Analyzer) after(input unresolved.Relation, step func(*Relation) (*Relati
 }
 
 func (a Analyzer) with(n *unresolved.With) (*Relation, error) {
-	for _, named := range n.CTEs {
-		r, err := a.Analyze(named.Query)
+	a, err := a.naming(n.CTEs)
+	if err != nil {
+		return nil, err
+	}
+	return a.relation(n.Input)
+}
+
+// naming returns an analyzer that also knows the given queries.
+func (a Analyzer) naming(ctes []unresolved.CTE) (_ Analyzer, err error) {
+	for _, named := range ctes {
+		var r *Relation
+		if recursive, ok := named.Query.(*unresolved.Recursive); ok {
+			r, err = a.recursive(named, recursive)
+		} else {
+			r, err = a.Analyze(named.Query)
+		}
 		if err == nil && named.Columns != nil {
 			r, err = r.Renamed(named.Columns)
 		}
 		if err != nil {
-			return nil, fault.Locate(err, named.Pos)
+			return a, fault.Locate(err, named.Pos)
 		}
 		a.ctes = &cte{named.Name, r, a.ctes}
 	}
-	return a.relation(n.Input)
+	return a, nil
 }
 
 func (a Analyzer) limit(r *Relation, n *unresolved.Limit) (*Relation, error) {

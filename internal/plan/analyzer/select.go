@@ -187,7 +187,8 @@ func (s *selection) bindItem(it item) error {
 	} else if bare && len(name.Parts) == 1 {
 		it.name = strings.ToLower(it.name) + "()" // current_date and the like
 	}
-	s.addValue(it, names != nil)
+	name, bare := it.node.(*unresolved.Name)
+	s.addValue(it, names != nil || bare && len(name.Parts) > 1 && it.source == nil) // a field is named as by an alias
 	return nil
 }
 

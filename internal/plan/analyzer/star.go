@@ -85,6 +85,10 @@ func (b binder) starItems(star *unresolved.Star) ([]item, error) {
 		return itemsOf(slices.DeleteFunc(slices.Clone(columns), func(c scoped) bool { return !c.isIn(qualifier[0]) })), nil
 	}
 	if column, _, err := b.find(holderName); column == nil && err == nil {
+		if at := slices.IndexFunc(b.outer, func(s scope) bool { return len(qualifier) == 1 && s.hasTable(qualifier[0]) }); at >= 0 {
+			items, err := b.in(b.clause, b.outer[at]).starItems(star)
+			return each.Map(items, func(it item) item { return item{bound: it.bound, name: it.name} }), err
+		}
 		return nil, fault.Script("CANNOT_RESOLVE_STAR_EXPAND", "there is no table or struct %s", quoted(qualifier...)).
 			WithHint("The columns are %s.", strings.Join(columns.names(), ", "))
 	}

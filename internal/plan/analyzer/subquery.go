@@ -47,6 +47,9 @@ func (b binder) newSubquery(node *unresolved.Subquery) (*expr.Expr, error) {
 func (b binder) innerQuery(node *unresolved.Subquery) (*Relation, error) {
 	inner := b.Analyzer
 	inner.outer = slices.Concat(b.params, b.scopes, b.outer)
+	if inner.having = nil; b.clause == "HAVING" {
+		inner.having = &b
+	}
 	return inner.Analyze(node.Query)
 }
 

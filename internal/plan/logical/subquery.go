@@ -6,7 +6,10 @@ import (
 
 // Subquery is a static query whose rows an expression needs. It is the Value of an expr.Placeholder, and not
 // a column, because a column would repeat all of its rows for each row of the outer query.
-type Subquery struct{ Query Node }
+type Subquery struct {
+	Query     Node
+	Recursion *Recursion // or nil
+}
 
 // The names of the placeholders.
 const (

@@ -25,6 +25,11 @@ type inliner struct {
 }
 
 func (in *inliner) node(n logical.Node) logical.Node {
+	if limit, ok := n.(*logical.Limit); ok && limit.Count >= 0 {
+		n = n.WithInputs([]logical.Node{in.recursionUnder(limit.Input, limit.Offset+limit.Count)})
+	} else if recursionIn(n) != nil {
+		n = in.recursionUnder(n, allRows)
+	}
 	switch n = logical.RewriteInputs(n, in.node); n := n.(type) {
 	case *logical.Filter:
 		n.Written = n.Condition
@@ -60,9 +65,14 @@ func (in *inliner) expr(e *expr.Expr) *expr.Expr {
 
 func (in *inliner) answer(s *logical.Subquery) *vec.Batch {
 	if in.answers[s] == nil && in.err == nil {
-		if query := in.node(Optimize(s.Query)); in.err == nil {
-			in.answers[s], in.err = in.run(query)
-		}
+		in.answers[s] = in.rowsOf(s.Query)
 	}
 	return in.answers[s]
+}
+
+func (in *inliner) rowsOf(query logical.Node) (rows *vec.Batch) {
+	if query = in.node(Optimize(query)); in.err == nil {
+		rows, in.err = in.run(query)
+	}
+	return rows
 }
