@@ -29,7 +29,7 @@ func (t *trigger) run(ctx context.Context) (err error) {
 	// A commit under way is let finish even after a failure, since it may be the last that works.
 	defer func() { err = cmp.Or(t.settle(), err) }()
 	defer fault.Recover(&err, "running the query")
-	if t.replaying = true; t.Streaming.Continuous {
+	if t.replaying = true; t.Continuous {
 		// Plans that a micro-batch run logged come first, and the windows that a drain leaves open last.
 		if err := t.replayBatches(ctx); err != nil {
 			return err

@@ -64,7 +64,7 @@ func newStoredSide(env operator.Env, spec StoredSide, keys, columns []*types.Typ
 }
 
 // table is the table of keys.
-func (s *storedSide) table() *state.Table { return s.rowStore.keys }
+func (s *storedSide) table() *state.Table { return s.keys }
 
 // keyedRows is a batch and its keys.
 type keyedRows struct {
