@@ -37,6 +37,7 @@ func (a *app) explainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.session.Pretend()
 			var all string
 			for _, statement := range statements {
 				result, err := a.session.Apply(command.Context(), statement)

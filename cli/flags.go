@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 
 // sessionFlags are those of every command that reads a script.
 type sessionFlags struct {
+	warehouse   string
 	variables   []string
 	memory      string
 	spillDir    string
@@ -27,6 +29,7 @@ const leastMemory = 32 << 20
 
 func (f *sessionFlags) addVariables(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.variables, "set", nil, "fill ${NAME} in the script, as `NAME=VALUE`; may be repeated")
+	flags.StringVar(&f.warehouse, "warehouse", session.DefaultWarehouse, "the `DIR` of the databases, and of the tables made with USING")
 }
 
 func (f *sessionFlags) addAll(flags *pflag.FlagSet) {
@@ -61,6 +64,7 @@ func (a *app) configure(f sessionFlags) (err error) {
 	a.session.Configure(func(settings *session.Settings) {
 		settings.Variables, settings.Memory, settings.Parallelism = variables, memory.NewPool(budget), f.parallelism
 		settings.SpillDir = f.spillDir
+		settings.UseWarehouse(cmp.Or(f.warehouse, session.DefaultWarehouse))
 	})
 	return nil
 }

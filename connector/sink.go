@@ -69,7 +69,7 @@ type WriteSpec struct {
 	Memory int64
 	// Reservation counts those that it does hold against the process's budget. The engine closes it. It may be nil.
 	Reservation *Reservation
-	Log    *slog.Logger
+	Log         *slog.Logger
 	// Overwrite, unless it is nil, says that the query has one epoch, whose rows replace all that their partitions held
 	// at Fence. A table with no partition columns is one partition, which is replaced even if there are no rows.
 	Overwrite *Overwrite
@@ -84,6 +84,8 @@ type Overwrite struct {
 	// Values is one row with the values that it gives, or nil. If they name a whole partition, that too is replaced
 	// even if there are no rows.
 	Values arrow.Record
+	// Static says that every partition that has those values is replaced, even one that gets no rows.
+	Static bool
 }
 
 // Epoch identifies one attempt at one epoch.

@@ -119,3 +119,15 @@ func (r Registry) Options() (all options.List) {
 	}
 	return all
 }
+
+// OptionsOf returns the names of the options that a connector's source or sink has with a format, which may be "".
+func (r Registry) OptionsOf(name, format string, sink bool) []string {
+	switch c, err := r.Find(name); {
+	case err == nil && sink && c.Sink != nil:
+		return c.Sink.Options.For(map[string]string{"format": format}).Names()
+	case err == nil && !sink && c.Source != nil:
+		return c.Source.Options.For(map[string]string{"format": format}).Names()
+	default:
+		return nil
+	}
+}

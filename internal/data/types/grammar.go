@@ -58,10 +58,13 @@ func Read(in Tokens) *Type {
 	case "DECIMAL", "DEC", "NUMERIC":
 		return readDecimal(in, at)
 	case "CHAR", "CHARACTER", "VARCHAR":
-		skipSize(in)
+		length := readSize(in)
+		if _, keeps := in.(keepingLengths); keeps && length > 0 {
+			return &Type{Kind: KindString, Length: length, Padded: word != "VARCHAR"}
+		}
 		return String
 	case "TIMESTAMP", "TIMESTAMP_LTZ", "TIMESTAMP_NTZ":
-		if skipSize(in); in.Take("WITHOUT", "TIME", "ZONE") {
+		if readSize(in); in.Take("WITHOUT", "TIME", "ZONE") {
 			return TimestampNTZ
 		}
 		in.Take("WITH", "LOCAL", "TIME", "ZONE")
@@ -87,12 +90,13 @@ func Read(in Tokens) *Type {
 	panic(fault.Script("UNSUPPORTED_DATATYPE", "there is no type %s", shown).At(at).WithHint("%s", remedy))
 }
 
-// skipSize passes over a length or precision that has no effect, as in VARCHAR(10) and TIMESTAMP(3).
-func skipSize(in Tokens) {
+// readSize reads a length or a precision, as in VARCHAR(10) and TIMESTAMP(3). It returns 0 if there is none.
+func readSize(in Tokens) (size int) {
 	if in.Take("(") {
-		in.Number()
+		size = in.Number()
 		expect(in, ")")
 	}
+	return size
 }
 
 func readDecimal(in Tokens, at fault.Pos) *Type {

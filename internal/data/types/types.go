@@ -66,6 +66,9 @@ type Type struct {
 	// ElemNotNull says that no Elem is NULL. Like a field's NotNull and Metadata, it describes the data to users,
 	// and plays no part in Equal or in how values are held.
 	ElemNotNull bool
+	// Length, if not 0, makes a string a VARCHAR, or if Padded a CHAR. Only a declaration has such a type, and no value.
+	Length int
+	Padded bool
 }
 
 // Field is a column of a table or a field of a struct.
@@ -216,6 +219,11 @@ var names = [...]string{
 
 // String spells t as Spark's typeof does.
 func (t *Type) String() string {
+	if t.Padded {
+		return fmt.Sprintf("char(%d)", t.Length)
+	} else if t.Length > 0 {
+		return fmt.Sprintf("varchar(%d)", t.Length)
+	}
 	switch t.Kind {
 	case KindDecimal:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)

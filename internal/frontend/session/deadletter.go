@@ -20,7 +20,7 @@ func parseShare(text string) (float64, error) {
 }
 
 // deadLetterOf returns where a table's bad rows go, or nil. The table may be nil.
-func (c *catalog) deadLetterOf(d *declaration) (*logical.DeadLetter, error) {
+func (c *scope) deadLetterOf(d *declaration) (*logical.DeadLetter, error) {
 	if d == nil || d.deadLetter == "" {
 		return nil, nil
 	}

@@ -1,17 +1,16 @@
 package session
 
 import (
+	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/fault/secret"
-	"github.com/mbatch-engine/mbatch/internal/function/agg"
-	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
+	"github.com/mbatch-engine/mbatch/internal/plan/catalog"
 	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
@@ -37,34 +36,12 @@ func textFields(names ...string) []types.Field {
 	return fields
 }
 
-func (c *catalog) show(show *unresolved.Show) *analyzer.Relation {
-	// As in Spark, * is any text and | parts alternatives.
-	pattern := strings.NewReplacer(`\*`, ".*", `\|`, "|").Replace(regexp.QuoteMeta(strings.ToValidUTF8(show.Pattern, "")))
-	matcher := regexp.MustCompile("(?i)^(?:" + pattern + ")$")
-	tables, functions := c.Names()
-	names, fields := tables, append(textFields("namespace", "tableName"), types.Field{Name: "isTemporary", Type: types.Boolean})
-	if show.Functions {
-		names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(functions, expr.Names(), agg.Names()))))
-		fields = textFields("function")
-	}
-	var rows [][]any
-	for _, name := range names {
-		switch {
-		case show.Pattern != "" && !matcher.MatchString(name):
-		case show.Functions:
-			rows = append(rows, []any{name})
-		default:
-			rows = append(rows, []any{"", name, true})
-		}
-	}
-	return listing(fields, rows)
-}
-
-func (c *catalog) describe(describe *unresolved.Describe) (*analyzer.Relation, error) {
+func (c *scope) describe(describe *unresolved.Describe) (*analyzer.Relation, error) {
 	var declared []unresolved.Column
+	var using *catalog.Table
 	if table, ok := describe.Query.(*unresolved.Table); ok {
-		if e := c.entries[strings.ToLower(table.Name)]; e != nil && e.schema != nil {
-			declared = e.schema.Columns
+		if e, _ := c.find(table.Name); e != nil && e.schema != nil { // the analysis below reports an error
+			declared, using = e.schema.Columns, e.using
 		}
 	}
 	// A table that spells out every type is described as declared, which also serves a sink.
@@ -84,11 +61,14 @@ func (c *catalog) describe(describe *unresolved.Describe) (*analyzer.Relation, e
 	}
 	var rows [][]any
 	for _, column := range declared {
-		row := []any{column.Name, column.Type.String(), nil}
+		row := []any{column.Name, cmp.Or(column.Sized, column.Type).String(), nil}
 		if column.Comment != "" {
 			row[2] = column.Comment
 		}
 		rows = append(rows, row)
+	}
+	if using != nil {
+		rows = c.withDetails(rows, using, describe.Extended)
 	}
 	return listing(textFields("col_name", "data_type", "comment"), rows), nil
 }

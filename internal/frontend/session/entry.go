@@ -13,6 +13,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/fault/secret"
 	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
+	"github.com/mbatch-engine/mbatch/internal/plan/catalog"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
@@ -29,12 +30,15 @@ type entry struct {
 	table  *declaration
 	// What a view was made from, unless that was done in Go.
 	statement *unresolved.CreateView
-	scope     *catalog
+	scope     *scope
+	// using is the definition of a table in Spark's form, and is what the catalog has unless the session made it.
+	using *catalog.Table
 
 	// A query reads a table once however often it names it, so the table's relation is made once.
 	mutex  sync.Mutex
 	source *analyzer.Relation
 	zone   *time.Location // in which source was bound
+	stream *entry         // see asStream
 }
 
 func (s *Session) add(e *entry, replace, ifNotExists bool) error {
@@ -69,16 +73,16 @@ func filesNamed(name string) *entry {
 	return nil
 }
 
-func (c *catalog) lookUp(name string) (*entry, error) {
-	if e := c.entries[strings.ToLower(name)]; e != nil {
-		return e, nil
+func (c *scope) lookUp(name string) (*entry, error) {
+	if e, err := c.find(name); e != nil || err != nil {
+		return e, err
 	}
 	names, _ := c.Names()
 	return nil, fault.Script("TABLE_OR_VIEW_NOT_FOUND", "there is no table or view named %s", name).
 		WithHint("%s", cmp.Or(fault.DidYouMean(name, names), "Declare it with CREATE TABLE first."))
 }
 
-func (e *entry) relation(c *catalog) (*analyzer.Relation, error) {
+func (e *entry) relation(c *scope) (*analyzer.Relation, error) {
 	if e.view != nil {
 		return e.view, nil
 	}
@@ -90,7 +94,7 @@ func (e *entry) relation(c *catalog) (*analyzer.Relation, error) {
 	if e.source != nil && e.zone == c.settings.Zone {
 		return e.source, nil
 	}
-	source, err := e.table.source()
+	source, err := e.reading().source()
 	if err != nil {
 		return nil, e.table.Locate(err)
 	}
@@ -110,7 +114,7 @@ func (e *entry) relation(c *catalog) (*analyzer.Relation, error) {
 }
 
 // completeSchema asks a static source that has no columns for them, and adds the one for rescued data.
-func (c *catalog) completeSchema(source connector.Source, schema *unresolved.Schema) (*unresolved.Schema, error) {
+func (c *scope) completeSchema(source connector.Source, schema *unresolved.Schema) (*unresolved.Schema, error) {
 	info, err := source.Describe()
 	if err != nil {
 		return nil, err
@@ -145,7 +149,7 @@ func (c *catalog) completeSchema(source connector.Source, schema *unresolved.Sch
 }
 
 // applyOptions gives a new table the options that are the engine's, not its connector's.
-func (c *catalog) applyOptions(table *logical.Table, d *declaration) (err error) {
+func (c *scope) applyOptions(table *logical.Table, d *declaration) (err error) {
 	table.IdleTimeout, table.AdvanceWhenIdle = d.idleTimeout, d.advanceWhenIdle
 	if table.RefreshInterval = d.refreshInterval; d.refreshInterval > 0 && !table.Info.Static {
 		return fault.Script("", "'refreshInterval' is for a static table, and %s is a stream", table.Info.Description).
@@ -162,7 +166,7 @@ func (c *catalog) applyOptions(table *logical.Table, d *declaration) (err error)
 }
 
 // sideTarget returns the sink that an option names, or nil if it names none.
-func (c *catalog) sideTarget(name string, option fault.Pos) (*logical.Target, error) {
+func (c *scope) sideTarget(name string, option fault.Pos) (*logical.Target, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -171,7 +175,7 @@ func (c *catalog) sideTarget(name string, option fault.Pos) (*logical.Target, er
 }
 
 // target returns the sink of the given name, its declared columns if it has any, and its output mode.
-func (c *catalog) target(name string) (target logical.Target, schema *unresolved.Schema, mode connector.OutputMode, err error) {
+func (c *scope) target(name string) (target logical.Target, schema *unresolved.Schema, mode connector.OutputMode, err error) {
 	e, err := c.lookUp(name)
 	switch {
 	case err != nil:
@@ -181,12 +185,12 @@ func (c *catalog) target(name string) (target logical.Target, schema *unresolved
 	case e.sink != nil:
 		return logical.Target{Name: e.name, Sink: e.sink, Key: primaryKey(e.schema)}, e.schema, e.mode, nil
 	}
-	sink, err := e.table.sink(c.settings)
+	sink, err := e.writing().sink(c.settings)
 	return logical.Target{Name: e.name, Sink: sink, Key: e.table.primaryKey, Places: e.table.Places}, e.schema, e.table.mode, e.table.Locate(err)
 }
 
 // namedPlans returns the views, and the tables that have been read.
-func (c *catalog) namedPlans() (named []task.NamedPlan) {
+func (c *scope) namedPlans() (named []task.NamedPlan) {
 	for _, key := range slices.Sorted(maps.Keys(c.entries)) {
 		e := c.entries[key]
 		e.mutex.Lock()

@@ -25,7 +25,7 @@ func (s *Session) NewFrame(build func() (unresolved.Relation, error)) (f Frame) 
 	defer fault.Recover(&f.err, "analysing a DataFrame")
 	f.session = s
 	if f.node, f.err = build(); f.err == nil {
-		f.relation, f.err = s.catalog(context.Background()).analyzer().Analyze(f.node)
+		f.relation, f.err = s.scope(context.Background()).analyzer().Analyze(f.node)
 	}
 	return f
 }
@@ -38,7 +38,7 @@ func (s *Session) Read(source connector.Source, schema string) Frame {
 			read.Schema, err = sql.ParseSchema(schema)
 		}
 		if err == nil {
-			read.Schema, err = s.catalog(context.Background()).completeSchema(source, read.Schema)
+			read.Schema, err = s.scope(context.Background()).completeSchema(source, read.Schema)
 		}
 		return read, err
 	})

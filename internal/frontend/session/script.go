@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
@@ -28,7 +27,12 @@ func (s *Session) Exec(ctx context.Context, script string, p Pipeline) (streamin
 		return nil, err
 	}
 	var once *stream.Once
-	for _, statement := range statements {
+	for i, statement := range statements {
+		if once == nil && s.scope(ctx).changesWarehouse(statement) {
+			if once, err = s.beforeStaticInserts(ctx, statements[i:], streaming, p); err != nil {
+				return nil, err
+			}
+		}
 		result, err := s.Apply(ctx, statement)
 		if err != nil {
 			return nil, err
@@ -41,7 +45,7 @@ func (s *Session) Exec(ctx context.Context, script string, p Pipeline) (streamin
 			continue
 		}
 		if once == nil {
-			if once, err = s.beforeStaticInserts(ctx, statements[slices.Index(statements, statement):], streaming, p); err != nil {
+			if once, err = s.beforeStaticInserts(ctx, statements[i:], streaming, p); err != nil {
 				return nil, err
 			}
 		}
@@ -118,10 +122,11 @@ type rehearsal struct {
 }
 
 func (s *Session) rehearse(ctx context.Context, statements []unresolved.Statement, streaming []task.Write) rehearsal {
-	c := s.catalog(ctx)
+	c := s.scope(ctx)
 	r := rehearsal{streaming: streaming, Session: &Session{
-		settings: c.settings, entries: c.entries, functions: c.functions, tableFunctions: c.tableFunctions, groupFunctions: c.groupFunctions,
+		settings: c.settings, stored: c.stored, entries: c.entries, functions: c.functions, tableFunctions: c.tableFunctions, groupFunctions: c.groupFunctions,
 	}}
+	r.Pretend()
 	for _, statement := range statements {
 		switch result, err := r.Apply(ctx, statement); {
 		case err != nil:

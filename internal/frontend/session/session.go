@@ -15,6 +15,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/data/memory"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
+	"github.com/mbatch-engine/mbatch/internal/plan/catalog"
 	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 	"github.com/mbatch-engine/mbatch/internal/runtime/task"
 )
@@ -31,12 +32,20 @@ type Settings struct {
 	Stdout      io.Writer         // for console tables
 	Log         *slog.Logger
 	Script      task.Script
+	// Catalog has the tables that outlive the session, and Database is the one in which plain names are looked up.
+	Catalog  catalog.Catalog
+	Database string
+	// DynamicOverwrite has INSERT OVERWRITE of such a table replace only the partitions that get rows.
+	DynamicOverwrite bool
+
+	pretends bool // see Pretend
 }
 
 // Session is a catalog and its settings. It is safe for concurrent use.
 type Session struct {
 	mutex          sync.Mutex
 	settings       Settings
+	stored         *storedEntries
 	entries        map[string]*entry // by lower-case name, as are the functions
 	functions      map[string]unresolved.Function
 	tableFunctions map[string]unresolved.Function
@@ -46,8 +55,12 @@ type Session struct {
 // New returns a session with nothing in it.
 func New() *Session {
 	return &Session{
-		settings: Settings{Name: "pipeline", Zone: time.UTC, Stdout: os.Stdout, Log: slog.Default()},
-		entries:  map[string]*entry{}, functions: map[string]unresolved.Function{}, tableFunctions: map[string]unresolved.Function{},
+		settings: Settings{
+			Name: "pipeline", Zone: time.UTC, Stdout: os.Stdout, Log: slog.Default(),
+			Catalog: catalog.Warehouse{Root: DefaultWarehouse}, Database: catalog.Default,
+		},
+		stored:  &storedEntries{byName: map[string]*entry{}},
+		entries: map[string]*entry{}, functions: map[string]unresolved.Function{}, tableFunctions: map[string]unresolved.Function{},
 		groupFunctions: map[string]*unresolved.GroupFunction{},
 	}
 }
@@ -68,7 +81,7 @@ func (s *Session) Settings() Settings {
 
 // Job returns a job of the given writes with the session's settings.
 func (s *Session) Job(writes ...task.Write) task.Job {
-	c := s.catalog(context.Background())
+	c := s.scope(context.Background())
 	settings := c.settings
 	return task.Job{
 		Script: settings.Script, Named: c.namedPlans(),
@@ -106,10 +119,11 @@ func (s *Session) IsRegistered(name string) bool {
 	return s.functions[name] != nil || s.tableFunctions[name] != nil || s.groupFunctions[name] != nil
 }
 
-// catalog is a copy of a session's names. It is an analyzer.Catalog.
-type catalog struct {
+// scope is a copy of a session's names. It is an analyzer.Catalog.
+type scope struct {
 	ctx            context.Context // under which tables infer their columns
 	settings       Settings
+	stored         *storedEntries
 	entries        map[string]*entry
 	functions      map[string]unresolved.Function
 	tableFunctions map[string]unresolved.Function
@@ -117,43 +131,49 @@ type catalog struct {
 	stretches      map[*entry]*analyzer.Relation // nil, but see readingOnce
 }
 
-func (s *Session) catalog(ctx context.Context) *catalog {
+func (s *Session) scope(ctx context.Context) *scope {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return &catalog{ctx, s.settings, maps.Clone(s.entries), maps.Clone(s.functions), maps.Clone(s.tableFunctions), maps.Clone(s.groupFunctions), nil}
+	return &scope{ctx, s.settings, s.stored, maps.Clone(s.entries), maps.Clone(s.functions), maps.Clone(s.tableFunctions), maps.Clone(s.groupFunctions), nil}
 }
 
-func (c *catalog) analyzer() analyzer.Analyzer {
-	return analyzer.Analyzer{Env: expr.Env{Zone: c.settings.Zone}, Catalog: c}
+func (c *scope) analyzer() analyzer.Analyzer {
+	return analyzer.Analyzer{Env: expr.Env{Zone: c.settings.Zone, Database: c.settings.Database}, Catalog: c}
 }
 
-func (c *catalog) Function(name string) unresolved.Function {
+func (c *scope) Function(name string) unresolved.Function {
 	return c.functions[strings.ToLower(name)]
 }
 
-func (c *catalog) TableFunction(name string) unresolved.Function {
+func (c *scope) TableFunction(name string) unresolved.Function {
 	return c.tableFunctions[strings.ToLower(name)]
 }
 
-func (c *catalog) GroupFunction(name string) *unresolved.GroupFunction {
+func (c *scope) GroupFunction(name string) *unresolved.GroupFunction {
 	return c.groupFunctions[strings.ToLower(name)]
 }
 
-func (c *catalog) Names() (relations, functions []string) {
+func (c *scope) Names() (relations, functions []string) {
 	for _, key := range slices.Sorted(maps.Keys(c.entries)) {
 		relations = append(relations, c.entries[key].name)
 	}
-	return relations, slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.tableFunctions)),
+	stored, _ := c.settings.Catalog.Tables(c.ctx, c.settings.Database) // they are only suggestions
+	return append(relations, stored...), slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.tableFunctions)),
 		slices.Sorted(maps.Keys(c.groupFunctions)))
 }
 
-func (c *catalog) Relation(name string) (*analyzer.Relation, error) {
-	e := c.entries[strings.ToLower(name)]
-	if e == nil {
+func (c *scope) Relation(name string, stream bool) (*analyzer.Relation, error) {
+	e, err := c.find(name)
+	if e == nil && err == nil {
 		e = filesNamed(name)
 	}
 	if e == nil {
-		return nil, nil
+		return nil, err
+	}
+	if stream {
+		if e, err = e.asStream(); err != nil {
+			return nil, err
+		}
 	}
 	relation, err := e.relation(c)
 	if err != nil {

@@ -37,6 +37,13 @@ func (s *Session) set(statement *unresolved.Set) error {
 	case OnlyTunesSpark(key):
 		s.Settings().Log.Warn("ignoring a setting that only tunes Spark", "setting", key)
 		return nil
+	case lower == "spark.sql.warehouse.dir":
+		s.Configure(func(settings *Settings) { settings.UseWarehouse(statement.Value) })
+		return nil
+	case lower == "spark.sql.sources.partitionoverwritemode":
+		set := options.New("the session", options.List{{Name: key, Choices: []string{"static", "dynamic"}}}, map[string]string{key: statement.Value})
+		s.Configure(func(settings *Settings) { settings.DynamicOverwrite = set.Choice(key) == "dynamic" })
+		return set.Err()
 	case lower == "spark.sql.session.timezone":
 		key = "timeZone"
 	}

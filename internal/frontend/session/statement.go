@@ -25,10 +25,11 @@ func (s *Session) Parse(script string) ([]unresolved.Statement, error) {
 	return sql.Parse(script, s.Settings().Variables)
 }
 
-// Apply changes the catalog as a statement says, or analyses it. It runs no query.
+// Apply changes the catalog as a statement says, or analyses it. The only queries that it runs
+// are those of CREATE TABLE AS and TRUNCATE.
 func (s *Session) Apply(ctx context.Context, statement unresolved.Statement) (result Result, err error) {
 	defer fault.Recover(&err, "analysing a statement")
-	c := s.catalog(ctx)
+	c := s.scope(ctx)
 	switch statement := statement.(type) {
 	case *unresolved.Query:
 		result.Rows, err = c.analyzer().Analyze(statement.Rows)
@@ -36,6 +37,16 @@ func (s *Session) Apply(ctx context.Context, statement unresolved.Statement) (re
 		result.Write, err = c.insert(statement)
 	case *unresolved.CreateTable:
 		err = s.createTable(statement)
+	case *unresolved.CreateTableUsing:
+		err = s.createTableUsing(c, statement)
+	case *unresolved.Truncate:
+		err = s.truncate(c, statement)
+	case *unresolved.CreateDatabase:
+		err = c.createDatabase(statement)
+	case *unresolved.DropDatabase:
+		err = c.dropDatabase(statement)
+	case *unresolved.Use:
+		err = s.use(c, statement)
 	case *unresolved.CreateView:
 		err = s.createView(c, statement)
 	case *unresolved.Drop:
@@ -43,7 +54,7 @@ func (s *Session) Apply(ctx context.Context, statement unresolved.Statement) (re
 	case *unresolved.Set:
 		err = s.set(statement)
 	case *unresolved.Show:
-		result.Rows = c.show(statement)
+		result.Rows, err = c.show(statement)
 	case *unresolved.Describe:
 		result.Rows, err = c.describe(statement)
 	case *unresolved.Explain:
@@ -54,12 +65,16 @@ func (s *Session) Apply(ctx context.Context, statement unresolved.Statement) (re
 	return result, fault.Locate(err, statement.Position())
 }
 
-func (c *catalog) insert(insert *unresolved.Insert) (*task.Write, error) {
+func (c *scope) insert(insert *unresolved.Insert) (*task.Write, error) {
 	target, schema, mode, err := c.target(insert.Table)
 	if err != nil {
 		return nil, err
 	}
-	if target.DeadLetter, err = c.deadLetterOf(c.entries[strings.ToLower(insert.Table)].table); err != nil {
+	e, err := c.lookUp(insert.Table)
+	if err == nil {
+		target.DeadLetter, err = c.deadLetterOf(e.table)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if insert.Overwrite {
@@ -73,12 +88,13 @@ func (c *catalog) insert(insert *unresolved.Insert) (*task.Write, error) {
 		if target.Overwrite, err = c.overwrite(insert, schema); err != nil {
 			return nil, err
 		}
+		target.Overwrite.Static = e.using != nil && !c.overwritesDynamically(e.using)
 	}
 	write := &task.Write{Plan: rows.Node, Target: target, Mode: mode, Pos: insert.Pos}
 	return write, write.CheckOverwrite()
 }
 
-func (c *catalog) overwrite(insert *unresolved.Insert, schema *unresolved.Schema) (*connector.Overwrite, error) {
+func (c *scope) overwrite(insert *unresolved.Insert, schema *unresolved.Schema) (*connector.Overwrite, error) {
 	fields, row, err := c.analyzer().PartitionValues(insert, schema)
 	overwrite := &connector.Overwrite{}
 	for _, item := range insert.Partition {
@@ -98,7 +114,7 @@ func (s *Session) createTable(table *unresolved.CreateTable) error {
 	return s.add(&entry{name: table.Name, schema: table.Schema, table: declared}, table.OrReplace, table.IfNotExists)
 }
 
-func (s *Session) createView(c *catalog, view *unresolved.CreateView) error {
+func (s *Session) createView(c *scope, view *unresolved.CreateView) error {
 	relation, err := c.view(view)
 	if err != nil {
 		return err
@@ -106,7 +122,7 @@ func (s *Session) createView(c *catalog, view *unresolved.CreateView) error {
 	return s.add(&entry{name: view.Name, view: relation, statement: view, scope: c}, view.OrReplace, view.IfNotExists)
 }
 
-func (c *catalog) view(view *unresolved.CreateView) (*analyzer.Relation, error) {
+func (c *scope) view(view *unresolved.CreateView) (*analyzer.Relation, error) {
 	relation, err := c.analyzer().Analyze(view.Query)
 	if err == nil && view.Columns != nil {
 		return relation.Renamed(view.Columns)
@@ -114,10 +130,19 @@ func (c *catalog) view(view *unresolved.CreateView) (*analyzer.Relation, error) 
 	return relation, err
 }
 
-// drop forgets a name. It never touches the data behind it.
-func (s *Session) drop(c *catalog, drop *unresolved.Drop) error {
-	if _, err := c.lookUp(drop.Name); err != nil && !drop.IfExists {
+// drop forgets a name. Only a managed table loses its data.
+func (s *Session) drop(c *scope, drop *unresolved.Drop) error {
+	e, err := c.find(drop.Name)
+	switch {
+	case err != nil || e == nil && drop.IfExists:
 		return err
+	case e == nil:
+		_, err = c.lookUp(drop.Name)
+		return err
+	case e.isStored() && drop.View:
+		return fault.Script("WRONG_COMMAND_FOR_OBJECT_TYPE", "%s is a table", e.using.Name).WithHint("Write DROP TABLE.")
+	case e.isStored():
+		return c.settings.Catalog.DropTable(c.ctx, e.using)
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()

@@ -10,14 +10,14 @@ import (
 )
 
 // readingOnce returns the catalog in which a stream with an end is a static table, as an overwrite needs it.
-func (c *catalog) readingOnce() *catalog {
+func (c *scope) readingOnce() *scope {
 	once := *c
 	once.stretches = map[*entry]*analyzer.Relation{}
 	return &once
 }
 
 // asStatic returns an entry's relation anew if that reads such a stream, and else the given one.
-func (c *catalog) asStatic(e *entry, relation *analyzer.Relation) (_ *analyzer.Relation, err error) {
+func (c *scope) asStatic(e *entry, relation *analyzer.Relation) (_ *analyzer.Relation, err error) {
 	if c.stretches == nil || !slices.ContainsFunc(logical.Tables(relation.Node), func(t *logical.Table) bool { return t.Info.Finite && !t.Info.Static }) {
 		return relation, nil
 	}
@@ -29,11 +29,11 @@ func (c *catalog) asStatic(e *entry, relation *analyzer.Relation) (_ *analyzer.R
 		table.options = maps.Clone(table.options)
 		maps.DeleteFunc(table.options, func(name, _ string) bool { return strings.EqualFold(name, "static") })
 		table.options["static"] = "true"
-		relation, err = (&entry{name: e.name, schema: e.schema, table: &table}).relation(c)
+		relation, err = (&entry{name: e.name, schema: e.schema, table: &table, using: e.using}).relation(c)
 	case e.statement != nil:
-		scope := *e.scope
-		scope.ctx, scope.stretches = c.ctx, c.stretches
-		relation, err = scope.view(e.statement)
+		inner := *e.scope
+		inner.ctx, inner.stretches = c.ctx, c.stretches
+		relation, err = inner.view(e.statement)
 	}
 	c.stretches[e] = relation
 	return relation, err

@@ -1,6 +1,11 @@
 package sql
 
-import "github.com/mbatch-engine/mbatch/internal/plan/unresolved"
+import (
+	"slices"
+	"strings"
+
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
+)
 
 func (p *parser) from() unresolved.Relation {
 	if p.is("LATERAL") && (p.ahead(1).is("(") || p.ahead(2).is("(")) { // with nothing to its left, it means nothing
@@ -103,6 +108,10 @@ func (p *parser) tableTerm(join *unresolved.Join) unresolved.Relation {
 		return p.tableOfFunction()
 	case p.startsClause():
 		p.unexpected("a table name")
+	case p.is("STREAM", "(") && p.ahead(2).isName() && !p.ahead(3).is("("):
+		p.next += 2
+		term = &unresolved.Table{At: p.at(), Name: p.tableName(), Stream: true}
+		p.expect(")")
 	case p.ahead(1).is("("):
 		term = p.tableFunction()
 	default:
@@ -117,7 +126,7 @@ func (p *parser) tableTerm(join *unresolved.Join) unresolved.Relation {
 	if p.is("TABLESAMPLE", "(") {
 		term = p.sample(term)
 	}
-	term = p.aliased(term)
+	term = p.aliased(p.watermarked(term))
 	if p.isAny("PIVOT", "UNPIVOT") {
 		unsupported(p.at(), p.peek().upper)
 	}
@@ -166,4 +175,28 @@ func (p *parser) aliased(input unresolved.Relation) unresolved.Relation {
 		aliased.Columns = p.names()
 	}
 	return aliased
+}
+
+// watermarked reads a relation's WATERMARK ts DELAY OF INTERVAL ..., where ts may be an expression with an alias.
+func (p *parser) watermarked(input unresolved.Relation) unresolved.Relation {
+	at := p.at()
+	if !p.is("WATERMARK") || !p.ahead(1).isName() || p.ahead(1).is("FOR") || slices.Contains(clauseWords, p.ahead(1).upper) {
+		return input
+	}
+	p.next++
+	var column string
+	if value := p.expr(); p.accept("AS") {
+		column = p.columnName()
+		input = &unresolved.WithColumns{At: at, Input: input, Columns: []*unresolved.Alias{{At: at, Value: value, Names: []string{column}}}}
+	} else if name, ok := value.(*unresolved.Name); ok {
+		column = name.Parts[len(name.Parts)-1]
+	} else {
+		fail(at, "REQUIRES_EXPLICIT_NAME_IN_WATERMARK_CLAUSE", "an expression after WATERMARK needs a name, as in WATERMARK to_timestamp(t) AS ts")
+	}
+	p.expect("DELAY", "OF")
+	marked := &unresolved.WithWatermark{At: at, Input: input, Column: column, Interval: p.value()}
+	if table, ok := input.(*unresolved.Table); ok { // whose name still qualifies its columns
+		return &unresolved.Aliased{At: at, Input: marked, Name: table.Name[strings.LastIndexByte(table.Name, '.')+1:]}
+	}
+	return marked
 }

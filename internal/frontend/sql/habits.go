@@ -9,9 +9,8 @@ import (
 
 const (
 	declareTable = "Declare a table as CREATE TABLE name (columns) WITH ('connector' = ...), and fill it with INSERT INTO."
-	optionsForm  = "Options go in WITH, as in CREATE TABLE name (columns) WITH ('connector' = 'file', 'format' = 'parquet', 'path' = 'out')."
 	oneQuery     = "Write the INSERT statements one after another: all those of a script run as one query."
-	noCatalogs   = "There are no catalogs or databases. A script declares the tables that it uses."
+	oneCatalog   = "There is one catalog, spark_catalog, which has the databases of the warehouse."
 	noChanges    = "Tables are written only by INSERT. To change rows, give a postgres or kafka table a PRIMARY KEY and an 'outputMode'."
 	goFunctions  = "User functions are written in Go, and registered in a program that calls cli.Main."
 	commentForm  = "A comment starts with -- or /*."
@@ -20,13 +19,10 @@ const (
 // foreignStatements has what to write in place of other engines' statements, by their first words.
 var foreignStatements = map[string]string{
 	"EXECUTE STATEMENT": oneQuery, "BEGIN STATEMENT": oneQuery,
-	"USE": noCatalogs, "CREATE CATALOG": noCatalogs, "CREATE DATABASE": noCatalogs, "CREATE SCHEMA": noCatalogs,
-	"SHOW CATALOGS": noCatalogs, "SHOW DATABASES": noCatalogs, "SHOW SCHEMAS": noCatalogs,
-	"SHOW VIEWS":   "SHOW TABLES lists the views too.",
-	"SHOW COLUMNS": "Write DESCRIBE and the table's name.", "SHOW CREATE": "Write DESCRIBE and the table's name.",
-	"MERGE": noChanges, "UPDATE": noChanges, "DELETE": noChanges,
+	"CREATE CATALOG": oneCatalog,
+	"MERGE":          noChanges, "UPDATE": noChanges, "DELETE": noChanges,
 	"CREATE FUNCTION": goFunctions, "ADD JAR": goFunctions,
-	"CREATE MATERIALIZED": declareTable, "CREATE STREAMING": declareTable, "CREATE EXTERNAL": declareTable,
+	"CREATE MATERIALIZED": declareTable, "CREATE STREAMING": declareTable,
 	"#": commentForm, "/ /": commentForm,
 }
 
@@ -55,7 +51,8 @@ func (p *parser) habit(found, before *token) string {
 	case found.is(".") && slices.Contains([]string{"PARQUET", "JSON", "CSV", "AVRO", "DELTA", "STATESTORE"}, before.upper):
 		return "A path in backquotes follows, as in parquet.`out`. In a shell, put the statement in single quotes: double ones lose the backquotes."
 	case before.is("WATERMARK") && !found.is("FOR"):
-		return "A watermark goes among a table's columns, as in WATERMARK FOR ts AS ts - INTERVAL '10' SECOND."
+		return "A watermark goes among a table's columns, as in WATERMARK FOR ts AS ts - INTERVAL '10' SECOND; " +
+			"or after a table in FROM, as in WATERMARK ts DELAY OF INTERVAL 10 SECONDS."
 	case found.is(",") && slices.Contains(p.expected, "]"):
 		return "An array is written as array(1, 2), and a map as map('a', 1)."
 	}

@@ -49,12 +49,13 @@ func parse[T any](text string, variables map[string]string, rule func(*parser) T
 
 // parser is a recursive descent that never backtracks. No keyword is reserved: the tokens after a word decide.
 type parser struct {
-	tokens   []token
-	next     int
-	nesting  int
-	height   int  // of the tallest tree finished within the current nest
-	repeated int  // tokens that the statement's tree holds more than once
-	secret   bool // the tokens may be parts of a password, so errors do not quote them
+	inSparkTable bool // where CHAR and VARCHAR keep their lengths, and an option needs no =
+	tokens       []token
+	next         int
+	nesting      int
+	height       int  // of the tallest tree finished within the current nest
+	repeated     int  // tokens that the statement's tree holds more than once
+	secret       bool // the tokens may be parts of a password, so errors do not quote them
 
 	statementAt int // the first token of the statement at hand
 

@@ -52,7 +52,10 @@ func (p *parser) column(schema *unresolved.Schema) unresolved.Column {
 		column.Computed = p.expr()
 	} else {
 		p.maybe(":")
-		column.Type = p.dataType()
+		declared := types.ReadDeclared(typeTokens{p})
+		if column.Type = declared.WithoutLengths(); column.Type != declared && p.inSparkTable {
+			column.Sized = declared
+		}
 	}
 	for {
 		switch at := p.at(); {

@@ -27,18 +27,22 @@ func (p *parser) statement() unresolved.Statement {
 	switch {
 	case p.accept("CREATE"):
 		return p.create(at)
+	case p.maybe("DROP", "DATABASE") || p.maybe("DROP", "SCHEMA") || p.maybe("DROP", "NAMESPACE"):
+		return p.dropDatabase()
+	case p.maybe("USE"):
+		p.skipDatabaseWord()
+		return &unresolved.Use{At: p.at(), Database: p.tableName()}
+	case p.maybe("TRUNCATE", "TABLE"):
+		return &unresolved.Truncate{At: p.at(), Name: p.tableName()}
 	case p.accept("DROP"):
 		drop := &unresolved.Drop{View: p.oneOf("TABLE", "VIEW") == "VIEW", IfExists: p.accept("IF", "EXISTS")}
 		drop.At, drop.Name = p.at(), p.tableName()
+		p.maybe("PURGE")
 		return drop
 	case p.accept("SET"):
 		return p.set(at)
 	case p.accept("SHOW"):
-		show := &unresolved.Show{At: at, Functions: p.oneOf("TABLES", "FUNCTIONS") == "FUNCTIONS"}
-		if p.accept("LIKE") || p.peek().kind == stringToken {
-			show.Pattern = p.text()
-		}
-		return show
+		return p.show(at)
 	case p.accept("DESCRIBE") || p.maybe("DESC"):
 		return p.describe(at)
 	case p.accept("EXPLAIN"):
@@ -82,9 +86,13 @@ func (p *parser) describe(at unresolved.At) unresolved.Statement {
 	if p.maybe("QUERY") || p.startsQuery(p.next) && !p.is("TABLE") {
 		return &unresolved.Describe{At: at, Query: p.query()}
 	}
+	if p.skipDatabaseWord() {
+		p.maybe("EXTENDED")
+		return &unresolved.Show{At: p.at(), What: "DATABASE", Of: p.tableName()}
+	}
 	p.maybe("TABLE")
-	p.skipAny("EXTENDED", "FORMATTED")
-	return &unresolved.Describe{At: at, Query: &unresolved.Table{At: p.at(), Name: p.tableName()}}
+	extended := p.maybe("EXTENDED") || p.maybe("FORMATTED")
+	return &unresolved.Describe{At: at, Extended: extended, Query: &unresolved.Table{At: p.at(), Name: p.tableName()}}
 }
 
 func (p *parser) set(at unresolved.At) unresolved.Statement {
@@ -111,15 +119,22 @@ func (p *parser) set(at unresolved.At) unresolved.Statement {
 
 func (p *parser) create(at unresolved.At) unresolved.Statement {
 	orReplace := p.accept("OR", "REPLACE")
-	p.skipAny("TEMP", "TEMPORARY")
+	if !orReplace && p.skipDatabaseWord() {
+		return p.createDatabase()
+	}
+	temporary := p.maybe("TEMP") || p.maybe("TEMPORARY")
+	p.maybe("EXTERNAL")
 	isView := p.oneOf("TABLE", "VIEW") == "VIEW"
 	ifNotExists := p.accept("IF", "NOT", "EXISTS")
 	if orReplace && ifNotExists {
 		fail(at, syntaxError, "OR REPLACE and IF NOT EXISTS exclude each other")
 	}
 	at, name := p.at(), p.tableName()
-	if !isView {
-		return p.tableClauses(&unresolved.CreateTable{At: at, Name: name, OrReplace: orReplace, IfNotExists: ifNotExists})
+	table := unresolved.CreateTable{At: at, Name: name, OrReplace: orReplace, IfNotExists: ifNotExists}
+	if p.hasSparkClauses(isView) {
+		return p.tableUsing(&unresolved.CreateTableUsing{CreateTable: table, Temporary: temporary || isView})
+	} else if !isView {
+		return p.tableClauses(&table)
 	}
 	view := &unresolved.CreateView{At: at, Name: name, OrReplace: orReplace, IfNotExists: ifNotExists}
 	if p.is("(") {
@@ -146,10 +161,6 @@ func (p *parser) tableClauses(table *unresolved.CreateTable) unresolved.Statemen
 			table.PartitionedBy = p.names()
 		case table.Options == nil && p.accept("WITH"):
 			table.Options = p.options()
-		case table.Options == nil && p.is("AS"):
-			panic(p.syntaxFault().WithHint(declareTable))
-		case table.Options == nil && p.isAny("USING", "OPTIONS", "LOCATION", "STORED", "TBLPROPERTIES"):
-			panic(p.syntaxFault().WithHint(optionsForm))
 		default:
 			return table
 		}
@@ -161,7 +172,9 @@ func (p *parser) options() []unresolved.Option {
 	seen := map[string]bool{}
 	return parenthesized(p, func() unresolved.Option {
 		option := unresolved.Option{At: p.at(), Key: p.optionKey()}
-		p.expect("=")
+		if !p.inSparkTable || p.is("=") { // Spark's own statements need none
+			p.expect("=")
+		}
 		option.ValuePos = p.peek().pos
 		if p.peek().kind == numberToken || p.isAny("TRUE", "FALSE") {
 			option.Value = p.take().text

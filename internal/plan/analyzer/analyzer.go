@@ -12,7 +12,8 @@ import (
 // Catalog is what a session has given names to. Names come as they were written, and match in any letter case.
 type Catalog interface {
 	// Relation returns a table or a view, or nil if there is none of that name.
-	Relation(name string) (*Relation, error)
+	// With stream, a static table is read as a stream.
+	Relation(name string, stream bool) (*Relation, error)
 	// Function returns a user's scalar function, or nil. It hides a built-in one of the same name.
 	Function(name string) unresolved.Function
 	// TableFunction returns a user's table function, or nil. It binds to an array: of structs, whose fields
@@ -92,7 +93,7 @@ func (a Analyzer) aliased(alias *unresolved.Aliased) (*Relation, error) {
 }
 
 // table returns a table or view of the catalog, with column ids of its own and its name as their qualifier.
-func (a Analyzer) table(name string) (*Relation, error) {
+func (a Analyzer) table(name string, stream bool) (*Relation, error) {
 	qualifier := name[strings.LastIndexByte(name, '.')+1:]
 	var known []string
 	for named := a.ctes; named != nil; named = named.next {
@@ -104,7 +105,7 @@ func (a Analyzer) table(name string) (*Relation, error) {
 		}
 		known = append(known, named.name)
 	}
-	r, err := a.Catalog.Relation(name)
+	r, err := a.Catalog.Relation(name, stream)
 	if err != nil {
 		return nil, err
 	}

@@ -218,6 +218,8 @@ func (b binder) call(c *unresolved.Call) (*expr.Expr, error) {
 		return nil, err
 	case user != nil:
 		return user(args)
+	case slices.Contains(comparisons, name):
+		return b.Env.Call(name, b.padded(args)...)
 	default:
 		return b.Env.Call(name, args...)
 	}

@@ -119,6 +119,9 @@ func (a Analyzer) assign(columns scope, target unresolved.Column, pos fault.Pos)
 			return logical.Named{}, err
 		}
 	}
+	if target.Sized != nil {
+		value = expr.FitLengths(value.At(pos), target.Sized, target.Name, true)
+	}
 	if target.NotNull {
 		value = expr.NotNull(value.At(pos), target.Name)
 	}

@@ -48,7 +48,7 @@ type catalog struct {
 	schemas   map[string]*unresolved.Schema
 }
 
-func (c catalog) Relation(name string) (*Relation, error) {
+func (c catalog) Relation(name string, _ bool) (*Relation, error) {
 	return c.relations[strings.ToLower(name)], nil
 }
 

@@ -36,6 +36,7 @@ type scoped struct {
 	// qualifiedOnly marks the copy of a USING column that only its table's name reaches. None leaves its FROM clause.
 	qualifiedOnly bool
 	tags          *tag
+	charLength    int // of a CHAR column
 }
 
 type scope []scoped
@@ -200,7 +201,7 @@ func (r *Relation) copied(names []string) *Relation {
 	}
 	twin := relationOf(logical.NewProject(r.Node, items))
 	for i, column := range r.columns {
-		twin.columns[i].tags = column.tags
+		twin.columns[i].tags, twin.columns[i].charLength = column.tags, column.charLength
 	}
 	return twin.keyedAs(r)
 }

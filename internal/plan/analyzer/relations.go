@@ -36,7 +36,7 @@ func (a Analyzer) dispatch(node unresolved.Relation) (*Relation, error) {
 	case *unresolved.Resolved:
 		return cmp.Or(n.Analysed.(*Relation).joined, n.Analysed.(*Relation)), nil
 	case *unresolved.Table:
-		return a.table(n.Name)
+		return a.table(n.Name, n.Stream)
 	case *unresolved.Read:
 		return a.Declare("", n.Source, n.Schema)
 	case *unresolved.LocalRelation:
@@ -70,7 +70,7 @@ func (a Analyzer) dispatch(node unresolved.Relation) (*Relation, error) {
 	case *unresolved.Rename:
 		return a.after(n.Input, func(r *Relation) (*Relation, error) { return r.rename(n.From, n.To), nil })
 	case *unresolved.WithWatermark:
-		return a.after(n.Input, func(r *Relation) (*Relation, error) { return a.withWatermark(r, n.Column, n.Delay) })
+		return a.after(n.Input, func(r *Relation) (*Relation, error) { return a.watermarked(r, n) })
 	case *unresolved.SetOperation:
 		return a.setOperation(n)
 	case *unresolved.Join:

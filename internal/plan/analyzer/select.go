@@ -198,6 +198,7 @@ func (s *selection) addValue(it item, aliased bool) {
 	output := scopedOf(value.Column)
 	if source := it.source; source != nil {
 		output.qualifier, output.origin, output.tags = source.qualifier, source.origin, source.tags
+		output.charLength = source.charLength
 		if !s.block.grouped && !source.lateral && !s.taken[source.id] {
 			value.ID, output.id, s.taken[source.id] = source.id, source.id, true
 		}

@@ -57,6 +57,11 @@ func (a Analyzer) Declare(name string, source connector.Source, schema *unresolv
 		return nil, err
 	}
 	r.primaryKey = schema.PrimaryKey
+	for _, column := range declared {
+		if column.Sized != nil && column.Sized.Padded {
+			r.columns[r.columns.indexOf(column.Name)].charLength = column.Sized.Length
+		}
+	}
 	return r, nil
 }
 
@@ -107,6 +112,9 @@ func (a Analyzer) storedColumns(table *logical.Table, rows provided, declared []
 		value, err := a.Env.Cast(choices[at].Ref(), column.Type)
 		if err != nil {
 			return nil, fault.Locate(err, column.Pos)
+		}
+		if column.Sized != nil { // another program may have left a CHAR short
+			value = expr.FitLengths(value, column.Sized, column.Name, false)
 		}
 		item := logical.NewNamed(column.Name, value.At(column.Pos))
 		item.Metadata = column.FieldMetadata()
@@ -191,4 +199,15 @@ func (a Analyzer) withWatermark(r *Relation, column string, delay time.Duration)
 	default:
 		return newRelation(&logical.Watermark{Input: r.Node, Column: found.id, Delay: delay}, r.columns, nil).keyedAs(r), nil
 	}
+}
+
+func (a Analyzer) watermarked(r *Relation, n *unresolved.WithWatermark) (_ *Relation, err error) {
+	delay := n.Delay
+	if n.Interval != nil {
+		earlier := &unresolved.Call{At: n.At, Name: "-", Args: []unresolved.Expr{&unresolved.Name{Parts: []string{n.Column}}, n.Interval}}
+		if delay, err = a.watermarkDelay(&unresolved.Watermark{Column: n.Column, Value: earlier}); err != nil {
+			return nil, err
+		}
+	}
+	return a.withWatermark(r, n.Column, delay)
 }

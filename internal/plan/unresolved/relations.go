@@ -16,7 +16,8 @@ type Relation interface{ Position() fault.Pos }
 // Table names a table, a view or a CTE.
 type Table struct {
 	At
-	Name string
+	Name   string
+	Stream bool // it is read as one, even if it is declared static
 }
 
 // Read is a source that has no name. Without a Schema it has the source's own columns.
@@ -209,6 +210,8 @@ type WithWatermark struct {
 	Input  Relation
 	Column string
 	Delay  time.Duration
+	// Interval, if set, is the delay as SQL has it.
+	Interval Expr
 }
 
 // SetOperation combines two or more inputs, from left to right.

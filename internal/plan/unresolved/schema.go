@@ -12,9 +12,11 @@ type Schema struct {
 // Column declares a field of the data, unless it has Metadata or is Computed.
 type Column struct {
 	At
-	Name      string
-	Type      *types.Type // nil if Computed
-	Metadata  string      // the name of what the source provides
+	Name string
+	Type *types.Type // nil if Computed
+	// Sized, if set, is the Type with the lengths of its CHAR and VARCHAR.
+	Sized     *types.Type
+	Metadata  string // the name of what the source provides
 	Computed  Expr
 	NotNull   bool
 	Comment   string

@@ -67,17 +67,20 @@ type PartitionValue struct {
 // Set changes a setting of the session. SET TIME ZONE has the key "timeZone".
 type Set struct{ Option }
 
-// Show lists the tables and views, or the functions.
+// Show lists what there is.
 type Show struct {
 	At
-	Functions bool
-	Pattern   string // of LIKE, or ""
+	// What is TABLES, VIEWS, DATABASES, CATALOGS or FUNCTIONS; COLUMNS, TBLPROPERTIES or CREATE of a table; or DATABASE.
+	What    string
+	Of      string // the database or the table, or ""
+	Pattern string // of LIKE, or ""
 }
 
 // Describe lists the columns of a query. For a table or view, that is a *Table.
 type Describe struct {
 	At
-	Query Relation
+	Query    Relation
+	Extended bool
 }
 
 // Explain shows the plan of a *Query or an *Insert.

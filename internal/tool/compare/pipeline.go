@@ -35,6 +35,7 @@ func (j Job) pipeline(ctx context.Context, s *session.Session) (*pipeline, error
 	if err != nil {
 		return nil, err
 	}
+	s.Pretend()
 	p := &pipeline{}
 	for _, statement := range statements {
 		if table, ok := statement.(*unresolved.CreateTable); ok {

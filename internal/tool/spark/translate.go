@@ -84,6 +84,10 @@ func (t *translator) statement(statement unresolved.Statement) error {
 	if set, ok := statement.(*unresolved.Set); ok {
 		return t.set(set)
 	}
+	if _, ok := statement.(unresolved.CatalogChange); ok {
+		t.refuse(statement.Position(), "a job cannot have Spark's own table statements, or databases").WithHint("Declare each table WITH ('connector' = ...).")
+		return nil
+	}
 	var view *relation
 	if create, ok := statement.(*unresolved.CreateView); ok {
 		view = t.view(create) // first, since it may replace a name that it reads

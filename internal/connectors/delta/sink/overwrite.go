@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
+	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/connectors/delta/deltalog"
 	filesink "github.com/mbatch-engine/mbatch/internal/connectors/file/sink"
@@ -25,10 +28,13 @@ func (o *output) overwrite(ctx context.Context, next *standing, files []stagedFi
 	for _, f := range files {
 		moves = append(moves, f.move())
 	}
-	folders := filesink.Overwritten(o.named, moves)
+	folders := filesink.Overwritten(append(o.files.Covered(o.spec.Overwrite, o.foldersBefore()), o.named...), moves)
 	var removals []deltalog.Action
 	var refusal error
 	info := deltalog.Info{Operation: "WRITE", Parameters: map[string]string{"mode": "Overwrite", "partitionOverwriteMode": "dynamic"}}
+	if o.spec.Overwrite.Static {
+		delete(info.Parameters, "partitionOverwriteMode")
+	}
 	err := o.commit(ctx, info, next, func(table *deltalog.Snapshot) ([]deltalog.Action, error) {
 		if refusal = o.checkTable(table); refusal == nil {
 			refusal = checkReplaceable(table.Table, table.Metadata)
@@ -111,4 +117,23 @@ func (o *output) checkOnlyRearranged(ctx context.Context, upTo int64, folders ma
 		}
 	}
 	return nil
+}
+
+// foldersBefore returns the partitions that the table had when the overwrite began, as folders.
+func (o *output) foldersBefore() []string {
+	folders := map[string]bool{}
+	for _, f := range o.before.Files {
+		folder := ""
+		for _, key := range o.files.Keys() {
+			text := ""
+			for name, value := range f.PartitionValues {
+				if strings.EqualFold(name, key.Name) && value != nil {
+					text = url.PathEscape(*value)
+				}
+			}
+			folder += url.PathEscape(key.Name) + "=" + text + "/"
+		}
+		folders[folder] = true
+	}
+	return slices.Sorted(maps.Keys(folders))
 }

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"bytes"
 	"context"
 	"log/slog"
 	"maps"
@@ -39,6 +40,33 @@ func (t *Table) NamedFolders(clause *connector.Overwrite) ([]string, error) {
 	return []string{folder}, err
 }
 
+// Covered returns those of the table's folders that a static overwrite replaces whatever its rows.
+func (t *Table) Covered(clause *connector.Overwrite, folders []string) []string {
+	return slices.DeleteFunc(folders, func(folder string) bool {
+		for name, text := range FolderValues(folder) {
+			for i := 0; clause.Values != nil && i < int(clause.Values.NumCols()); i++ {
+				if !strings.EqualFold(clause.Values.ColumnName(i), name) {
+					continue
+				}
+				given := vec.FromArray(clause.Values.Column(i), t.columns[types.IndexOf(t.fields, name)])
+				if !t.spells(text, given) {
+					return true
+				}
+			}
+		}
+		return !clause.Static
+	})
+}
+
+// spells reports whether the value in a folder's name is the given one.
+func (t *Table) spells(text string, given *vec.Vector) bool {
+	if given.IsNull(0) || text == "" {
+		return text == "" && (given.IsNull(0) || given.Type.IsBytes() && len(given.Bytes(0)) == 0) // a folder cannot tell the two apart
+	}
+	found := vec.New(given.Type)
+	return new(format.Text).Parser(given.Type, t.zone)(found, []byte(text)) == nil && bytes.Equal(found.EncodeKey(nil, 0), given.EncodeKey(nil, 0))
+}
+
 // Overwritten returns the folders that an overwrite replaces: the named ones, and those of its files.
 func Overwritten(named []string, files []storage.Move) []string {
 	folders := slices.Clone(named)
@@ -75,6 +103,7 @@ func Contested(store storage.Store, folder string) error {
 // overwrite is the part of an output that replaces partitions.
 type overwrite struct {
 	*output
+	clause    *connector.Overwrite
 	named     []string
 	spellings map[string][]string // the folders of each partition, by partitionKey
 	before    map[string]bool     // the files that were there at the start
@@ -105,6 +134,7 @@ func (o *overwrite) begin(ctx context.Context) error {
 			}
 		}
 	}
+	o.named = append(o.named, o.table.Covered(o.clause, slices.Concat(slices.Collect(maps.Values(o.spellings))...))...)
 	return err
 }
 

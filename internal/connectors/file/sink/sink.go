@@ -53,7 +53,7 @@ func Open(ctx context.Context, set *options.Set, partitionBy []string, spec conn
 		}
 	}
 	if spec.Overwrite != nil {
-		o.overwrite = &overwrite{output: o}
+		o.overwrite = &overwrite{output: o, clause: spec.Overwrite}
 		if o.overwrite.named, err = o.table.NamedFolders(spec.Overwrite); err != nil {
 			return nil, err
 		}

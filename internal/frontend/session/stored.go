@@ -1,0 +1,151 @@
+package session
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
+	"github.com/mbatch-engine/mbatch/internal/plan/catalog"
+	"github.com/mbatch-engine/mbatch/internal/plan/logical"
+	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
+)
+
+// storedEntries has the entry of each table of the catalog that a session has used, so that a query reads it once
+// however often it names it.
+type storedEntries struct {
+	mutex  sync.Mutex
+	byName map[string]*entry // by the table's name and its path
+}
+
+// find returns the session's own table or view of a name, or else the catalog's, or nil.
+func (c *scope) find(written string) (*entry, error) {
+	if e := c.entries[strings.ToLower(written)]; e != nil {
+		return e, nil
+	}
+	name, invalid := c.tableName(written)
+	if invalid != nil {
+		return nil, nil
+	}
+	table, err := c.settings.Catalog.Table(c.ctx, name)
+	if table == nil {
+		return nil, err
+	}
+	location := catalog.Path(c.settings.Catalog, table)
+	key := name.String() + " " + location
+	c.stored.mutex.Lock()
+	defer c.stored.mutex.Unlock()
+	if e := c.stored.byName[key]; e == nil || !reflect.DeepEqual(e.using, table) {
+		c.stored.byName[key], err = entryOf(table, location, unresolved.At{})
+	}
+	return c.stored.byName[key], err
+}
+
+func (e *entry) isStored() bool { return e.using != nil && e.using.Name.Database != "" }
+
+// connectorOf returns the options that stand for one of Spark's providers, and whether it has files.
+func connectorOf(provider string) (options map[string]string, hasFiles bool) {
+	provider = cmp.Or(map[string]string{"text": "raw", "org.apache.spark.sql.parquet": "parquet"}[provider], provider)
+	if table, ok := Connectors.InPlace(provider, ""); ok || provider == "raw" {
+		if table.Connector == "file" || !ok {
+			return map[string]string{"connector": "file", "format": provider}, true
+		}
+		return map[string]string{"connector": table.Connector}, true
+	}
+	return map[string]string{"connector": provider}, false
+}
+
+// entryOf returns a table in Spark's form as one that is declared WITH options.
+func entryOf(table *catalog.Table, location string, at unresolved.At) (*entry, error) {
+	options, hasFiles := connectorOf(table.Provider)
+	if maps.Copy(options, table.Options); hasFiles {
+		options["path"] = location
+	}
+	create := &unresolved.CreateTable{At: at, Name: table.Name.Table, PartitionedBy: table.PartitionedBy}
+	if table.Name.Database != catalog.Default && table.Name.Database != "" {
+		create.Name = table.Name.String()
+	}
+	for _, key := range slices.Sorted(maps.Keys(options)) {
+		if !strings.EqualFold(key, overwriteMode) {
+			create.Options = append(create.Options, unresolved.Option{At: at, Key: key, Value: options[key]})
+		}
+	}
+	var err error
+	if table.Columns != nil {
+		if create.Schema, err = sql.ParseColumns(table.Columns); err != nil {
+			return nil, err
+		}
+	}
+	declared, err := declare(create)
+	if err != nil {
+		return nil, err
+	}
+	return &entry{name: create.Name, schema: create.Schema, table: declared, using: table}, nil
+}
+
+const overwriteMode = "partitionOverwriteMode"
+
+func (c *scope) overwritesDynamically(table *catalog.Table) bool {
+	for key, value := range table.Options {
+		if strings.EqualFold(key, overwriteMode) {
+			return strings.EqualFold(value, "dynamic")
+		}
+	}
+	return c.settings.DynamicOverwrite
+}
+
+// reading returns the table as a source. One in Spark's form is static, unless it says otherwise.
+func (e *entry) reading() *declaration {
+	if e.using == nil {
+		return e.table
+	}
+	return e.table.forSide(false)
+}
+
+// writing returns the table as a sink.
+func (e *entry) writing() *declaration {
+	if e.using == nil {
+		return e.table
+	}
+	return e.table.forSide(true)
+}
+
+// forSide returns d without the options that only its other side has, since Spark has one list for both.
+func (d *declaration) forSide(sink bool) *declaration {
+	own, other := Connectors.OptionsOf(d.connector, d.options["format"], sink), Connectors.OptionsOf(d.connector, d.options["format"], !sink)
+	side := *d
+	side.options = maps.Clone(d.options)
+	maps.DeleteFunc(side.options, func(key, _ string) bool { return hasName(other, key) && !hasName(own, key) })
+	if hasName(own, "static") && !hasName(slices.Collect(maps.Keys(side.options)), "static") {
+		side.options["static"] = "true"
+	}
+	return &side
+}
+
+func hasName(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+}
+
+// asStream returns the entry of STREAM(name).
+func (e *entry) asStream() (*entry, error) {
+	if e.view != nil && logical.IsStreaming(e.view.Node) {
+		return e, nil
+	}
+	if e.table == nil || !hasName(Connectors.OptionsOf(e.table.connector, e.table.options["format"], false), "static") {
+		return nil, fault.Script("UNSUPPORTED_FEATURE", "STREAM cannot read %s", e.name).WithHint("It reads a table of files, or of Kafka.")
+	}
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	if e.stream == nil {
+		table := *e.table
+		table.options = maps.Clone(table.options)
+		maps.DeleteFunc(table.options, func(key, _ string) bool { return strings.EqualFold(key, "static") })
+		table.options["static"] = "false"
+		e.stream = &entry{name: e.name, schema: e.schema, table: &table, using: e.using}
+	}
+	return e.stream, nil
+}
