@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -29,9 +30,11 @@ func (s *Session) Pretend() {
 	s.Configure(func(settings *Settings) { settings.Catalog, settings.pretends = catalog.Draft(settings.Catalog), true })
 }
 
-func (c *scope) changesWarehouse(statement unresolved.Statement) bool {
+// ChangesWarehouse reports whether a statement is one of Spark's on tables and databases, or drops a table that the warehouse has.
+func (s *Session) ChangesWarehouse(ctx context.Context, statement unresolved.Statement) bool {
 	if drop, ok := statement.(*unresolved.Drop); ok {
-		return c.entries[strings.ToLower(drop.Name)] == nil
+		e, _ := s.scope(ctx).find(drop.Name) // the statement itself reports a failure
+		return e != nil && e.isStored()
 	}
 	_, changes := statement.(unresolved.CatalogChange)
 	return changes

@@ -186,7 +186,8 @@ func (c *scope) target(name string) (target logical.Target, schema *unresolved.S
 		return logical.Target{Name: e.name, Sink: e.sink, Key: primaryKey(e.schema)}, e.schema, e.mode, nil
 	}
 	sink, err := e.writing().sink(c.settings)
-	return logical.Target{Name: e.name, Sink: sink, Key: e.table.primaryKey, Places: e.table.Places}, e.schema, e.table.mode, e.table.Locate(err)
+	target = logical.Target{Name: e.name, Sink: sink, Key: e.table.primaryKey, Folder: e.table.options["path"], Places: e.table.Places}
+	return target, e.schema, e.table.mode, e.table.Locate(err)
 }
 
 // namedPlans returns the views, and the tables that have been read.

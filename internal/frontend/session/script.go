@@ -27,9 +27,10 @@ func (s *Session) Exec(ctx context.Context, script string, p Pipeline) (streamin
 		return nil, err
 	}
 	var once *stream.Once
+	var emptied emptyings
 	for i, statement := range statements {
-		if once == nil && s.scope(ctx).changesWarehouse(statement) {
-			if once, err = s.beforeStaticInserts(ctx, statements[i:], streaming, p); err != nil {
+		if _, drops := statement.(*unresolved.Drop); once == nil && (drops || s.ChangesWarehouse(ctx, statement)) {
+			if once, emptied, err = s.beforeStaticInserts(ctx, statements[i:], streaming, p); err != nil {
 				return nil, err
 			}
 		}
@@ -45,11 +46,11 @@ func (s *Session) Exec(ctx context.Context, script string, p Pipeline) (streamin
 			continue
 		}
 		if once == nil {
-			if once, err = s.beforeStaticInserts(ctx, statements[i:], streaming, p); err != nil {
+			if once, emptied, err = s.beforeStaticInserts(ctx, statements[i:], streaming, p); err != nil {
 				return nil, err
 			}
 		}
-		if once.Strict || p.Restarts {
+		if (once.Strict || p.Restarts) && emptied.of(&result.Write.Target) == nil {
 			err = once.Run(ctx, s.Job(*result.Write))
 		} else {
 			err = task.RunStatic(ctx, s.Job(*result.Write))
@@ -62,7 +63,7 @@ func (s *Session) Exec(ctx context.Context, script string, p Pipeline) (streamin
 }
 
 // beforeStaticInserts looks ahead, so that a start that will be refused writes nothing.
-func (s *Session) beforeStaticInserts(ctx context.Context, rest []unresolved.Statement, streaming []Write, p Pipeline) (*stream.Once, error) {
+func (s *Session) beforeStaticInserts(ctx context.Context, rest []unresolved.Statement, streaming []Write, p Pipeline) (*stream.Once, emptyings, error) {
 	var earlier []task.Write
 	for _, w := range streaming {
 		earlier = append(earlier, w.write)
@@ -70,11 +71,11 @@ func (s *Session) beforeStaticInserts(ctx context.Context, rest []unresolved.Sta
 	r := s.rehearse(ctx, rest, earlier)
 	once := &stream.Once{Strict: len(r.streaming) > 0}
 	if !once.Strict {
-		return once, nil
+		return once, r.emptied, nil
 	}
 	for _, w := range r.streaming {
 		if err := w.Check(); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	if r.err != nil { // perhaps only for want of what the static inserts write
@@ -82,10 +83,10 @@ func (s *Session) beforeStaticInserts(ctx context.Context, rest []unresolved.Sta
 	}
 	name, _, err := r.plan(ctx, p)
 	if errors.Is(err, deploy.ErrRefused) {
-		return nil, err
+		return nil, nil, err
 	}
 	s.Configure(func(settings *Settings) { settings.Name = name })
-	return once, nil
+	return once, r.emptied, nil
 }
 
 // PlanDeploy returns what running a script would do with each source, sink and state, and the error with which it would refuse.
@@ -118,6 +119,7 @@ type rehearsal struct {
 	*Session
 	streaming []task.Write
 	static    []task.Job
+	emptied   emptyings
 	err       error // of the first statement that failed
 }
 
@@ -128,9 +130,16 @@ func (s *Session) rehearse(ctx context.Context, statements []unresolved.Statemen
 	}}
 	r.Pretend()
 	for _, statement := range statements {
-		switch result, err := r.Apply(ctx, statement); {
-		case err != nil:
+		before := r.scope(ctx)
+		result, err := r.Apply(ctx, statement)
+		if err != nil {
 			r.err = cmp.Or(r.err, err)
+			continue
+		}
+		if folder := before.emptiedBy(statement, result.Write); folder != "" {
+			r.emptied = append(r.emptied, emptying{folder, statement.Position()})
+		}
+		switch {
 		case result.Write == nil:
 		case logical.IsStreaming(result.Write.Plan):
 			r.streaming = append(r.streaming, *result.Write)
@@ -143,11 +152,23 @@ func (s *Session) rehearse(ctx context.Context, statements []unresolved.Statemen
 
 // plan also returns the pipeline's name, which is that in its checkpoint if it has one.
 func (r rehearsal) plan(ctx context.Context, p Pipeline) (name string, lines []deploy.Line, err error) {
+	for _, w := range r.streaming {
+		if err := r.emptied.check(w); err != nil {
+			return "", nil, err
+		}
+	}
 	if name = r.Settings().Name; len(r.streaming) > 0 && p.Streaming != nil {
 		name, lines, err = stream.PlanDeploy(ctx, r.Job(r.streaming...), *p.Streaming)
 	}
 	once := &stream.Once{Strict: len(r.streaming) > 0}
 	for _, job := range r.static {
+		if target := job.Writes[0].Target; target.Overwrite == nil && r.emptied.of(&target) != nil {
+			lines = append(lines, deploy.Line{
+				Thing: "sink", Name: target.Name, What: target.Folder, Action: deploy.Added,
+				Details: []string{"it is emptied, and its static rows are written, at each start"},
+			})
+			continue
+		}
 		job.Name = name
 		line, refusal := once.Plan(ctx, job)
 		if lines = append(lines, line); !errors.Is(err, deploy.ErrRefused) {

@@ -15,6 +15,8 @@ type Target struct {
 	Name string // "" for one made in Go
 	Sink connector.Sink
 	Key  []string // the declared PRIMARY KEY
+	// Folder is the path of a declared table, if it has one.
+	Folder string
 	// Overwrite is nil for a query that adds to what the sink has.
 	Overwrite *connector.Overwrite
 	// DeadLetter, if set, takes the rows for which an expression fails on the way, and those that the sink refuses.

@@ -129,6 +129,9 @@ func (p printer) term(r unresolved.Relation) string {
 		return "VALUES " + strings.Join(mapped(r.Rows, func(row []unresolved.Expr) string { return "(" + p.exprs(row) + ")" }), ", ")
 	case *unresolved.Table, *unresolved.TableFunction, *unresolved.Aliased, *unresolved.Join:
 		return p.selectClause(&sql.Select{Items: []unresolved.Expr{&unresolved.Star{}}, From: r}, nil)
+	case *unresolved.WithWatermark:
+		p.refuse(r.Position(), "a job cannot have a WATERMARK clause in FROM").WithHint("Declare it in the table, as WATERMARK FOR ts AS ts - INTERVAL 10 SECONDS.")
+		return "SELECT 1"
 	default:
 		p.refuse(r.Position(), "a job for Spark cannot be written from a query with %s", strings.ToUpper(reflect.TypeOf(r).Elem().Name())).
 			WithHint("Write that query in PySpark itself.")

@@ -36,7 +36,7 @@ func (t *translator) sink(statement *unresolved.Insert, write task.Write) *sink 
 	r := t.relations[strings.ToLower(statement.Table)]
 	if r == nil {
 		t.refuse(statement.Pos, "%s is not declared in the script, so Spark cannot write to it", statement.Table).
-			WithHint("Declare it with CREATE TABLE.")
+			WithHint(declareHint)
 		return nil
 	}
 	s := &sink{table: r.table, fields: logical.Fields(write.Plan.Columns()), mode: write.Mode}

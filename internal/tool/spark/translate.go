@@ -57,6 +57,7 @@ func Translate(ctx context.Context, s *session.Session, script string, options O
 	if err != nil {
 		return nil, err
 	}
+	s.Pretend()
 	t := &translator{
 		ctx: ctx, session: s, job: newJob(options),
 		relations: map[string]*relation{}, sinks: map[string]*sink{}, taken: map[string]bool{},
@@ -84,9 +85,8 @@ func (t *translator) statement(statement unresolved.Statement) error {
 	if set, ok := statement.(*unresolved.Set); ok {
 		return t.set(set)
 	}
-	if _, ok := statement.(unresolved.CatalogChange); ok {
-		t.refuse(statement.Position(), "a job cannot have Spark's own table statements, or databases").WithHint("Declare each table WITH ('connector' = ...).")
-		return nil
+	if t.session.ChangesWarehouse(t.ctx, statement) {
+		t.refuse(statement.Position(), "a job cannot have tables with USING, or change the warehouse").WithHint("Declare each table WITH ('connector' = ...).")
 	}
 	var view *relation
 	if create, ok := statement.(*unresolved.CreateView); ok {
@@ -105,6 +105,7 @@ func (t *translator) statement(statement unresolved.Statement) error {
 		delete(t.relations, strings.ToLower(statement.Name))
 	case *unresolved.Insert:
 		return t.insert(statement, *result.Write)
+	case unresolved.CatalogChange: // refused above, and applied only so that later statements find their tables
 	case *unresolved.Show, *unresolved.Describe, *unresolved.Explain: // a run shows nothing for these on mbatch either
 	default:
 		t.refuse(statement.Position(), "a job has no use for this statement, whose rows go nowhere").WithHint("Write INSERT INTO before it.")
@@ -156,8 +157,13 @@ func (t *translator) view(create *unresolved.CreateView) *relation {
 	return r
 }
 
+const declareHint = "Declare it with CREATE TABLE ... WITH ('connector' = ...). A job has no tables of the warehouse."
+
 // named returns a table or view, and makes the current step need it. It is nil for one that the script did not make.
 func (t *translator) named(table *unresolved.Table) *relation {
+	if table.Stream {
+		t.refuse(table.Pos, "a job cannot have STREAM(%s)", table.Name).WithHint("Declare the table WITH ('connector' = ...) as a stream, and name it plainly.")
+	}
 	key := strings.ToLower(table.Name)
 	if t.relations[key] == nil {
 		if files := filesNamed(table); files != nil {
@@ -166,7 +172,7 @@ func (t *translator) named(table *unresolved.Table) *relation {
 	}
 	r := t.relations[key]
 	if r == nil {
-		t.refuse(table.Pos, "%s is not declared in the script, so Spark cannot read it", table.Name).WithHint("Declare it with CREATE TABLE.")
+		t.refuse(table.Pos, "%s is not declared in the script, so Spark cannot read it", table.Name).WithHint(declareHint)
 		return nil
 	}
 	if r.step == nil {
