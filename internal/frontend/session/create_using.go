@@ -9,6 +9,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/connector"
 	"github.com/mbatch-engine/mbatch/internal/data/each"
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
@@ -131,7 +132,13 @@ func (s *Session) store(c *scope, create *unresolved.CreateTableUsing, table *ca
 		for i := range fields {
 			fields[i].NotNull, fields[i].Type = false, rows.Node.Columns()[i].Type
 		}
-		if err := setColumns(table, unresolved.SchemaOf(fields).Columns); err != nil {
+		columns := unresolved.SchemaOf(fields).Columns
+		for i := range columns {
+			if length := rows.CharLength(i); length > 0 { // or its padded values would equal no constant
+				columns[i].Sized = &types.Type{Kind: types.KindString, Length: length, Padded: true}
+			}
+		}
+		if err := setColumns(table, columns); err != nil {
 			return err
 		}
 	}
@@ -139,7 +146,10 @@ func (s *Session) store(c *scope, create *unresolved.CreateTableUsing, table *ca
 	if err != nil {
 		return err
 	}
-	texts := slices.Concat(table.Columns, slices.Collect(maps.Values(table.Options)), slices.Collect(maps.Values(table.Properties)))
+	texts := slices.Clone(table.Columns)
+	for _, option := range slices.Concat(create.Options, create.Properties) {
+		texts = append(texts, option.Key, option.Value)
+	}
 	if err := refuseSecrets(append(texts, create.Name, table.Location, table.Comment)...); err != nil {
 		return err
 	}

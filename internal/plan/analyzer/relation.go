@@ -191,6 +191,9 @@ func (r *Relation) Renamed(names []string) (*Relation, error) {
 	return r.copied(names), nil
 }
 
+// CharLength returns the n of the column at a place if that is a CHAR(n), and else 0.
+func (r *Relation) CharLength(place int) int { return r.columns[place].charLength }
+
 // fresh returns r with column ids that no other use of it has.
 func (r *Relation) fresh() *Relation { return r.copied(r.columns.names()) }
 

@@ -187,6 +187,7 @@ func (s *selection) bindItem(it item) error {
 	} else if bare && len(name.Parts) == 1 {
 		it.name = strings.ToLower(it.name) + "()" // current_date and the like
 	}
+	it.charLength = b.charLength(it.bound)
 	name, bare := it.node.(*unresolved.Name)
 	s.addValue(it, names != nil || bare && len(name.Parts) > 1 && it.source == nil) // a field is named as by an alias
 	return nil
@@ -196,6 +197,7 @@ func (s *selection) addValue(it item, aliased bool) {
 	value := logical.NewNamed(it.name, it.bound)
 	value.Metadata = it.metadata
 	output := scopedOf(value.Column)
+	output.charLength = it.charLength
 	if source := it.source; source != nil {
 		output.qualifier, output.origin, output.tags = source.qualifier, source.origin, source.tags
 		output.charLength = source.charLength

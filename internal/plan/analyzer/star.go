@@ -19,6 +19,8 @@ type item struct {
 	name     string
 	metadata string
 	source   *scoped // the column, if the item is nothing more
+	// charLength is that of a CHAR column, which keeps it under an alias.
+	charLength int
 }
 
 func (it item) value() *expr.Expr { return it.bound }
