@@ -13,8 +13,12 @@ const withJoinTables = `WITH a (k, v) AS (VALUES (1, 10), (2, 20), (2, 25), (2, 
   b (k, w) AS (VALUES (1, 10), (2, 15), (2, 25), (3, NULL), (4, 45), (NULL, 35)),
   c (k, x) AS (VALUES (1L, 15), (2L, NULL), (5L, 10)) `
 
-func TestStaticJoinsGiveSparksAnswers(t *testing.T) {
-	casefile.Each(t, "testdata/spark/joins.txt", func(c casefile.Case) {
+func TestStaticJoinsGiveSparksAnswers(t *testing.T) { checkAnswers(t, "testdata/spark/joins.txt") }
+
+func TestQueriesGiveSparksAnswers(t *testing.T) { checkAnswers(t, "testdata/spark/queries.txt") }
+
+func checkAnswers(t *testing.T, path string) {
+	casefile.Each(t, path, func(c casefile.Case) {
 		got := mbatch(t, "sql", "-e", withJoinTables+c.Input, "--format", "csv")
 		if class, fails := strings.CutPrefix(c.Want, "error "); fails {
 			if !strings.Contains(got.stderr, "["+class+"]") {

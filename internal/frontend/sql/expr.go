@@ -99,7 +99,7 @@ func (p *parser) predicate() unresolved.Expr {
 		value = call(at, "between", value, low, p.value())
 	case p.maybe("IN"):
 		if p.opensQuery(p.next) {
-			value = &unresolved.Subquery{At: at, In: value, Query: p.parenthesizedQuery()}
+			value = p.subquery(unresolved.Subquery{At: at, In: value})
 		} else {
 			value = call(at, "in", append([]unresolved.Expr{value}, parenthesized(p, p.expr)...)...)
 		}
@@ -247,7 +247,7 @@ func (p *parser) primary() unresolved.Expr {
 		return p.caseExpr()
 	case p.is("EXISTS") && p.opensQuery(p.next+1):
 		p.next++
-		return &unresolved.Subquery{At: at, Exists: true, Query: p.parenthesizedQuery()}
+		return p.subquery(unresolved.Subquery{At: at, Exists: true})
 	case p.ahead(1).is("("):
 		return p.function()
 	}
@@ -277,7 +277,7 @@ func (p *parser) parenthesizedExpr() unresolved.Expr {
 		return p.lambda(at, parenthesized(p, func() string { return p.name("a parameter name") }))
 	}
 	if p.opensQuery(p.next) {
-		return &unresolved.Subquery{At: at, Query: p.parenthesizedQuery()}
+		return p.subquery(unresolved.Subquery{At: at})
 	}
 	items := parenthesized(p, p.structItem)
 	if _, named := items[0].(*unresolved.Alias); len(items) == 1 && !named {

@@ -45,7 +45,7 @@ func dump(v reflect.Value) string {
 		return strings.Join(parts, " ")
 	case reflect.Struct:
 		for field, value := range v.Fields() {
-			if field.Name != "At" && field.Type != reflect.TypeFor[fault.Pos]() && !value.IsZero() {
+			if field.Name != "At" && field.Name != "Spelling" && field.Type != reflect.TypeFor[fault.Pos]() && !value.IsZero() {
 				parts = append(parts, field.Name+"="+dump(value))
 			}
 		}

@@ -28,14 +28,14 @@ type binder struct {
 	// subqueries analyses each only once, though a clause may be bound twice, so that nesting does not multiply the work.
 	subqueries map[*unresolved.Subquery]func() (*Relation, error)
 	// placeholders has what each subquery was first bound to, so that a second binding is equal to it.
-	placeholders map[*unresolved.Subquery]any
+	placeholders map[any]any
 	// joinsSubqueries says that the clause goes through joinSubqueries, and so can have those that need a join.
 	joinsSubqueries bool
 }
 
 func (a Analyzer) binder(clause string, scopes ...scope) binder {
 	return binder{Analyzer: a, clause: clause, scopes: scopes, refuseAggregates: "UNSUPPORTED_EXPR_FOR_OPERATOR",
-		subqueries: map[*unresolved.Subquery]func() (*Relation, error){}, placeholders: map[*unresolved.Subquery]any{}}
+		subqueries: map[*unresolved.Subquery]func() (*Relation, error){}, placeholders: map[any]any{}}
 }
 
 func (b binder) in(clause string, scopes ...scope) binder {

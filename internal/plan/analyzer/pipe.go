@@ -78,7 +78,7 @@ func (a Analyzer) pipeExtend(r *Relation, nodes []unresolved.Expr, n *unresolved
 	return extended, nil
 }
 
-// pipeReplace drops a column, or sets it. As in Spark, its table's name still reaches the old value.
+// pipeReplace drops a column, or sets it.
 func (a Analyzer) pipeReplace(r *Relation, node unresolved.Expr, n *unresolved.Pipe) (*Relation, error) {
 	var parts []string
 	switch node := node.(type) {
@@ -102,11 +102,7 @@ func (a Analyzer) pipeReplace(r *Relation, node unresolved.Expr, n *unresolved.P
 		}
 		replacement = r.columns[width:]
 	}
-	old := r.columns[place]
 	columns := slices.Concat(r.columns[:place], replacement, r.columns[place+1:len(r.columns)-len(replacement)])
-	if old.qualifiedOnly = true; old.qualifier != "" {
-		columns = slices.Insert(columns, 0, old)
-	}
 	return newRelation(r.wide, columns, nil), nil
 }
 

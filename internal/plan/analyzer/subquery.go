@@ -1,6 +1,7 @@
 package analyzer
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 
@@ -17,11 +18,25 @@ func (b binder) subquery(node *unresolved.Subquery) (*expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.placeholders[node] == nil {
-		b.placeholders[node] = e.Value
+	key := b.identity(node, e)
+	if b.placeholders[key] == nil {
+		b.placeholders[key] = e.Value
 	}
-	e.Value = b.placeholders[node]
+	e.Value = b.placeholders[key]
 	return e, nil
+}
+
+// identity is equal for subqueries that are spelt alike, read the same outer columns and draw nothing at random.
+func (b binder) identity(node *unresolved.Subquery, placeholder *expr.Expr) any {
+	draws := func(n logical.Node) bool { return slices.ContainsFunc(logical.ExprsOf(n), (*expr.Expr).IsRandom) }
+	if r, _ := b.subqueries[node](); node.Spelling == "" || logical.ContainsWithSubqueries(r.Node, draws) {
+		return node
+	}
+	key := node.Spelling + placeholder.Name
+	for _, arg := range placeholder.Args {
+		key += fmt.Sprint(" ", arg.Column, arg.Type)
+	}
+	return key
 }
 
 func (b binder) newSubquery(node *unresolved.Subquery) (*expr.Expr, error) {

@@ -20,10 +20,10 @@ func recursionIn(n logical.Node) *logical.Subquery {
 	return nil
 }
 
-// recursionUnder returns n with the first rows of the recursive query that it only projects. Any other n stays.
+// recursionUnder returns n with the first rows of each recursive query that it only projects or unites.
 func (in *inliner) recursionUnder(n logical.Node, wanted int64) logical.Node {
-	if project, ok := n.(*logical.Project); ok {
-		return n.WithInputs([]logical.Node{in.recursionUnder(project.Input, wanted)})
+	if logical.Is[*logical.Project](n) || logical.Is[*logical.Union](n) {
+		return logical.RewriteInputs(n, func(input logical.Node) logical.Node { return in.recursionUnder(input, wanted) })
 	}
 	s := recursionIn(n)
 	if s == nil || in.err != nil {

@@ -119,6 +119,8 @@ type Subquery struct {
 	Query  Relation
 	Exists bool
 	In     Expr // the value that is looked for among the query's rows
+	// Spelling, if set, is equal for queries of the same tokens, so that a select item can repeat a key of GROUP BY.
+	Spelling string
 }
 
 // TableArgument passes a relation to a table function.
