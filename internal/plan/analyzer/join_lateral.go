@@ -52,6 +52,10 @@ func (a Analyzer) joinLateral(left, right *Relation, clause *unresolved.Join) (*
 			items[i].Expr = logical.Called("if", expr.And(counts), item.Expr, expr.Literal(item.Type, nil))
 		}
 	}
+	for i := range items { // the subquery's own ids are still defined below, and an id has one definition
+		items[i].ID = expr.NewColumnID()
+		columns[len(left.columns)+i].id = items[i].ID
+	}
 	node := logical.NewProject(j.left, append(logical.Passed(left.Node.Columns()), items...))
 	return newRelation(node, columns, nil), checkSize(node)
 }

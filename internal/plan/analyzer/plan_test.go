@@ -80,6 +80,9 @@ func analyse(script string) (a Analyzer, r *Relation, err error) {
 		if err != nil {
 			break
 		}
+		if bare, ok := statement.(*unresolved.CreateTableUsing); ok { // it has no WITH
+			statement = &bare.CreateTable
+		}
 		switch s := statement.(type) {
 		case *unresolved.CreateTable:
 			if c.schemas[s.Name] = s.Schema; s.Name != "sink" {
