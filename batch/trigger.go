@@ -43,7 +43,7 @@ func ParseTrigger(text string) (Trigger, error) {
 	duration, continuous := strings.CutPrefix(strings.ToLower(text), "continuous:")
 	interval, err := options.ParseDuration(duration)
 	if err != nil {
-		return Trigger{}, fault.Script("", "'%s' is not a trigger", text).
+		return Trigger{}, fault.Script("INVALID_PARAMETER_VALUE", "'%s' is not a trigger", text).
 			WithHint("Use available-now, 0, a duration such as 5s, continuous, or continuous:5s.")
 	}
 	if continuous {

@@ -25,10 +25,10 @@ func (a *app) compactCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			if compaction.TargetFileSize, err = options.ParseSize(size); err != nil {
-				return fault.Script("", "--target-file-size: %w", err)
+				return fault.Script("INVALID_USAGE", "--target-file-size: %w", err)
 			}
 			if compaction.Idle, err = options.ParseDuration(idle); err != nil {
-				return fault.Script("", "--idle: %w", err)
+				return fault.Script("INVALID_USAGE", "--idle: %w", err)
 			}
 			compaction.Path, compaction.Idle = args[0], max(compaction.Idle, time.Nanosecond)
 			signals := a.watchSignals(command.Context())

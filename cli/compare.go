@@ -72,20 +72,20 @@ func (a *app) compareCommand() *cobra.Command {
 func (f *compareFlags) check() error {
 	switch {
 	case f.Rate < 1 || f.Rate > 10_000_000:
-		return fault.Script("", "--rate must be from 1 to 10000000")
+		return fault.Script("INVALID_USAGE", "--rate must be from 1 to 10000000")
 	case f.Duration < 100*time.Millisecond || f.Duration > time.Hour:
-		return fault.Script("", "--duration must be from 100ms to 1h")
+		return fault.Script("INVALID_USAGE", "--duration must be from 100ms to 1h")
 	case f.Partitions < 1 || f.Partitions > 1000:
-		return fault.Script("", "--partitions must be from 1 to 1000")
+		return fault.Script("INVALID_USAGE", "--partitions must be from 1 to 1000")
 	case len(f.Triggers) == 0:
-		return fault.Script("", "--trigger names no trigger")
+		return fault.Script("INVALID_USAGE", "--trigger names no trigger")
 	case len(f.kafka) > 0 && f.brokers == "":
-		return fault.Script("", "--kafka-option needs --brokers")
+		return fault.Script("INVALID_USAGE", "--kafka-option needs --brokers")
 	case f.plot != "" && !strings.EqualFold(filepath.Ext(f.plot), ".svg"):
-		return fault.Script("", "--plot draws SVG, so its file's name must end in .svg")
+		return fault.Script("INVALID_USAGE", "--plot draws SVG, so its file's name must end in .svg")
 	}
 	if _, err := os.Stat(filepath.Dir(f.plot)); err != nil {
-		return fault.Script("", "--plot: %w", err)
+		return fault.Script("INVALID_USAGE", "--plot: %w", err)
 	}
 	return nil
 }
@@ -99,13 +99,13 @@ func (f *compareFlags) complete(s script) (err error) {
 	for _, assignment := range f.kafka {
 		name, value, ok := strings.Cut(assignment, "=")
 		if !ok {
-			return fault.Script("", "--kafka-option takes kafka.NAME=VALUE")
+			return fault.Script("INVALID_USAGE", "--kafka-option takes kafka.NAME=VALUE")
 		}
 		f.Kafka[name] = value
 	}
 	if f.sample != "" {
 		if f.Sample, err = os.ReadFile(f.sample); err != nil {
-			return fault.Script("", "--sample: %w", err)
+			return fault.Script("INVALID_USAGE", "--sample: %w", err)
 		}
 	}
 	self, err := os.Executable()
@@ -146,7 +146,7 @@ func (a *app) compareEngineCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			var job compare.Job
 			if err := json.NewDecoder(a.stdin).Decode(&job); err != nil {
-				return fault.Script("", "this command is run by `mbatch compare`")
+				return fault.Script("INVALID_USAGE", "this command is run by `mbatch compare`")
 			}
 			a.script = script{job.ScriptName, job.Script}
 			if err := a.configure(sessionFlags{variables: job.Variables, parallelism: job.Parallelism}); err != nil {

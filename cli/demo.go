@@ -31,7 +31,7 @@ func (a *app) demoCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if duration <= 0 {
-				return fault.Script("", "--duration must be above 0")
+				return fault.Script("INVALID_USAGE", "--duration must be above 0")
 			}
 			if err := cmp.Or(a.configure(sessionFlags{}), a.streamDemo(command.Context(), out, duration)); err != nil {
 				return err

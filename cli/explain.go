@@ -31,7 +31,7 @@ func (a *app) explainCommand() *cobra.Command {
 				return a.explainDeploy(command.Context(), args[0], options)
 			}
 			if options.ResetState != nil || options.RequireCheckpoint {
-				return fault.Script("", "--reset-state and --require-checkpoint need --checkpoint")
+				return fault.Script("INVALID_USAGE", "--reset-state and --require-checkpoint need --checkpoint")
 			}
 			statements, err := a.session.Parse(a.script.text)
 			if err != nil {

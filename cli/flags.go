@@ -44,20 +44,20 @@ func (a *app) configure(f sessionFlags) (err error) {
 	for _, assignment := range f.variables {
 		name, value, ok := strings.Cut(assignment, "=")
 		if !ok || name == "" {
-			return fault.Script("", "--set takes NAME=VALUE") // the text may be a password, so it is not repeated
+			return fault.Script("INVALID_USAGE", "--set takes NAME=VALUE") // the text may be a password, so it is not repeated
 		}
 		variables[name] = value
 	}
 	if f.parallelism < 0 {
-		return fault.Script("", "--parallelism must be 1 or more")
+		return fault.Script("INVALID_USAGE", "--parallelism must be 1 or more")
 	}
 	budget := defaultMemory()
 	if f.memory != "" {
 		if budget, err = options.ParseSize(f.memory); err != nil {
-			return fault.Script("", "--memory: %w", err)
+			return fault.Script("INVALID_USAGE", "--memory: %w", err)
 		}
 		if budget < leastMemory {
-			return fault.Script("", "--memory must be at least %dMiB", leastMemory>>20)
+			return fault.Script("INVALID_USAGE", "--memory must be at least %dMiB", leastMemory>>20)
 		}
 	}
 	a.limitMemory(budget)
@@ -111,7 +111,7 @@ func addChoice(flags *pflag.FlagSet, value *string, name, usage string, choices 
 func checkChoices(flags *pflag.FlagSet) (err error) {
 	flags.Visit(func(flag *pflag.Flag) {
 		if choices, value := flag.Annotations[choicesKey], flag.Value.String(); choices != nil && !slices.Contains(choices, value) {
-			err = fault.Script("", "--%s is one of %s, not '%s'", flag.Name, strings.Join(choices, ", "), value).
+			err = fault.Script("INVALID_USAGE", "--%s is one of %s, not '%s'", flag.Name, strings.Join(choices, ", "), value).
 				WithHint("%s", fault.DidYouMean(value, choices))
 		}
 	})

@@ -26,7 +26,7 @@ func (a *app) inferCommand() *cobra.Command {
 			for _, assignment := range assignments {
 				option, value, ok := strings.Cut(assignment, "=")
 				if !ok || option == "" {
-					return fault.Script("", "--option takes NAME=VALUE") // the text may be a password, so it is not repeated
+					return fault.Script("INVALID_USAGE", "--option takes NAME=VALUE") // the text may be a password, so it is not repeated
 				}
 				given[option] = value
 			}
@@ -38,13 +38,13 @@ func (a *app) inferCommand() *cobra.Command {
 			var table *infer.Table
 			switch {
 			case records < 1:
-				return fault.Script("", "--records must be 1 or more")
+				return fault.Script("INVALID_USAGE", "--records must be 1 or more")
 			case len(args) == 1 && topic == "":
 				table, err = infer.Files(command.Context(), args[0], given, records)
 			case len(args) == 0 && topic != "" && given.Get("kafka.bootstrap.servers") != "":
 				table, err = infer.Topic(command.Context(), topic, given, records)
 			default:
-				return fault.Script("", "give either a path, or --topic and --brokers").WithHint("See 'mbatch infer --help'.")
+				return fault.Script("INVALID_USAGE", "give either a path, or --topic and --brokers").WithHint("See 'mbatch infer --help'.")
 			}
 			if err != nil {
 				return err

@@ -55,7 +55,7 @@ func (a *app) rewindCommand(yes *bool) *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			ctx, byEpoch := command.Context(), command.Flags().Changed("epoch")
 			if !byEpoch && savepoint == "" {
-				return fault.Script("", "say where to rewind to, with --epoch or --from").WithHint("`mbatch checkpoint history` lists the epochs.")
+				return fault.Script("INVALID_USAGE", "say where to rewind to, with --epoch or --from").WithHint("`mbatch checkpoint history` lists the epochs.")
 			}
 			editor, err := checkpoint.OpenEditor(ctx, args[0])
 			if err != nil {
@@ -133,7 +133,7 @@ func setOffset(positions map[string]offsets.Position, table, assignment string) 
 	partition, text, _ := strings.Cut(assignment, "=")
 	offset, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
-		return fault.Script("", "'%s' is not TOPIC:PARTITION=OFFSET", assignment).WithHint("Write it as in orders:3=1042, or orders:3=+1 to skip one record.")
+		return fault.Script("INVALID_USAGE", "'%s' is not TOPIC:PARTITION=OFFSET", assignment).WithHint("Write it as in orders:3=1042, or orders:3=+1 to skip one record.")
 	}
 	var readers, known []string
 	for _, name := range slices.Sorted(maps.Keys(positions)) {
@@ -144,20 +144,20 @@ func setOffset(positions map[string]offsets.Position, table, assignment string) 
 	}
 	switch {
 	case len(known) == 0:
-		return fault.Script("", "the query reads no topic").WithHint("To read files again, rewind. To skip one, move it away.")
+		return fault.Script("INVALID_USAGE", "the query reads no topic").WithHint("To read files again, rewind. To skip one, move it away.")
 	case len(readers) == 0 && slices.Contains(known, partition):
-		return fault.Script("", "no table '%s' reads %s", table, partition).WithHint("`mbatch checkpoint show` lists the tables.")
+		return fault.Script("INVALID_USAGE", "no table '%s' reads %s", table, partition).WithHint("`mbatch checkpoint show` lists the tables.")
 	case len(readers) == 0:
-		return fault.Script("", "the checkpoint has no partition '%s'", partition).
+		return fault.Script("INVALID_USAGE", "the checkpoint has no partition '%s'", partition).
 			WithHint("%s", cmp.Or(fault.DidYouMean(partition, known), "`mbatch checkpoint show` lists them."))
 	case len(readers) > 1:
-		return fault.Script("", "%s is read by the tables %s", partition, strings.Join(readers, " and ")).WithHint("Choose one with --table.")
+		return fault.Script("INVALID_USAGE", "%s is read by the tables %s", partition, strings.Join(readers, " and ")).WithHint("Choose one with --table.")
 	}
 	if text[0] == '+' || text[0] == '-' {
 		offset += positions[readers[0]][partition]
 	}
 	if offset < 0 {
-		return fault.Script("", "%s gives the offset %d, and none is below 0", assignment, offset)
+		return fault.Script("INVALID_USAGE", "%s gives the offset %d, and none is below 0", assignment, offset)
 	}
 	positions[readers[0]][partition] = offset
 	return nil
@@ -179,7 +179,7 @@ func (a *app) confirm(yes bool, consequences []string) error {
 			return nil
 		}
 	}
-	return fault.Script("", "nothing was changed, since that was not confirmed").WithHint("To go ahead, run this again with --yes.")
+	return fault.Script("NOT_CONFIRMED", "nothing was changed, since that was not confirmed").WithHint("To go ahead, run this again with --yes.")
 }
 
 func (a *app) sayEdited(log *checkpoint.Log) error {

@@ -48,7 +48,7 @@ func (a *app) runCommand() *cobra.Command {
 			if progressPath != "" {
 				file, err := os.OpenFile(progressPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 				if err != nil {
-					return fault.Script("", "--progress: %w", err)
+					return fault.Script("INVALID_USAGE", "--progress: %w", err)
 				}
 				defer file.Close()
 				progress.file = file
@@ -111,7 +111,7 @@ func (a *app) runPipeline(signals interruption, options batch.Options, restarts 
 		return err
 	}
 	if !slices.ContainsFunc(statements, isQueryOrInsert) {
-		return fault.Script("", "%s has no INSERT INTO statement", a.script.name).
+		return fault.Script("NOTHING_TO_RUN", "%s has no INSERT INTO statement", a.script.name).
 			WithHint("Add one, to say what to compute and where it goes.")
 	}
 	streaming, err := a.session.Exec(signals.asked, a.script.text, pipelineOf(options, restarts))

@@ -23,14 +23,14 @@ func (a *app) loadScript(path string) error {
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
-			return fault.Script("", "cannot read the script: %w", err)
+			return fault.Script("CANNOT_READ_SCRIPT", "cannot read the script: %w", err)
 		}
 		defer file.Close()
 		in = file
 	}
 	text, err := io.ReadAll(transform.NewReader(io.LimitReader(in, mostScriptBytes), unicode.BOMOverride(transform.Nop)))
 	if err != nil {
-		return fault.Script("", "cannot read the script: %w", err)
+		return fault.Script("CANNOT_READ_SCRIPT", "cannot read the script: %w", err)
 	}
 	a.script = script{path, string(text)}
 	a.reportUnusedVariables()

@@ -57,9 +57,9 @@ func (f *engineFlags) check(flags *pflag.FlagSet) (err error) {
 		switch onlySpark := slices.Contains(sparkFlags, flag.Name); {
 		case err != nil:
 		case onlySpark && !f.isSpark():
-			err = fault.Script("", "--%s is for Spark", flag.Name).WithHint("Add --engine spark.")
+			err = fault.Script("INVALID_USAGE", "--%s is for Spark", flag.Name).WithHint("Add --engine spark.")
 		case f.isSpark() && !onlySpark && !slices.Contains(sharedFlags, flag.Name):
-			err = fault.Script("", "Spark has no --%s", flag.Name).WithHint("Leave it out. Spark's own settings go in --conf NAME=VALUE.")
+			err = fault.Script("INVALID_USAGE", "Spark has no --%s", flag.Name).WithHint("Leave it out. Spark's own settings go in --conf NAME=VALUE.")
 		}
 	})
 	return err
@@ -80,7 +80,7 @@ func (a *app) sparkOptions(run batch.Options, trigger string, f engineFlags) (o 
 	for _, setting := range f.settings {
 		name, value, ok := strings.Cut(setting, "=")
 		if !ok || name == "" {
-			return o, fault.Script("", "--conf takes NAME=VALUE") // the text may be a password, so it is not repeated
+			return o, fault.Script("INVALID_USAGE", "--conf takes NAME=VALUE") // the text may be a password, so it is not repeated
 		}
 		o.Settings[name] = value
 	}
@@ -144,7 +144,7 @@ func (a *app) explainOnSpark(ctx context.Context, f engineFlags) error {
 		return err
 	}
 	if _, err = fmt.Fprint(a.stdout, printableLines(job.Explain())); err == nil && len(job.Refusals()) > 0 {
-		return fault.Script("", "Spark cannot run %s as it is", a.script.name)
+		return fault.Script("UNSUPPORTED_FEATURE.SPARK_EXPORT", "Spark cannot run %s as it is", a.script.name)
 	}
 	return err
 }
@@ -162,7 +162,7 @@ func (a *app) exportCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
 			if args[0] != "spark" {
-				return fault.Script("", "mbatch exports to spark, not to '%s'", args[0]).WithHint("Write: mbatch export spark FILE.sql")
+				return fault.Script("INVALID_USAGE", "mbatch exports to spark, not to '%s'", args[0]).WithHint("Write: mbatch export spark FILE.sql")
 			}
 			run, err := stream.options()
 			if err = cmp.Or(err, a.configure(common), a.loadScript(args[1])); err != nil {
@@ -179,7 +179,7 @@ func (a *app) exportCommand() *cobra.Command {
 			if out == "" {
 				_, err = fmt.Fprint(a.stdout, job.Python())
 			} else if err = os.WriteFile(out, []byte(job.Python()), 0o666); err != nil {
-				return fault.Script("", "--out: %w", err)
+				return fault.Script("INVALID_USAGE", "--out: %w", err)
 			}
 			return err
 		},

@@ -55,7 +55,7 @@ func (a *app) sqlCommand() *cobra.Command {
 			_, interactive := terminalOf(a.stdin)
 			switch hasText := command.Flags().Changed("execute"); {
 			case hasText && file != "":
-				return fault.Script("", "give either -f or -e")
+				return fault.Script("INVALID_USAGE", "give either -f or -e")
 			case hasText:
 				a.script = script{text: text}
 				a.reportUnusedVariables()

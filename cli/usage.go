@@ -23,7 +23,7 @@ func usageFault(command *cobra.Command, err error) error {
 	} else if strings.Contains(text, " arg(s)") {
 		remedy = usageOf(command)
 	}
-	return fault.Script("", "%w", err).WithHint("%s", strings.TrimSpace(remedy+"\nSee '"+command.CommandPath()+" --help'."))
+	return fault.Script("INVALID_USAGE", "%w", err).WithHint("%s", strings.TrimSpace(remedy+"\nSee '"+command.CommandPath()+" --help'."))
 }
 
 func usageOf(command *cobra.Command) string { return "Usage: " + command.UseLine() }

@@ -76,7 +76,7 @@ func (df DataFrame) Show(ctx context.Context, n int) error {
 		return err
 	}
 	if n < 1 {
-		return fault.Script("", "Show needs at least one row, not %d", n)
+		return fault.Script("INVALID_PARAMETER_VALUE", "Show needs at least one row, not %d", n)
 	}
 	// One more row tells whether some were left out.
 	return df.Limit(max(n, n+1)).run(ctx, func(fields []types.Field, zone *time.Location) format.FileEncoder {

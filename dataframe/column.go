@@ -22,12 +22,12 @@ type Column struct {
 // direction is how a Column sorts. The zero direction is that of a Column that does not say.
 type direction struct{ chosen, descending, nullsLast bool }
 
-func failed(format string, args ...any) Column { return Column{err: fault.Script("", format, args...)} }
+func failed(format string, args ...any) Column { return Column{err: fault.Script("INVALID_PARAMETER_VALUE", format, args...)} }
 
 // unordered returns the expression of c, whatever its order.
 func (c Column) unordered() (unresolved.Expr, error) {
 	if c.node == nil && c.err == nil {
-		return nil, fault.Script("", "a Column is empty").WithHint("Make it with Col, Lit, Expr or another function.")
+		return nil, fault.Script("INVALID_PARAMETER_VALUE", "a Column is empty").WithHint("Make it with Col, Lit, Expr or another function.")
 	}
 	return c.node, c.err
 }
@@ -39,7 +39,7 @@ func nodesOf(columns []Column) (nodes []unresolved.Expr, err error) {
 			return nil, err
 		}
 		if c.order.chosen {
-			return nil, fault.Script("", "Asc, Desc, NullsFirst and NullsLast are only for the whole of a column of OrderBy")
+			return nil, fault.Script("INVALID_PARAMETER_VALUE", "Asc, Desc, NullsFirst and NullsLast are only for the whole of a column of OrderBy")
 		}
 	}
 	return nodes, nil

@@ -75,7 +75,7 @@ func (f Function[K, In, Out]) Apply(groups dataframe.GroupedData) dataframe.Data
 }
 
 func needsGroupBy() error {
-	return fault.Script("", "a group-state function takes the groups of GroupBy, not of Rollup or Cube")
+	return fault.Script("INVALID_PARAMETER_VALUE", "a group-state function takes the groups of GroupBy, not of Rollup or Cube")
 }
 
 // Register gives f a name for SQL:
@@ -96,13 +96,13 @@ func (f Function[K, In, Out]) check() error {
 	case f.err != nil:
 		return f.err
 	case f.bind == nil:
-		return fault.Script("", "the Function was not made by Map, FlatMap, UpdateByKey or Process")
+		return fault.Script("INVALID_PARAMETER_VALUE", "the Function was not made by Map, FlatMap, UpdateByKey or Process")
 	case f.options.Time > EventTime:
-		return fault.Script("", "Options.Time is not NoTime, ProcessingTime or EventTime")
+		return fault.Script("INVALID_PARAMETER_VALUE", "Options.Time is not NoTime, ProcessingTime or EventTime")
 	case f.options.OutputEventTime != "" && f.options.Time != EventTime:
-		return fault.Script("", "Options.OutputEventTime needs Options.Time to be EventTime")
+		return fault.Script("INVALID_PARAMETER_VALUE", "Options.OutputEventTime needs Options.Time to be EventTime")
 	case f.initial != nil && f.kind == group.Primitives:
-		return fault.Script("", "a function of Process takes no initial state").
+		return fault.Script("INVALID_PARAMETER_VALUE", "a function of Process takes no initial state").
 			WithHint("Send the state as rows of a stream, in a union with the others.")
 	default:
 		return nil

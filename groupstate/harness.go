@@ -66,7 +66,7 @@ func planTest[K, In, Out any](f Function[K, In, Out], fields []types.Field, even
 	if eventTime != "" {
 		rows = rows.WithWatermark(eventTime, 0)
 	} else if f.options.Time == EventTime {
-		return session.Frame{}, fault.Script("", "%s goes by event time, so NewTester needs the name of that column", f.name)
+		return session.Frame{}, fault.Script("INVALID_PARAMETER_VALUE", "%s goes by event time, so NewTester needs the name of that column", f.name)
 	}
 	return session.Frame(f.Apply(rows.Drop(hidden...).GroupBy(keys...))), nil
 }

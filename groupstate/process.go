@@ -54,7 +54,7 @@ func (g *Group) ProcessingTime() time.Time { return timeOf(g.inside.Now) }
 // for its own time or an earlier one: that waits for the next batch.
 func (g *Group) SetTimer(at time.Time) {
 	if !g.hasTimers {
-		panic(fault.Script("", "SetTimer needs an onTimer, and Options.Time to be EventTime or ProcessingTime"))
+		panic(fault.Script("INVALID_PARAMETER_VALUE", "SetTimer needs an onTimer, and Options.Time to be EventTime or ProcessingTime"))
 	}
 	g.inside.SetTimer(microsOf(at))
 }

@@ -75,7 +75,7 @@ type output[T any] struct {
 
 func newOutput[T any](schema string) (out output[T], err error) {
 	if isRecord[T]() != (schema != "") {
-		return out, fault.Script("", "Options.OutputSchema has to be set if the function returns arrow.Record, and only then")
+		return out, fault.Script("INVALID_PARAMETER_VALUE", "Options.OutputSchema has to be set if the function returns arrow.Record, and only then")
 	}
 	if schema != "" {
 		parsed, err := sql.ParseSchema(schema)

@@ -153,7 +153,7 @@ func (s *State[S]) SetTimeoutDuration(d time.Duration) {
 		panic(wrongMode("SetTimeoutDuration", "ProcessingTime"))
 	}
 	if d <= 0 {
-		panic(fault.Data("", "a timeout has to be positive, not %s", d))
+		panic(fault.Data("INVALID_TIMEOUT", "a timeout has to be positive, not %s", d))
 	}
 	s.group.Timeout = s.group.Now + d.Microseconds()
 }
@@ -165,7 +165,7 @@ func (s *State[S]) SetTimeoutTimestamp(at time.Time) {
 		panic(wrongMode("SetTimeoutTimestamp", "EventTime"))
 	}
 	if at.Before(s.Watermark()) {
-		panic(fault.Data("", "the timeout %s is before the watermark %s", at.UTC(), s.Watermark()).
+		panic(fault.Data("INVALID_TIMEOUT", "the timeout %s is before the watermark %s", at.UTC(), s.Watermark()).
 			WithHint("Use the later of it and State.Watermark."))
 	}
 	s.group.Timeout = microsOf(at)
@@ -178,7 +178,7 @@ func (s *State[S]) Watermark() time.Time { return timeOf(s.group.Watermark) }
 func (s *State[S]) ProcessingTime() time.Time { return timeOf(s.group.Now) }
 
 func wrongMode(method, needed string) *fault.Error {
-	return fault.Script("", "%s needs Options.Time to be %s", method, needed)
+	return fault.Script("INVALID_PARAMETER_VALUE", "%s needs Options.Time to be %s", method, needed)
 }
 
 func timeOf(micros int64) time.Time { return time.UnixMicro(micros).UTC() }

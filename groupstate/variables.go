@@ -22,7 +22,7 @@ type variable[T any] struct {
 func newVariable[T any](name string, ttl time.Duration) variable[T] {
 	v := variable[T]{id: group.Variable{Name: name, TTL: ttl.Microseconds()}}
 	if v.codec, v.err = codec.New[T](); ttl != NoTTL && ttl < time.Microsecond {
-		v.err = fault.Script("", "the time to live of %s has to be positive, or NoTTL", name)
+		v.err = fault.Script("INVALID_PARAMETER_VALUE", "the time to live of %s has to be positive, or NoTTL", name)
 	}
 	return v
 }
@@ -32,7 +32,7 @@ func (v *variable[T]) coder() *codec.Codec[T] {
 		panic(fault.As(v.err))
 	}
 	if v.codec == nil {
-		panic(fault.Script("", "a state variable was not made by NewValueState or its like"))
+		panic(fault.Script("INVALID_PARAMETER_VALUE", "a state variable was not made by NewValueState or its like"))
 	}
 	return v.codec
 }

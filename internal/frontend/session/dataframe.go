@@ -32,7 +32,7 @@ func (s *Session) Query(text string) Frame {
 			return nil, err
 		}
 		if len(statements) != 1 || !hasRows(statements[0]) {
-			return nil, fault.Script("", "Session.SQL takes one query").
+			return nil, fault.Script("INVALID_PARAMETER_VALUE", "Session.SQL takes one query").
 				WithHint("Use Session.Exec for CREATE, INSERT, SET and DROP, and for several statements.")
 		}
 		result, err := s.Apply(context.Background(), statements[0])

@@ -31,7 +31,7 @@ func (c *scope) deadLetterOf(d *declaration) (*logical.DeadLetter, error) {
 // WithDeadLetter returns w with a sink for its bad rows.
 func (w Write) WithDeadLetter(sink connector.Sink, maxShare float64) Write {
 	if w.err == nil && !isShare(maxShare) {
-		w.err = fault.Script("", "the share of bad rows has to be above 0 and at most 1, not %g", maxShare)
+		w.err = fault.Script("INVALID_PARAMETER_VALUE", "the share of bad rows has to be above 0 and at most 1, not %g", maxShare)
 	}
 	w.write.Target.DeadLetter = &logical.DeadLetter{Target: logical.Target{Sink: sink}, MaxShare: maxShare}
 	return w

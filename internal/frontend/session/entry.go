@@ -87,7 +87,7 @@ func (e *entry) relation(c *scope) (*analyzer.Relation, error) {
 		return e.view, nil
 	}
 	if e.table == nil {
-		return nil, fault.Script("", "%s is a sink, and cannot be read", e.name)
+		return nil, fault.Script("UNSUPPORTED_FEATURE.TABLE_OPERATION", "%s is a sink, and cannot be read", e.name)
 	}
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
@@ -143,7 +143,7 @@ func (c *scope) completeSchema(source connector.Source, schema *unresolved.Schem
 	if at := types.IndexOf(completed.Fields(), info.Rescued); info.Rescued != "" && at < 0 {
 		completed.Columns = append(slices.Clip(completed.Columns), unresolved.Column{Name: info.Rescued, Type: types.String})
 	} else if info.Rescued != "" && completed.Fields()[at].Type.Kind != types.KindString {
-		return nil, fault.Script("", "the column `%s` keeps rescued data, and so must be a STRING", info.Rescued)
+		return nil, fault.Script("INVALID_CORRUPT_RECORD_TYPE", "the column `%s` keeps rescued data, and so must be a STRING", info.Rescued)
 	}
 	return &completed, nil
 }
@@ -152,7 +152,7 @@ func (c *scope) completeSchema(source connector.Source, schema *unresolved.Schem
 func (c *scope) applyOptions(table *logical.Table, d *declaration) (err error) {
 	table.IdleTimeout, table.AdvanceWhenIdle = d.idleTimeout, d.advanceWhenIdle
 	if table.RefreshInterval = d.refreshInterval; d.refreshInterval > 0 && !table.Info.Static {
-		return fault.Script("", "'refreshInterval' is for a static table, and %s is a stream", table.Info.Description).
+		return fault.Script("INVALID_OPTIONS.NOT_APPLICABLE", "'refreshInterval' is for a static table, and %s is a stream", table.Info.Description).
 			At(d.Options["refreshinterval"]).WithHint("Add 'static' = 'true'.")
 	}
 	if d.maxAhead >= 0 {

@@ -102,7 +102,7 @@ func JobOf(writes ...Write) (task.Job, error) {
 		planned = append(planned, w.write)
 	}
 	if len(writes) == 0 {
-		return task.Job{}, fault.Script("", "there is nothing to run").WithHint("Add an INSERT INTO statement, or in Go pass a Write.")
+		return task.Job{}, fault.Script("NOTHING_TO_RUN", "there is nothing to run").WithHint("Add an INSERT INTO statement, or in Go pass a Write.")
 	}
 	return writes[0].session.Job(planned...), nil
 }

@@ -107,7 +107,7 @@ func (s *Session) parsePipeline(script string) ([]unresolved.Statement, error) {
 	statements, err := s.Parse(script)
 	for _, statement := range statements {
 		if _, isQuery := statement.(*unresolved.Query); isQuery {
-			return nil, fault.Script("", "the rows of this query go nowhere").At(statement.Position()).
+			return nil, fault.Script("NOTHING_TO_RUN", "the rows of this query go nowhere").At(statement.Position()).
 				WithHint("Write INSERT INTO and a table before it. To see its rows, use `mbatch sql`, or Session.SQL in Go.")
 		}
 	}

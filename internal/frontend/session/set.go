@@ -31,9 +31,9 @@ func (s *Session) set(statement *unresolved.Set) error {
 	case isRule && strings.EqualFold(statement.Value, followed):
 		return nil
 	case isRule:
-		return fault.Script("", "%s is always %s", key, followed).WithHint("Remove this statement.")
+		return fault.Script("CANNOT_MODIFY_CONFIG", "%s is always %s", key, followed).WithHint("Remove this statement.")
 	case foreignSettings[lower] != "":
-		return fault.Script("", "the session has no option '%s'", key).WithHint("%s", foreignSettings[lower])
+		return fault.Script("SQL_CONF_NOT_FOUND", "the session has no option '%s'", key).WithHint("%s", foreignSettings[lower])
 	case OnlyTunesSpark(key):
 		s.Settings().Log.Warn("ignoring a setting that only tunes Spark", "setting", key)
 		return nil

@@ -46,7 +46,7 @@ func newPlain(name string, function any) (f *plain, err error) {
 	t := reflect.TypeOf(function)
 	if f.function.Kind() != reflect.Func || f.function.IsNil() ||
 		t.NumOut() != 1 && (t.NumOut() != 2 || t.Out(1) != reflect.TypeFor[error]()) {
-		return nil, fault.Script("",
+		return nil, fault.Script("INVALID_PARAMETER_VALUE",
 			"%s has to be a Go function that returns a value, or a value and an error; not %T", name, function)
 	}
 	for i := range t.NumIn() {

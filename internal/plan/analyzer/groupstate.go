@@ -86,7 +86,7 @@ func (a Analyzer) initialColumns(f *unresolved.GroupFunction, first *Relation, k
 		return nil, nil, err
 	}
 	if len(items) != len(keys) {
-		return nil, nil, fault.Script("", "the initial state of %s has %d keys, but its rows have %d", f.Name, len(items), len(keys))
+		return nil, nil, fault.Script("NUM_COLUMNS_MISMATCH", "the initial state of %s has %d keys, but its rows have %d", f.Name, len(items), len(keys))
 	}
 	for i, key := range keys {
 		value, err := a.Env.Assign(items[i].Expr, key.Type, key.Name)
@@ -100,7 +100,7 @@ func (a Analyzer) initialColumns(f *unresolved.GroupFunction, first *Relation, k
 
 func setEventTimes(n *logical.GroupState, f *unresolved.GroupFunction, input *logical.Column) error {
 	if f.EventTime && input == nil && logical.IsStreaming(n) {
-		return fault.Script("", "%s goes by event time, but its input has none", f.Name).
+		return fault.Script("EVENT_TIME_COLUMN_REQUIRED", "%s goes by event time, but its input has none", f.Name).
 			WithHint("Call WithWatermark, or give the table a WATERMARK, and keep that column.")
 	}
 	if f.EventTime && input != nil {

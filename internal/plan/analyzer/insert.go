@@ -41,7 +41,7 @@ func (a Analyzer) PartitionValues(insert *unresolved.Insert, sink *unresolved.Sc
 			return nil, nil, err
 		}
 		if bound.IsVolatile() || len(bound.Columns()) > 0 {
-			return nil, nil, fault.Script("", "the value of `%s` in PARTITION is not a constant", item.Column).At(item.Pos).
+			return nil, nil, fault.Script("INVALID_SQL_SYNTAX.INVALID_PARTITION_VALUE", "the value of `%s` in PARTITION is not a constant", item.Column).At(item.Pos).
 				WithHint("Pass it with --set, or select it in the query and leave it out here.")
 		}
 		value, err := bound.Constant()

@@ -119,10 +119,10 @@ func (a Analyzer) lookupOf(left logical.Node, scan *logical.Scan, source connect
 		places = each.Map(required, func(name string) int { return types.IndexOf(table.Fields, name) })
 	}
 	if missing := slices.IndexFunc(places, func(place int) bool { return values[place] == nil }); missing >= 0 {
-		return nil, nil, fault.Script("", "%s is asked by %s", table.Info.Description, quoted(required[missing])).
+		return nil, nil, fault.Script("LOOKUP_KEY_REQUIRED", "%s is asked by %s", table.Info.Description, quoted(required[missing])).
 			WithHint("Declare that column, and say in ON what it equals, in its own type.")
 	} else if len(places) == 0 {
-		return nil, nil, fault.Script("", "a lookup needs a key").WithHint("Say in ON what a column of %s equals.", table.Info.Description)
+		return nil, nil, fault.Script("LOOKUP_KEY_REQUIRED", "a lookup needs a key").WithHint("Say in ON what a column of %s equals.", table.Info.Description)
 	}
 	node := &logical.Lookup{Name: table.Info.Description, Options: options, Result: logical.NewColumn("found", types.Array(types.Struct(table.Fields...)))}
 	node.Input, node.Keys = logical.Materialize(left, each.Map(places, func(place int) *expr.Expr { return values[place] }))

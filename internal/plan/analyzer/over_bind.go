@@ -65,7 +65,7 @@ func (b binder) over(c *unresolved.Call, name string) (*expr.Expr, error) {
 		return nil, fault.Script("DATATYPE_MISMATCH.INVALID_ORDERING_TYPE", "maps have no order")
 	}
 	if o.Aggregate == nil && len(spec.OrderBy) == 0 {
-		return nil, fault.Script("", "%s needs an ORDER BY in its OVER", name)
+		return nil, fault.Script("WINDOW_FUNCTION_FRAME_NOT_ORDERED", "%s needs an ORDER BY in its OVER", name)
 	}
 	if err := inside.frame(o, spec.Frame); err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ func ParseTopic(text string) (Topic, error) {
 		topic.Partitions, _ = strconv.Atoi(count)
 	}
 	if !topicName.MatchString(name) || topic.Partitions < 1 || topic.Partitions > maxPartitions {
-		return Topic{}, fault.Script("", "'%s' is not a topic such as orders:4", text).
+		return Topic{}, fault.Script("INVALID_USAGE", "'%s' is not a topic such as orders:4", text).
 			WithHint("A name has letters, digits, '.', '_' and '-', and a topic has 1 to %d partitions.", maxPartitions)
 	}
 	return topic, nil
@@ -50,7 +50,7 @@ type Broker struct{ cluster *kfake.Cluster }
 // Start listens on an address such as 127.0.0.1:9092. Port 0 picks a free one.
 func Start(listen string, topics ...Topic) (*Broker, error) {
 	if _, _, err := net.SplitHostPort(listen); err != nil {
-		return nil, fault.Script("", "'%s' is not an address such as 127.0.0.1:9092", listen)
+		return nil, fault.Script("INVALID_USAGE", "'%s' is not an address such as 127.0.0.1:9092", listen)
 	}
 	listener, err := net.Listen("tcp", listen)
 	if err != nil {
@@ -69,7 +69,7 @@ func Start(listen string, topics ...Topic) (*Broker, error) {
 	for _, topic := range topics {
 		if err := cluster.CreateTopic(topic.Name, int32(topic.Partitions), nil); err != nil {
 			cluster.Close()
-			return nil, fault.Script("", "cannot create the topic '%s': %w", topic.Name, err)
+			return nil, fault.Script("INVALID_USAGE", "cannot create the topic '%s': %w", topic.Name, err)
 		}
 	}
 	return &Broker{cluster}, nil

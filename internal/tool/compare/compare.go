@@ -60,7 +60,7 @@ func (c Comparison) Run(ctx context.Context, s *session.Session) (*Report, error
 			return nil, err
 		}
 		if records := float64(c.Rate) * (t.warmUp() + c.Duration + t.period).Seconds(); report.Broker == "" && records > mostEmbedded {
-			return nil, fault.Script("", "the embedded broker holds up to %d records in memory, and a run would send %.0f", mostEmbedded, records).
+			return nil, fault.Script("INVALID_USAGE", "the embedded broker holds up to %d records in memory, and a run would send %.0f", mostEmbedded, records).
 				WithHint("Lower --rate or --duration, or give --brokers.")
 		}
 		report.runs = append(report.runs, run{trigger: t})
@@ -80,7 +80,7 @@ func (c Comparison) Run(ctx context.Context, s *session.Session) (*Report, error
 	}
 	folder, err := os.MkdirTemp(c.Folder, "mbatch-compare-")
 	if err != nil {
-		return nil, fault.Script("", "cannot make a folder for the checkpoints: %w", err)
+		return nil, fault.Script("CANNOT_CREATE_CHECKPOINT", "cannot make a folder for the checkpoints: %w", err)
 	}
 	defer os.RemoveAll(folder)
 	if report.DiskSync, err = timeSync(folder); err != nil {
@@ -95,7 +95,7 @@ func (c Comparison) Run(ctx context.Context, s *session.Session) (*Report, error
 			return nil, asFault(err)
 		}
 		if r.Drained && r.Committed.Count == 0 {
-			return nil, fault.Script("", "the query wrote no row for the records that were measured").
+			return nil, fault.Script("UNSUPPORTED_FEATURE.COMPARE", "the query wrote no row for the records that were measured").
 				WithHint("If its conditions match none of the generated records, give real ones with --sample. " +
 					"A window or a watermark's delay must be well below --duration.")
 		}
@@ -163,7 +163,7 @@ func parseTrigger(text string) (trigger, error) {
 	interval, continuous := strings.CutPrefix(text, "continuous:")
 	period, err := options.ParseDuration(interval)
 	if err != nil || period > time.Minute {
-		return trigger{}, fault.Script("", "'%s' is not a trigger to compare", text).
+		return trigger{}, fault.Script("INVALID_USAGE", "'%s' is not a trigger to compare", text).
 			WithHint("Use 0, a duration of up to 1m, continuous, or continuous:100ms.")
 	}
 	return trigger{text, continuous, period}, nil

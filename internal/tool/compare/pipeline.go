@@ -50,7 +50,7 @@ func (j Job) pipeline(ctx context.Context, s *session.Session) (*pipeline, error
 		}
 	}
 	if len(p.writes) == 0 {
-		return nil, fault.Script("", "%s has no INSERT INTO statement that reads a stream", j.ScriptName)
+		return nil, fault.Script("NOTHING_TO_RUN", "%s has no INSERT INTO statement that reads a stream", j.ScriptName)
 	}
 	var streams []*logical.Table
 	for i := range p.writes {
@@ -61,7 +61,7 @@ func (j Job) pipeline(ctx context.Context, s *session.Session) (*pipeline, error
 				continue
 			}
 			if table.Info.Kind != "kafka" {
-				return nil, fault.Script("", "the stream %s is not a Kafka table, so the load cannot be sent to it", table.Name).At(w.Pos)
+				return nil, fault.Script("UNSUPPORTED_FEATURE.COMPARE", "the stream %s is not a Kafka table, so the load cannot be sent to it", table.Name).At(w.Pos)
 			}
 			table.Source = sources.Kafka{Topics: []string{topicAt(j.Topics.In, len(streams))}, Options: j.Kafka}
 			streams, p.inputs = append(streams, table), append(p.inputs, table.Fields)
@@ -105,7 +105,7 @@ func (j Job) detach(table *unresolved.CreateTable) {
 // redirect sends a write's rows to a scratch topic, each with the time at which its record was scheduled.
 func (j Job) redirect(p *pipeline, w *task.Write, topic string) error {
 	if w.Mode == connector.Complete {
-		return fault.Script("", "complete mode writes old rows again, so they have no latency").WithHint("Compare the query in update mode.")
+		return fault.Script("UNSUPPORTED_FEATURE.COMPARE", "complete mode writes old rows again, so they have no latency").WithHint("Compare the query in update mode.")
 	}
 	sink := sinks.Kafka{Topic: topic, PrimaryKey: w.Target.Key, Options: maps.Clone(j.Kafka)}
 	if j.Topics.Spare != "" {
@@ -116,7 +116,7 @@ func (j Job) redirect(p *pipeline, w *task.Write, topic string) error {
 	}
 	carried := carry(w.Plan, latency.Field)
 	if carried.Node == nil {
-		return fault.Script("", "the rows of this query cannot be traced to their records, as those of a group-state function cannot")
+		return fault.Script("UNSUPPORTED_FEATURE.COMPARE", "the rows of this query cannot be traced to their records, as those of a group-state function cannot")
 	}
 	w.Plan, w.Target = carried.Node, logical.Target{Name: w.Target.Name, Sink: sink}
 	p.summarizes = p.summarizes || carried.Summarizes

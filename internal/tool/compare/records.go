@@ -78,7 +78,7 @@ func readSample(sample []byte) (objects []map[string]any, err error) {
 	for decoder.UseNumber(); decoder.More() || sample != nil && objects == nil; {
 		var object map[string]any
 		if err := decoder.Decode(&object); err != nil || object == nil {
-			return nil, fault.Script("", "--sample: record %d is not a JSON object", len(objects)+1)
+			return nil, fault.Script("INVALID_USAGE", "--sample: record %d is not a JSON object", len(objects)+1)
 		}
 		objects = append(objects, object)
 	}

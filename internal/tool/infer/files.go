@@ -125,7 +125,7 @@ func guessFormat(ctx context.Context, root string) (string, error) {
 	if format := formatOf(root); format != "" {
 		return format, nil
 	}
-	return "", fault.Script("", "%s has no file whose name tells its format", root).WithHint("Check the path, or give --format.")
+	return "", fault.Script("UNABLE_TO_INFER_SCHEMA", "%s has no file whose name tells its format", root).WithHint("Check the path, or give --format.")
 }
 
 // nameOf returns the last part of a path that is no pattern, without its suffixes.

@@ -113,7 +113,7 @@ func columnsOf(ctx context.Context, name string, f format.RecordFormat, values [
 	case "json", "csv":
 		columns, err = textColumns(f.(format.TextFormat), values)
 	default:
-		return nil, fault.Script("", "columns cannot be inferred for the format %s", name).WithHint("Try --format json, to see those of the whole records.")
+		return nil, fault.Script("UNABLE_TO_INFER_SCHEMA", "columns cannot be inferred for the format %s", name).WithHint("Try --format json, to see those of the whole records.")
 	}
 	if err == nil && len(columns) == 0 {
 		err = fault.Data("UNABLE_TO_INFER_SCHEMA", "no record of the sample has %s fields", name).WithHint("Give another --format.")

@@ -220,7 +220,7 @@ type refusal struct{ recorded *fault.Error }
 func (r refusal) WithHint(hint string) { r.recorded.Hint = hint }
 
 func (t *translator) note(pos fault.Pos, format string, args ...any) {
-	t.current.notes = append(t.current.notes, fault.Script("", format, args...).At(pos))
+	t.current.notes = append(t.current.notes, fault.Script("UNSUPPORTED_FEATURE.SPARK_EXPORT", format, args...).At(pos))
 }
 
 // use adds a part of the fixed Python to the job, and the packages that it needs.

@@ -41,7 +41,7 @@ func Serve(address string, view *View) (*Server, error) {
 	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return nil, fault.Script("", "--ui: %w", err).WithHint("Give a free port, such as 4040, or HOST:PORT to be reached from other machines.")
+		return nil, fault.Script("INVALID_USAGE", "--ui: %w", err).WithHint("Give a free port, such as 4040, or HOST:PORT to be reached from other machines.")
 	}
 	handler := routes(view)
 	if listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
