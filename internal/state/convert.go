@@ -15,6 +15,8 @@ type Conversion struct {
 	Key func(dst, stored []byte) (key []byte, owner int)
 	// Values has an item for each stored column. A column to which none leads starts empty.
 	Values []Move
+	// Clashes, unless it is nil, is shown each key and what it becomes.
+	Clashes *Clashes
 }
 
 // Move is where the values of a stored column go: to the column at a place, or with -1 nowhere.
@@ -44,6 +46,9 @@ func (c Conversion) recode(block []byte) (out []byte) {
 		if c.Key != nil {
 			var owner int
 			scratch, owner = c.Key(scratch[:0], key)
+			if c.Clashes != nil {
+				c.Clashes.see(key, scratch, kind == recordDeleted)
+			}
 			key, group = scratch, byte(xxh3.Hash(scratch[:owner])>>groupShift)
 		}
 		if out = AppendBytes(append(out, kind, group), key); kind == recordExpiring {

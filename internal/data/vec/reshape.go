@@ -14,12 +14,14 @@ import (
 type Reshape struct {
 	from, to *Batch
 	places   []int
+	// Reencodes says that rows were stored in an older form, so that they change even where their types do not.
+	Reencodes bool
 }
 
 // NewReshape returns the Reshape that fills each column from the one at its place, or with NULL if that is -1.
 // Each type that is kept must evolve, as types.Evolves says.
 func NewReshape(from, to []*types.Type, places []int) *Reshape {
-	return &Reshape{NewBatch(from), NewBatch(to), places}
+	return &Reshape{from: NewBatch(from), to: NewBatch(to), places: places}
 }
 
 // NewWidening returns the Reshape that keeps every column in its place.
@@ -38,7 +40,7 @@ func (r *Reshape) IsIdentity() bool {
 			return false
 		}
 	}
-	return len(r.places) == len(r.from.Columns)
+	return len(r.places) == len(r.from.Columns) && !r.Reencodes
 }
 
 // Decode reads the row at the start of src, and returns the rest. The batch of one row is valid until the next call.

@@ -22,6 +22,14 @@ type restoreTarget struct {
 	state.Conversion
 }
 
+// clash refuses a state in which two entries have got one key: no operator can add up all that it stores.
+func (t restoreTarget) clash() error {
+	if t.Clashes == nil || !t.Clashes.Found {
+		return nil
+	}
+	return deploy.RefuseEqualMaps(t.owner)
+}
+
 // Restore loads the state, watermarks and positions of the last epoch, as the deployment says.
 func (g *Graph) Restore(ctx context.Context, log *checkpoint.Log, deployed *deploy.Plan, sources deploy.SourcePlan) (*State, error) {
 	st := &State{graph: g, salt: log.Query.ID}
@@ -42,7 +50,7 @@ func (g *Graph) Restore(ctx context.Context, log *checkpoint.Log, deployed *depl
 	}
 	err := log.ReadState(ctx, last.StateFiles, func(place int, block []byte) (err error) {
 		for _, target := range targets[place] {
-			err = cmp.Or(err, state.Restore(target.shards, target.Conversion, block))
+			err = cmp.Or(err, state.Restore(target.shards, target.Conversion, block), target.clash())
 		}
 		return err
 	})
@@ -93,6 +101,7 @@ func (st *State) inherit(s *stage, origin *deploy.Origin, stored []checkpoint.Ta
 		}
 		m.Key = reshape(old.Keys[1:], s.state.Keys[1:], places)
 	}
+	m.Key.Reencodes = origin.SortsMaps
 	for side := range old.Sides {
 		m.Rows[side] = reshape(old.Sides[side].Rows, s.state.Sides[side].Rows, origin.Rows[side])
 	}
@@ -111,6 +120,9 @@ func (st *State) inherit(s *stage, origin *deploy.Origin, stored []checkpoint.Ta
 	}
 	for i, inheritance := range m.Inherit(s.shards[0].operator) {
 		if inheritance.From >= 0 {
+			if origin.SortsMaps {
+				inheritance.Clashes = &state.Clashes{Merges: old.Kind == deploy.Dedupe}
+			}
 			place := places[inheritance.From]
 			targets[place] = append(targets[place], restoreTarget{st.tables[s.firstTable+i], inheritance.Conversion})
 		}

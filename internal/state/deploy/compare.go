@@ -17,6 +17,8 @@ type Origin struct {
 	Stored *State
 	// Empty says that none of its entries are taken over.
 	Empty bool
+	// SortsMaps says that its keys hold maps whose entries have yet to be sorted, so that some may become equal.
+	SortsMaps bool
 	// These have the place among the stored ones of each present key, call and stored column, or -1.
 	Keys, Calls []int
 	Rows        [2][]int
@@ -59,6 +61,7 @@ func compare(salt string, old, s *State) *Origin {
 		o.Rows[i] = o.compareRows(salt, old.Sides[i], side)
 	}
 	o.compareCalls(salt, old, s)
+	o.sortFormat1Maps(old, s)
 	if !slices.ContainsFunc(old.Guards, Field.isCutShort) && !sameFields(salt, old.Guards, s.Guards) {
 		o.obstacle("the conditions on rows that may be taken back change from %s to %s, so a delete would not find its insert",
 			list(old.Guards), list(s.Guards))

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault/secret"
 )
 
@@ -118,6 +119,26 @@ func (s *State) readJoin(text string) {
 		key := looseField("=(" + left.SQL + ", " + keys[1][i].SQL + ")")
 		key.SQL, key.Type = left.SQL+" = "+keys[1][i].SQL, left.Type
 		s.Keys = append(s.Keys, key)
+	}
+}
+
+// sortFormat1Maps migrates the keys in which format 1 left a map's entries in the order that they came in.
+func (o *Origin) sortFormat1Maps(old, s *State) {
+	hasMap := func(spelt string) bool {
+		t, err := types.Parse(spelt)
+		return err == nil && t.Contains(types.KindMap)
+	}
+	o.SortsMaps = slices.ContainsFunc(old.Keys, func(key Field) bool { return key.Loose && hasMap(key.Type) })
+	for i, call := range s.Calls {
+		if o.Calls[i] < 0 || !old.Calls[o.Calls[i]].Loose || !call.Distinct || !slices.ContainsFunc(call.Args, func(arg Arg) bool { return hasMap(arg.Type) }) {
+			continue
+		}
+		if o.SortsMaps = true; s.Kind != Aggregate || s.Has(AsChanges) || s.Has(TakesDeletes) {
+			o.obstacle("%s has told maps apart by the order of their entries, which no longer counts", call.SQL)
+		}
+	}
+	if o.SortsMaps {
+		o.change("the entries of its maps are sorted, unless the start finds that two groups then become one")
 	}
 }
 

@@ -175,3 +175,10 @@ func shellWord(text string) string {
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
+
+// RefuseEqualMaps is the error for a state of format 1 that has two entries for what is now one key.
+func RefuseEqualMaps(state string) error {
+	return fault.Script("STATE_STORE_KEY_SCHEMA_NOT_COMPATIBLE", "state %s keeps apart maps that differ only in the order of their entries, "+
+		"which are now one key, so %w", state, ErrRefused).
+		WithHint("Use a new checkpoint and sink to compute everything again; or accept the loss, and go on from here, with --reset-state %s", shellWord(state))
+}
