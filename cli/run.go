@@ -133,7 +133,7 @@ func (a *app) runPipeline(signals interruption, options batch.Options, restarts 
 
 func isQueryOrInsert(statement unresolved.Statement) bool {
 	switch statement.(type) {
-	case *unresolved.Insert, *unresolved.Query:
+	case *unresolved.Insert, *unresolved.Query, *unresolved.Deferred:
 		return true
 	default:
 		return false

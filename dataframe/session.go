@@ -81,7 +81,18 @@ func (s *Session) Table(name string) DataFrame {
 }
 
 // SQL returns the rows of one query, or of a SHOW, DESCRIBE or EXPLAIN. Exec runs the other statements.
-func (s *Session) SQL(query string) DataFrame { return DataFrame(s.inside().Query(query)) }
+// Each ? in the query takes the next argument, and each :name the one made by [Named]. An argument is a Go value
+// or a Column, and is never read as SQL.
+func (s *Session) SQL(query string, args ...any) DataFrame {
+	nodes, err := nodesOf(each(args, Lit))
+	if err != nil {
+		return DataFrame(s.inside().NewFrame(func() (unresolved.Relation, error) { return nil, err }))
+	}
+	return DataFrame(s.inside().Query(query, nodes...))
+}
+
+// Named is the argument of [Session.SQL] for the parameter :name.
+func Named(name string, value any) Column { return Lit(value).As(name) }
 
 // Exec runs a script's statements in order. An INSERT INTO that reads no stream is run to its end.
 // The others are returned, for batch.Start.

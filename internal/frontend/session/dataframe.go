@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/frontend/sql"
 	"github.com/mbatch-engine/mbatch/internal/plan/unresolved"
 )
 
@@ -25,9 +26,12 @@ func (g Grouped) Parts() (Frame, unresolved.GroupingKind, []unresolved.Expr) {
 }
 
 // Query returns the frame of one statement that has rows.
-func (s *Session) Query(text string) Frame {
+func (s *Session) Query(text string, arguments ...unresolved.Expr) Frame {
 	return s.NewFrame(func() (unresolved.Relation, error) {
-		statements, err := s.Parse(text)
+		statements, err := sql.ParseWith(text, s.Settings().Variables, arguments)
+		if err == nil && len(statements) == 1 {
+			statements[0], err = s.Resolve(context.Background(), statements[0])
+		}
 		if err != nil {
 			return nil, err
 		}

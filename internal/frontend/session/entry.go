@@ -84,7 +84,7 @@ func (c *scope) lookUp(name string) (*entry, error) {
 
 func (e *entry) relation(c *scope) (*analyzer.Relation, error) {
 	if e.view != nil {
-		return e.view, nil
+		return c.currentView(e)
 	}
 	if e.table == nil {
 		return nil, fault.Script("UNSUPPORTED_FEATURE.TABLE_OPERATION", "%s is a sink, and cannot be read", e.name)

@@ -29,6 +29,12 @@ func (s *Session) Exec(ctx context.Context, script string, p Pipeline) (streamin
 	var once *stream.Once
 	var emptied emptyings
 	for i, statement := range statements {
+		if statement, err = s.Resolve(ctx, statement); err != nil {
+			return nil, err
+		}
+		if err := refuseQuery(statement); err != nil {
+			return nil, err
+		}
 		if _, drops := statement.(*unresolved.Drop); once == nil && (drops || s.ChangesWarehouse(ctx, statement)) {
 			if once, emptied, err = s.beforeStaticInserts(ctx, statements[i:], streaming, p); err != nil {
 				return nil, err
@@ -106,12 +112,19 @@ func (s *Session) PlanDeploy(ctx context.Context, script string, p Pipeline) ([]
 func (s *Session) parsePipeline(script string) ([]unresolved.Statement, error) {
 	statements, err := s.Parse(script)
 	for _, statement := range statements {
-		if _, isQuery := statement.(*unresolved.Query); isQuery {
-			return nil, fault.Script("NOTHING_TO_RUN", "the rows of this query go nowhere").At(statement.Position()).
-				WithHint("Write INSERT INTO and a table before it. To see its rows, use `mbatch sql`, or Session.SQL in Go.")
+		if err := refuseQuery(statement); err != nil {
+			return nil, err
 		}
 	}
 	return statements, err
+}
+
+func refuseQuery(statement unresolved.Statement) error {
+	if _, isQuery := statement.(*unresolved.Query); !isQuery {
+		return nil
+	}
+	return fault.Script("NOTHING_TO_RUN", "the rows of this query go nowhere").At(statement.Position()).
+		WithHint("Write INSERT INTO and a table before it. To see its rows, use `mbatch sql`, or Session.SQL in Go.")
 }
 
 // rehearsal is the inserts of a script that was applied to a copy of its session, and not run.
@@ -131,7 +144,11 @@ func (s *Session) rehearse(ctx context.Context, statements []unresolved.Statemen
 	r.Pretend()
 	for _, statement := range statements {
 		before := r.scope(ctx)
-		result, err := r.Apply(ctx, statement)
+		var result Result
+		statement, err := r.Resolve(ctx, statement)
+		if err == nil {
+			result, err = r.Apply(ctx, statement)
+		}
 		if err != nil {
 			r.err = cmp.Or(r.err, err)
 			continue

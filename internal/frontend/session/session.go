@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mbatch-engine/mbatch/internal/data/memory"
@@ -39,6 +40,7 @@ type Settings struct {
 	DynamicOverwrite bool
 
 	pretends bool // see Pretend
+	declared declarations
 }
 
 // Session is a catalog and its settings. It is safe for concurrent use.
@@ -95,6 +97,7 @@ func (s *Session) AddFunction(name string, function unresolved.Function) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.functions[strings.ToLower(name)] = function
+	s.settings.declared.functions = without(s.settings.declared.functions, name)
 }
 
 // AddTableFunction registers a table function, in place of any of that name.
@@ -102,6 +105,7 @@ func (s *Session) AddTableFunction(name string, function unresolved.Function) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.tableFunctions[strings.ToLower(name)] = function
+	s.settings.declared.functions = without(s.settings.declared.functions, name)
 }
 
 // AddGroupFunction registers a group-state function, in place of any of its name.
@@ -129,16 +133,20 @@ type scope struct {
 	tableFunctions map[string]unresolved.Function
 	groupFunctions map[string]*unresolved.GroupFunction
 	stretches      map[*entry]*analyzer.Relation // nil, but see readingOnce
+	readVariables  *atomic.Bool                  // an analysis in it has read one
 }
 
 func (s *Session) scope(ctx context.Context) *scope {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return &scope{ctx, s.settings, s.stored, maps.Clone(s.entries), maps.Clone(s.functions), maps.Clone(s.tableFunctions), maps.Clone(s.groupFunctions), nil}
+	return &scope{ctx, s.settings, s.stored, maps.Clone(s.entries), maps.Clone(s.functions), maps.Clone(s.tableFunctions), maps.Clone(s.groupFunctions), nil, new(atomic.Bool)}
 }
 
 func (c *scope) analyzer() analyzer.Analyzer {
-	return analyzer.Analyzer{Env: expr.Env{Zone: c.settings.Zone, Database: c.settings.Database}, Catalog: c}
+	return analyzer.Analyzer{
+		Env: expr.Env{Zone: c.settings.Zone, Database: c.settings.Database}, Catalog: c,
+		Functions: c.settings.declared.functions, Variable: c.variable,
+	}
 }
 
 func (c *scope) Function(name string) unresolved.Function {
@@ -159,7 +167,7 @@ func (c *scope) Names() (relations, functions []string) {
 	}
 	stored, _ := c.settings.Catalog.Tables(c.ctx, c.settings.Database) // they are only suggestions
 	return append(relations, stored...), slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.tableFunctions)),
-		slices.Sorted(maps.Keys(c.groupFunctions)))
+		slices.Sorted(maps.Keys(c.groupFunctions)), slices.Sorted(maps.Keys(c.settings.declared.functions)))
 }
 
 func (c *scope) Relation(name string, stream bool) (*analyzer.Relation, error) {

@@ -29,6 +29,9 @@ func (s *Session) Parse(script string) ([]unresolved.Statement, error) {
 // are those of CREATE TABLE AS and TRUNCATE.
 func (s *Session) Apply(ctx context.Context, statement unresolved.Statement) (result Result, err error) {
 	defer fault.Recover(&err, "analysing a statement")
+	if statement, err = s.Resolve(ctx, statement); err != nil {
+		return result, err
+	}
 	c := s.scope(ctx)
 	switch statement := statement.(type) {
 	case *unresolved.Query:
@@ -51,6 +54,16 @@ func (s *Session) Apply(ctx context.Context, statement unresolved.Statement) (re
 		err = s.createView(c, statement)
 	case *unresolved.Drop:
 		err = s.drop(c, statement)
+	case *unresolved.CreateFunction:
+		err = s.createFunction(c, statement)
+	case *unresolved.DropFunction:
+		err = s.dropFunction(c, statement)
+	case *unresolved.DeclareVariables:
+		err = s.declareVariables(c, statement)
+	case *unresolved.SetVariables:
+		err = s.setVariables(c, statement)
+	case *unresolved.DropVariable:
+		err = s.dropVariable(c, statement)
 	case *unresolved.Set:
 		err = s.set(statement)
 	case *unresolved.Show:

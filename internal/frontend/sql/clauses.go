@@ -38,6 +38,7 @@ type Select struct {
 	Where           unresolved.Expr
 	GroupBy         *unresolved.GroupBy
 	Having          unresolved.Expr
+	Qualify         unresolved.Expr
 	Windows         map[string]*unresolved.Over // by name in lower case
 }
 
@@ -53,6 +54,9 @@ func (s *Select) Plan() unresolved.Relation {
 	}
 	if s.Having != nil {
 		plan = &unresolved.Having{At: s.At, Input: plan, Condition: s.Having}
+	}
+	if s.Qualify != nil {
+		plan = &unresolved.Qualify{At: s.At, Input: plan, Condition: s.Qualify}
 	}
 	if s.DistinctOn != nil {
 		plan = &unresolved.DistinctOn{At: s.At, Input: plan, Keys: s.DistinctOn, WithinWatermark: s.WithinWatermark}

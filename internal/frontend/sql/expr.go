@@ -234,6 +234,9 @@ func (p *parser) primary() unresolved.Expr {
 	if literal := p.literal(); literal != nil {
 		return literal
 	}
+	if argument := p.marker(); argument != nil {
+		return argument
+	}
 	switch at := p.at(); {
 	case p.is("("):
 		return p.parenthesizedExpr()
@@ -250,6 +253,8 @@ func (p *parser) primary() unresolved.Expr {
 		return p.subquery(unresolved.Subquery{At: at, Exists: true})
 	case p.ahead(1).is("("):
 		return p.function()
+	case p.peek().parts > 0:
+		return p.identifiedColumn()
 	}
 	name := &unresolved.Name{At: p.at(), Parts: p.dottedName("an expression")}
 	if p.maybe(".", "*") {
@@ -262,7 +267,7 @@ func (p *parser) primary() unresolved.Expr {
 func (p *parser) endsExpr(n int) bool {
 	t := p.ahead(n)
 	return t.kind == endToken || t.is("FROM") || t.is("AS") ||
-		t.kind == symbolToken && !t.is("(") && prefixOperators[t.upper] == ""
+		t.kind == symbolToken && !t.is("(") && !t.is("?") && t.argument == nil && prefixOperators[t.upper] == ""
 }
 
 // startsClause catches a clause where an operand is missing, as in `SELECT a, FROM t`.

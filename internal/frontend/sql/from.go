@@ -15,7 +15,7 @@ func (p *parser) from() unresolved.Relation {
 	for {
 		switch at := p.at(); {
 		case p.maybe("LATERAL", "VIEW"):
-			left = p.lateralView(at, left)
+			left = p.reshaped(p.lateralView(at, left))
 		case p.accept(","):
 			if p.is("LATERAL") || p.is("UNNEST", "(") {
 				// It reads all that is to its left, and so do the joins after it.
@@ -53,6 +53,7 @@ func (p *parser) joins() unresolved.Relation {
 
 func (p *parser) joinsAfter(left unresolved.Relation) unresolved.Relation {
 	for {
+		left = p.reshaped(left)
 		join := &unresolved.Join{At: p.at(), Left: left, Natural: p.maybe("NATURAL")}
 		if join.Kind = p.joinKind(); join.Kind == "" && !join.Natural && !p.accept("JOIN") {
 			return left
@@ -126,11 +127,7 @@ func (p *parser) tableTerm(join *unresolved.Join) unresolved.Relation {
 	if p.is("TABLESAMPLE", "(") {
 		term = p.sample(term)
 	}
-	term = p.aliased(p.watermarked(term))
-	if p.isAny("PIVOT", "UNPIVOT") {
-		unsupported(p.at(), p.peek().upper)
-	}
-	return term
+	return p.aliased(p.watermarked(term))
 }
 
 // tableOfFunction reads what follows `TABLE(`. Its alias is `AS t(x, y)`, or `t AS x, y` as in a LATERAL VIEW.

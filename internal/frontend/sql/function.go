@@ -43,7 +43,10 @@ func (p *parser) argument(function string) unresolved.Expr {
 	case function == "struct":
 		return p.structItem()
 	case p.ahead(1).is("=>"):
-		unsupported(p.at(), "passing an argument by name")
+		named := &unresolved.NamedArgument{At: p.at(), Name: p.name("a parameter name")}
+		p.next++
+		named.Value = p.expr()
+		return named
 	case p.is("TABLE") && (p.ahead(1).is("(") || p.ahead(1).isName()):
 		return p.tableArgument()
 	}

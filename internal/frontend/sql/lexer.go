@@ -24,13 +24,15 @@ const (
 )
 
 type token struct {
-	text    string // without quotes and escapes
-	upper   string // of a word or symbol, for matching
-	pos     fault.Pos
-	closing int32 // of "(": the index of its ")", or of the end
-	kind    tokenKind
-	spliced bool     // it came from a variable, and so may be a secret
-	secrets []string // the references to the environment that filled it
+	text     string // without quotes and escapes
+	upper    string // of a word or symbol, for matching
+	pos      fault.Pos
+	closing  int32 // of "(": the index of its ")", or of the end
+	parts    int32 // of the first name that an IDENTIFIER clause left: how many it has
+	kind     tokenKind
+	spliced  bool            // it came from a variable, and so may be a secret
+	secrets  []string        // the references to the environment that filled it
+	argument unresolved.Expr // of "?" or ":": the value of the parameter
 }
 
 func (t *token) is(text string) bool { return t.upper == text }

@@ -23,10 +23,7 @@ const (
 
 // Parse reads the statements of a script. It fills ${NAME} from variables and ${env:NAME} from the environment.
 func Parse(script string, variables map[string]string) ([]unresolved.Statement, error) {
-	if variables == nil {
-		variables = map[string]string{}
-	}
-	return parse(script, variables, (*parser).script)
+	return ParseWith(script, variables, nil)
 }
 
 // ParseExpr reads an expression or, more widely, a select item: it may be a star or have an alias.
@@ -57,7 +54,8 @@ type parser struct {
 	repeated     int  // tokens that the statement's tree holds more than once
 	secret       bool // the tokens may be parts of a password, so errors do not quote them
 
-	statementAt int // the first token of the statement at hand
+	markers     string // the kind that the statement has had: "?", ":" or none
+	statementAt int    // the first token of the statement at hand
 
 	expected   []string // what would have been accepted at the token expectedAt
 	expectedAt int

@@ -61,6 +61,10 @@ func (p *parser) pipeClause(input *unresolved.Pipe) unresolved.Relation {
 		return &unresolved.Filter{At: at, Input: input, Condition: p.expr()}
 	case p.accept("AS"):
 		return &unresolved.Aliased{At: at, Input: input, Name: p.name("an alias")}
+	case p.accept("PIVOT"):
+		return p.aliased(p.pivot(at, input))
+	case p.accept("UNPIVOT"):
+		return p.aliased(p.unpivot(at, input))
 	case p.is("TABLESAMPLE"):
 		return p.sample(input)
 	case p.isAny("UNION", "INTERSECT", "EXCEPT", "MINUS"):

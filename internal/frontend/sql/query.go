@@ -24,7 +24,7 @@ func (p *parser) startsQuery(index int) bool {
 	case "WITH", "TABLE", "FROM":
 		return second.isName() || first.is("FROM") && second.is("(")
 	case "VALUES":
-		return second.is("(") || second.kind == numberToken || second.kind == stringToken
+		return second.is("(") || second.argument != nil || second.kind == numberToken || second.kind == stringToken
 	default:
 		return p.opensQuery(index)
 	}
@@ -199,8 +199,11 @@ func (p *parser) selectAfter(at unresolved.At, from unresolved.Relation) unresol
 		s.Having = p.expr()
 	}
 	s.Windows = p.windows()
-	if p.is("QUALIFY") {
-		unsupported(p.at(), "QUALIFY")
+	if p.maybe("QUALIFY") {
+		s.Qualify = p.expr()
+	}
+	if s.Windows == nil {
+		s.Windows = p.windows()
 	}
 	return s.Plan()
 }

@@ -12,8 +12,8 @@ func (p *parser) script() []unresolved.Statement {
 		if p.maybe(";") {
 			continue
 		}
-		p.height, p.repeated, p.statementAt = 0, 0, p.next
-		statements = append(statements, p.statement())
+		p.height, p.repeated, p.statementAt, p.markers = 0, 0, p.next, ""
+		statements = append(statements, p.statementWithIdentifiers())
 		if p.peek().kind != endToken {
 			p.expect(";")
 		}
@@ -23,6 +23,9 @@ func (p *parser) script() []unresolved.Statement {
 }
 
 func (p *parser) statement() unresolved.Statement {
+	if statement := p.declaration(); statement != nil {
+		return statement
+	}
 	at := p.at()
 	switch {
 	case p.accept("CREATE"):

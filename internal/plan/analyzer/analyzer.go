@@ -29,10 +29,15 @@ type Catalog interface {
 type Analyzer struct {
 	Env     expr.Env
 	Catalog Catalog
+	// Functions has those that are written in SQL, by lower-case name. They hide all others.
+	Functions map[string]*unresolved.CreateFunction
+	// Variable, if set, returns the value of a session's variable, or nil.
+	Variable func(name string) *expr.Expr
 
-	ctes   *cte
-	outer  []scope // of the queries around a subquery
-	having *binder // of the HAVING that holds the subquery, or nil
+	invocation *invocation // of the function whose body this is, or nil
+	ctes       *cte
+	outer      []scope // of the queries around a subquery
+	having     *binder // of the HAVING that holds the subquery, or nil
 }
 
 // cte is a query named by WITH, in a list from the innermost.

@@ -87,6 +87,8 @@ func (b binder) bindNode(node unresolved.Expr) (*expr.Expr, error) {
 		return b.bind(node.Value)
 	case *unresolved.Subquery:
 		return b.subquery(node)
+	case *unresolved.NamedArgument:
+		return nil, fault.Script("NAMED_PARAMETERS_NOT_SUPPORTED", "this function takes no arguments by name").WithHint("Give them in order.")
 	case *unresolved.Star:
 		return nil, fault.Script("INVALID_USAGE_OF_STAR_OR_REGEX", "* can only be a select item or a function's argument")
 	case *unresolved.Lambda:
@@ -178,6 +180,9 @@ func (b binder) nameOfNoColumn(name *unresolved.Name) (*expr.Expr, error) {
 	if word := strings.ToLower(strings.Join(parts, ".")); word == "current_user" || word == "session_user" || word == "user" {
 		return b.Env.Call(word)
 	}
+	if e, err := b.declaredName(parts); e != nil || err != nil {
+		return e, err
+	}
 	if strings.EqualFold(parts[0], metadataColumn) {
 		return nil, noMetadata(errNoMetadata)
 	}
@@ -190,7 +195,14 @@ func (b binder) nameOfNoColumn(name *unresolved.Name) (*expr.Expr, error) {
 
 func (b binder) call(c *unresolved.Call) (*expr.Expr, error) {
 	name := strings.ToLower(c.Name)
+	if f := b.Functions[name]; f != nil {
+		return b.sqlCall(f, c)
+	}
 	user := b.Catalog.Function(name)
+	c, err := positional(c)
+	if err != nil {
+		return nil, err
+	}
 	if c.Over != nil {
 		return b.over(c, name)
 	}

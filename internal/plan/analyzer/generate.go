@@ -15,6 +15,9 @@ const aliasMismatch = "UDTF_ALIAS_NUMBER_MISMATCH"
 
 func (a Analyzer) isGenerator(name string) bool {
 	name = strings.ToLower(name)
+	if a.Functions[name] != nil {
+		return false
+	}
 	return a.Catalog.TableFunction(name) != nil ||
 		a.Catalog.Function(name) == nil && slices.Contains(expr.Generators(), name)
 }
@@ -60,6 +63,10 @@ func (b binder) generator(function *unresolved.TableFunction, names []string, mi
 }
 
 func (b binder) generatedRows(c *unresolved.Call, name string, names int, ordinality bool) (*expr.Expr, error) {
+	c, err := positional(c)
+	if err != nil {
+		return nil, err
+	}
 	args, err := b.arguments(c, false)
 	if err != nil {
 		return nil, err
@@ -84,6 +91,9 @@ func (b binder) generatedRows(c *unresolved.Call, name string, names int, ordina
 func (a Analyzer) tableFunction(function *unresolved.TableFunction, alias *unresolved.Aliased) (*Relation, error) {
 	const mismatch = "NUM_TABLE_VALUE_ALIASES_MISMATCH"
 	name := function.Call.Name
+	if f := a.Functions[strings.ToLower(name)]; f != nil {
+		return a.sqlTableCall(f, function, alias)
+	}
 	if f := a.Catalog.GroupFunction(name); f != nil {
 		return a.groupCall(f, function, alias)
 	}
@@ -116,7 +126,8 @@ func (a Analyzer) join(join *unresolved.Join) (*Relation, error) {
 		alias = &unresolved.Aliased{Input: join.Right}
 	}
 	function, ok := alias.Input.(*unresolved.TableFunction)
-	if !ok || strings.EqualFold(function.Call.Name, "range") || a.Catalog.GroupFunction(function.Call.Name) != nil {
+	if !ok || strings.EqualFold(function.Call.Name, "range") || a.Catalog.GroupFunction(function.Call.Name) != nil ||
+		a.Functions[strings.ToLower(function.Call.Name)] != nil {
 		return a.joinTables(left, join)
 	}
 	if !a.isGenerator(function.Call.Name) {

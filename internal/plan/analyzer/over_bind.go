@@ -34,7 +34,7 @@ type boundOver struct {
 
 // over binds a call with OVER, and returns the column that will hold its result.
 func (b binder) over(c *unresolved.Call, name string) (*expr.Expr, error) {
-	if b.block == nil || b.clause != selectClause && b.clause != "ORDER BY" || b.params != nil {
+	if b.block == nil || b.clause != selectClause && b.clause != "ORDER BY" && b.clause != qualifyClause || b.params != nil {
 		return nil, fault.Script("UNSUPPORTED_EXPR_FOR_OPERATOR", "%s cannot hold a function with OVER", b.clause).
 			WithHint("Select it in a subquery, and use its column.")
 	}

@@ -51,7 +51,7 @@ func (a Analyzer) dispatch(node unresolved.Relation) (*Relation, error) {
 		return a.aliased(n)
 	case *unresolved.With:
 		return a.with(n)
-	case *unresolved.Project, *unresolved.Aggregate, *unresolved.Having, *unresolved.DistinctOn, *unresolved.Sort:
+	case *unresolved.Project, *unresolved.Aggregate, *unresolved.Having, *unresolved.Qualify, *unresolved.DistinctOn, *unresolved.Sort:
 		return a.selectBlock(n)
 	case *unresolved.Pipe:
 		return a.pipe(n)
@@ -71,6 +71,10 @@ func (a Analyzer) dispatch(node unresolved.Relation) (*Relation, error) {
 		return a.after(n.Input, func(r *Relation) (*Relation, error) { return r.rename(n.From, n.To), nil })
 	case *unresolved.WithWatermark:
 		return a.after(n.Input, func(r *Relation) (*Relation, error) { return a.watermarked(r, n) })
+	case *unresolved.Pivot:
+		return a.after(n.Input, func(r *Relation) (*Relation, error) { return a.pivot(r, n) })
+	case *unresolved.Unpivot:
+		return a.after(n.Input, func(r *Relation) (*Relation, error) { return a.unpivot(r, n) })
 	case *unresolved.SetOperation:
 		return a.setOperation(n)
 	case *unresolved.Join:

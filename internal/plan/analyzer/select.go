@@ -48,6 +48,7 @@ func (s *step) columns() []logical.Column {
 type clauses struct {
 	unresolved.Aggregate
 	having     unresolved.Expr
+	qualify    unresolved.Expr
 	distinctOn unresolved.DistinctOn
 	order      []unresolved.SortItem
 }
@@ -61,6 +62,9 @@ func (a Analyzer) selectBlock(node unresolved.Relation) (*Relation, error) {
 	}
 	if n, ok := node.(*unresolved.DistinctOn); ok {
 		c.distinctOn, node = *n, n.Input
+	}
+	if n, ok := node.(*unresolved.Qualify); ok {
+		c.qualify, node = n.Condition, n.Input
 	}
 	if n, ok := node.(*unresolved.Having); ok {
 		c.having, node = n.Condition, seenThrough(n.Input)
@@ -184,7 +188,7 @@ func (s *selection) bindItem(it item) error {
 	it.name = unresolved.ColumnName(it.node, s.from.columns.hasTable)
 	if name, bare := it.node.(*unresolved.Name); bare && it.bound.Op == expr.OpColumn {
 		it.source, _, _ = b.find(name)
-	} else if bare && len(name.Parts) == 1 {
+	} else if bare && len(name.Parts) == 1 && !b.isDeclared(name) {
 		it.name = strings.ToLower(it.name) + "()" // current_date and the like
 	}
 	it.charLength = b.charLength(it.bound)
@@ -222,6 +226,10 @@ func (s *selection) finish(clause *clauses) (*Relation, error) {
 	if err != nil {
 		return nil, err
 	}
+	qualify, err := s.qualify(clause.qualify)
+	if err != nil {
+		return nil, err
+	}
 	distinctOn, err := each.Try(clause.distinctOn.Keys, s.in("DISTINCT ON", s.from.columns, s.outputs).afterGrouping)
 	if err != nil {
 		return nil, err
@@ -246,6 +254,9 @@ func (s *selection) finish(clause *clauses) (*Relation, error) {
 		if node, err = s.block.withOvers(node); err != nil {
 			return nil, err
 		}
+	}
+	if qualify != nil { // HAVING has been placed, since there is an OVER
+		having = qualify
 	}
 	early := having == nil && s.canDeduplicateFirst(node, distinctOn)
 	if early {

@@ -89,6 +89,8 @@ func (p *printer) expr(e Expr) {
 		p.print("lambdafunction(", e.Body, ", ", strings.Join(e.Params, ", "), ")")
 	case *Alias:
 		p.print(e.Value, " AS ", e.Names[0])
+	case *NamedArgument:
+		p.print(e.Name, " => ", e.Value)
 	case *Subquery:
 		p.subquery(e)
 	}

@@ -38,6 +38,9 @@ func (j Job) pipeline(ctx context.Context, s *session.Session) (*pipeline, error
 	s.Pretend()
 	p := &pipeline{}
 	for _, statement := range statements {
+		if statement, err = s.Resolve(ctx, statement); err != nil {
+			return nil, err
+		}
 		if table, ok := statement.(*unresolved.CreateTable); ok {
 			j.detach(table)
 		}

@@ -35,6 +35,9 @@ func gathered(r unresolved.Relation) unresolved.Relation {
 	if n, ok := rest.(*unresolved.DistinctOn); ok {
 		s.DistinctOn, s.WithinWatermark, rest = n.Keys, n.WithinWatermark, n.Input
 	}
+	if n, ok := rest.(*unresolved.Qualify); ok {
+		s.Qualify, rest = n.Condition, n.Input
+	}
 	if n, ok := rest.(*unresolved.Having); ok {
 		s.Having, rest = n.Condition, n.Input
 	}

@@ -131,6 +131,8 @@ func (p printer) leveled(e unresolved.Expr) (string, int) {
 		return p.nameList(e.Params) + " -> " + p.expr(e.Body), anyLevel
 	case *unresolved.Alias:
 		return p.expr(e.Value) + " AS " + p.nameList(e.Names), anyLevel
+	case *unresolved.NamedArgument:
+		return p.name(e.Name) + " => " + p.expr(e.Value), anyLevel
 	case *unresolved.Subquery:
 		return p.subquery(e, "")
 	default:

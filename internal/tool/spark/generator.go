@@ -43,6 +43,12 @@ func (p printer) lateralView(left source, join *unresolved.Join, function *unres
 // generator returns the call in Spark of a table function that reads left, if that is not nil, and the names of its columns.
 func (p printer) generator(left unresolved.Relation, function *unresolved.TableFunction, alias *unresolved.Aliased, matching unresolved.Expr) (string, []string) {
 	c := function.Call
+	if len(c.Args) > 0 {
+		if _, named := c.Args[0].(*unresolved.NamedArgument); named {
+			p.refuse(c.Pos, "a job cannot have a named argument of a table function").WithHint("Leave out the name.")
+			return c.Name, nil
+		}
+	}
 	if p.session.IsRegistered(c.Name) {
 		p.refuse(c.Pos, "%s is written in Go, which Spark cannot run", c.Name)
 		return c.Name, nil

@@ -140,6 +140,9 @@ func (p printer) term(r unresolved.Relation) string {
 }
 
 func (p printer) selectClause(s *sql.Select, order []unresolved.SortItem) string {
+	if s.Qualify != nil {
+		p.refuse(s.Qualify.Position(), "Spark 4.1 has no QUALIFY").WithHint("Select the window function in a subquery, and filter on it with WHERE.")
+	}
 	var from source
 	if s.From != nil {
 		p.qualifiers = without(p.qualifiers, tablesOf(s.From))

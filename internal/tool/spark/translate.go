@@ -82,6 +82,9 @@ func Translate(ctx context.Context, s *session.Session, script string, options O
 }
 
 func (t *translator) statement(statement unresolved.Statement) error {
+	if deferred, ok := statement.(*unresolved.Deferred); ok {
+		return fault.Script("UNSUPPORTED_FEATURE", "a job cannot have %s", deferred.Cause).WithHint("Write the statement out.")
+	}
 	if set, ok := statement.(*unresolved.Set); ok {
 		return t.set(set)
 	}
@@ -106,6 +109,10 @@ func (t *translator) statement(statement unresolved.Statement) error {
 	case *unresolved.Insert:
 		return t.insert(statement, *result.Write)
 	case unresolved.CatalogChange: // refused above, and applied only so that later statements find their tables
+	case *unresolved.CreateFunction, *unresolved.DropFunction:
+		t.refuse(statement.Position(), "a job cannot have CREATE FUNCTION or DROP FUNCTION").WithHint("Write the body in place of each call.")
+	case *unresolved.DeclareVariables, *unresolved.SetVariables, *unresolved.DropVariable:
+		t.refuse(statement.Position(), "a job cannot have the variables of DECLARE").WithHint("Write ${NAME}, and give its value with --set.")
 	case *unresolved.Show, *unresolved.Describe, *unresolved.Explain: // a run shows nothing for these on mbatch either
 	default:
 		t.refuse(statement.Position(), "a job has no use for this statement, whose rows go nowhere").WithHint("Write INSERT INTO before it.")
