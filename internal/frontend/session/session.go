@@ -132,7 +132,7 @@ type scope struct {
 	functions      map[string]unresolved.Function
 	tableFunctions map[string]unresolved.Function
 	groupFunctions map[string]*unresolved.GroupFunction
-	stretches      map[*entry]*analyzer.Relation // nil, but see readingOnce
+	bounded        map[*entry]*analyzer.Relation // nil, but see readingOnce
 	readVariables  *atomic.Bool                  // an analysis in it has read one
 }
 

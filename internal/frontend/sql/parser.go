@@ -200,10 +200,10 @@ func (p *parser) syntaxFault() *fault.Error {
 		At(found.pos).WithHint("%s", p.suggestion())
 }
 
-// suggestion looks for a habit, or for a misspelt keyword at the fault, or just before it, where it passed for an alias.
+// suggestion looks for a dialectHint, or for a misspelt keyword at the fault, or just before it, where it passed for an alias.
 func (p *parser) suggestion() string {
 	found, before := p.token(p.expectedAt), p.token(max(p.expectedAt-1, 0))
-	if remedy := p.habit(found, before); remedy != "" || p.secret {
+	if remedy := p.dialectHint(found, before); remedy != "" || p.secret {
 		return remedy
 	}
 	if keyword := misspelt(found, p.expected); keyword != "" {

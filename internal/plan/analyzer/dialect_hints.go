@@ -42,8 +42,8 @@ func suggestFunction(name string, known []string) string {
 	return cmp.Or(foreignFunctions[strings.ToLower(name)], fault.DidYouMean(name, known))
 }
 
-// columnHabit returns a further line of remedy for a missing column that another engine would have had, or "".
-func columnHabit(name string) string {
+// columnHint returns a further line of remedy for a missing column that another engine would have had, or "".
+func columnHint(name string) string {
 	name = strings.ToLower(name)
 	if typ, ok := recordColumns[name]; ok {
 		return "\nA Kafka table has that of a record only if it declares it: " + name + " " + typ + " METADATA."

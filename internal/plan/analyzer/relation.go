@@ -133,7 +133,7 @@ func unknownColumn(parts []string, scopes ...scope) *fault.Error {
 		nearest[i] = spelled[candidate]
 	}
 	return fault.Script(unresolvedColumn+".WITH_SUGGESTION", "there is no column %s", quoted(parts...)).
-		WithHint("Did you mean one of these: %s?%s", strings.Join(nearest, ", "), columnHabit(parts[len(parts)-1]))
+		WithHint("Did you mean one of these: %s?%s", strings.Join(nearest, ", "), columnHint(parts[len(parts)-1]))
 }
 
 func quoted(parts ...string) string { return "`" + strings.Join(parts, "`.`") + "`" }

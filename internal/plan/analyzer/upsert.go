@@ -57,11 +57,11 @@ func (p provided) ofEvents(keyed bool) provided {
 	change := func(row *expr.Expr, deleted bool) *expr.Expr {
 		return expr.Struct([]string{"row", "deleted"}, []*expr.Expr{row, expr.Literal(types.Boolean, deleted)})
 	}
-	branches := []*expr.Expr{logical.Called("=", op, logical.TextLiteral("d")), logical.Called("array", change(before, true))}
+	branches := []*expr.Expr{logical.Called("=", op, expr.TextLiteral("d")), logical.Called("array", change(before, true))}
 	if !keyed {
 		const noOldRow = "an update has no 'before'; declare the table's PRIMARY KEY, or have the database log whole rows"
-		old := logical.Called("if", logical.Called("isnull", before), logical.Called("raise_error", logical.TextLiteral(noOldRow)), before)
-		branches = append(branches, logical.Called("=", op, logical.TextLiteral("u")), logical.Called("array", change(old, true), change(after, false)))
+		old := logical.Called("if", logical.Called("isnull", before), logical.Called("raise_error", expr.TextLiteral(noOldRow)), before)
+		branches = append(branches, logical.Called("=", op, expr.TextLiteral("u")), logical.Called("array", change(old, true), change(after, false)))
 	}
 	row, deleted := logical.NewColumn("row", after.Type), logical.NewColumn("deleted", types.Boolean)
 	changes := &logical.Generate{
@@ -69,7 +69,7 @@ func (p provided) ofEvents(keyed bool) provided {
 		Rows: logical.Called("case", append(branches, logical.Called("isnotnull", op), logical.Called("array", change(after, false)))...),
 	}
 	data := each.Map(row.Type.Fields, func(field types.Field) logical.Named {
-		return logical.NewNamed(field.Name, logical.Called(".", row.Ref(), logical.TextLiteral(field.Name)))
+		return logical.NewNamed(field.Name, logical.Called(".", row.Ref(), expr.TextLiteral(field.Name)))
 	})
 	rows := provided{
 		node: logical.Extend(changes, data), data: logical.ColumnsOf(data), deleted: &deleted,
@@ -94,15 +94,15 @@ func (a Analyzer) withTombstones(p provided, primaryKey []string) (provided, err
 			continue // a metadata or computed column, which has its value anyway
 		}
 		column := data[place]
-		inKey := logical.Called("get_json_object", keyText, logical.TextLiteral("$['"+column.Name+"']"))
-		enveloped := logical.Called("get_json_object", keyText, logical.TextLiteral("$.payload['"+column.Name+"']"))
+		inKey := logical.Called("get_json_object", keyText, expr.TextLiteral("$['"+column.Name+"']"))
+		enveloped := logical.Called("get_json_object", keyText, expr.TextLiteral("$.payload['"+column.Name+"']"))
 		candidates := []*expr.Expr{inKey, enveloped}
 		if len(primaryKey) == 1 {
 			candidates = append(candidates, keyText)
 		}
 		var fromKey *expr.Expr
 		if fromKey, err = a.Env.TryCast(logical.Called("coalesce", candidates...), column.Type); err == nil {
-			unreadable := logical.Called("raise_error", logical.TextLiteral("the key of a tombstone does not give "+column.Name+"; set 'keyColumns' and 'keyFormat'"))
+			unreadable := logical.Called("raise_error", expr.TextLiteral("the key of a tombstone does not give "+column.Name+"; set 'keyColumns' and 'keyFormat'"))
 			items = append(items, logical.NewNamed(column.Name, logical.Called("if", deleted.Expr, logical.Called("coalesce", column.Ref(), fromKey, unreadable), column.Ref())))
 			data[place] = items[len(items)-1].Column
 		}
@@ -191,7 +191,7 @@ func wholeChanges(n *logical.Upsert) logical.Node {
 	}
 	const reason = "a version for a temporal join has the placeholder for an unavailable (TOAST) value. " + debezium.UnavailableHint
 	columns := n.Input.Columns()
-	optional := logical.Called(".", columns[logical.IndexOf(columns, n.Unavailable)].Ref(), logical.TextLiteral("optional"))
+	optional := logical.Called(".", columns[logical.IndexOf(columns, n.Unavailable)].Ref(), expr.TextLiteral("optional"))
 	yes := expr.Literal(types.Boolean, true)
-	return &logical.Filter{Input: n.Input, Condition: logical.Called("if", logical.Called("coalesce", optional, yes), yes, logical.Called("raise_error", logical.TextLiteral(reason)))}
+	return &logical.Filter{Input: n.Input, Condition: logical.Called("if", logical.Called("coalesce", optional, yes), yes, logical.Called("raise_error", expr.TextLiteral(reason)))}
 }

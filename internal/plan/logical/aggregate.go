@@ -56,6 +56,7 @@ func (n *Aggregate) String() string {
 	return "Aggregate" + words.If(len(n.Calls) > 0, " "+words.List(n.Calls, DescribeCall)) + words.If(len(n.Keys) > 0, " by "+words.List(n.Keys, describeItem))
 }
 
+// DescribeCall returns an aggregate as a plan shows it.
 func DescribeCall(column AggregateCall) string {
 	call := column.Call
 	text := call.Name + "(" + words.If(call.Distinct, "DISTINCT ") + words.List(call.Args, (*expr.Expr).String) +

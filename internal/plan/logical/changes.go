@@ -23,6 +23,7 @@ func Retracts(n Node) bool {
 	})
 }
 
+// MustRetract reports whether n takes rows back whatever its inputs do.
 func MustRetract(n Node, mode connector.OutputMode) bool {
 	switch n := n.(type) {
 	case *Over:
@@ -34,6 +35,7 @@ func MustRetract(n Node, mode connector.OutputMode) bool {
 	}
 }
 
+// AggregatesStream reports whether n has a step that gives a stream's keys more than one result.
 func AggregatesStream(n Node) bool {
 	return Contains(n, func(n Node) bool { return (Is[*Aggregate](n) || emitsEveryKey(n)) && IsStreaming(n) })
 }

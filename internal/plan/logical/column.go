@@ -27,10 +27,12 @@ type Column struct {
 // Ref returns an expression that reads c.
 func (c Column) Ref() *expr.Expr { return expr.Column(c.ID, c.Name, c.Type) }
 
+// NewColumn returns a column with a new id.
 func NewColumn(name string, t *types.Type) Column {
 	return Column{ID: expr.NewColumnID(), Name: name, Type: t}
 }
 
+// ColumnOf returns a field as a column with a new id.
 func ColumnOf(field types.Field) Column {
 	return Column{ID: expr.NewColumnID(), Name: field.Name, Type: field.Type, NotNull: field.NotNull, Metadata: field.Metadata}
 }
@@ -66,8 +68,10 @@ func EventTimeOf(columns []Column) *Column {
 	return nil
 }
 
+// ColumnName returns the name of a column.
 func ColumnName(column Column) string { return column.Name }
 
+// NamesIn lists the names of some of the columns of n.
 func NamesIn(n Node, ids ...expr.ColumnID) string {
 	columns := n.Columns()
 	return words.List(ids, func(id expr.ColumnID) string { return columns[IndexOf(columns, id)].Name })
@@ -91,6 +95,7 @@ func Passed(columns []Column) []Named {
 	return items
 }
 
+// ColumnsOf returns the columns that some items fill.
 func ColumnsOf(items []Named) []Column {
 	columns := make([]Column, len(items))
 	for i, item := range items {
@@ -99,6 +104,7 @@ func ColumnsOf(items []Named) []Column {
 	return columns
 }
 
+// DefinitionsOf returns the expression of each item by its column, for Substitute.
 func DefinitionsOf(items []Named) map[expr.ColumnID]*expr.Expr {
 	definitions := make(map[expr.ColumnID]*expr.Expr, len(items))
 	for _, item := range items {

@@ -6,8 +6,10 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 )
 
+// ColumnSet is a set of columns.
 type ColumnSet map[expr.ColumnID]bool
 
+// SetOf returns the set of some columns.
 func SetOf(ids []expr.ColumnID) ColumnSet {
 	set := make(ColumnSet, len(ids))
 	for _, id := range ids {

@@ -15,8 +15,7 @@ func Called(name string, args ...*expr.Expr) *expr.Expr {
 	return e
 }
 
-func TextLiteral(value string) *expr.Expr { return expr.Literal(types.String, value) }
-
+// AllOf returns the conjunction of some conditions, or nil for none.
 func AllOf(conditions []*expr.Expr) *expr.Expr {
 	if len(conditions) == 0 {
 		return nil
@@ -39,6 +38,7 @@ func IsFree(e *expr.Expr) bool {
 	return e.Op == expr.OpColumn || e.Op == expr.OpLiteral || e.Calls(".") && IsFree(e.Args[0])
 }
 
+// WholeConstant returns the value of an integer literal.
 func WholeConstant(e *expr.Expr) (int64, bool) {
 	if e.Op != expr.OpLiteral || !e.Type.IsIntegral() {
 		return 0, false

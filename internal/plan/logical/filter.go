@@ -27,6 +27,7 @@ func (n *Filter) String() string {
 	return "Filter " + n.Condition.String()
 }
 
+// Filtered returns the rows of n for which all the conditions hold.
 func Filtered(n Node, conditions []*expr.Expr) Node {
 	if len(conditions) == 0 {
 		return n

@@ -29,6 +29,7 @@ const (
 	Right
 )
 
+// SideNames names a join's sides in messages.
 var SideNames = [2]string{"left", "right"}
 
 // Pairs reports whether the join emits pairs of rows, and not only left rows.

@@ -33,11 +33,13 @@ func Contains(n Node, test func(Node) bool) bool {
 	return test(n) || slices.ContainsFunc(n.Inputs(), func(input Node) bool { return Contains(input, test) })
 }
 
+// Is reports whether n is of the type T.
 func Is[T Node](n Node) bool {
 	_, ok := n.(T)
 	return ok
 }
 
+// Edited returns a changed copy.
 func Edited[T any](n *T, edit func(*T)) *T {
 	changed := *n
 	edit(&changed)
@@ -89,6 +91,7 @@ func IsStreaming(n Node) bool {
 	return slices.ContainsFunc(n.Inputs(), IsStreaming)
 }
 
+// IsStateful reports whether n itself keeps state between batches.
 func IsStateful(n Node) bool {
 	switch n := n.(type) {
 	case *Aggregate, *Deduplicate, *GroupState, *Upsert, *Over, *Limit, *Sort:

@@ -68,4 +68,5 @@ func (n *Over) String() string {
 	return "Over " + words.List(n.Calls, func(call OverCall) string { return call.Name }) + words.If(n.Limit > 0, fmt.Sprint(", up to ", n.Limit))
 }
 
+// RankFunctions are those that number the rows of a partition.
 var RankFunctions = []string{"row_number", "rank", "dense_rank"}

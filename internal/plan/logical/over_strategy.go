@@ -80,6 +80,7 @@ func edgeOfWindow(n Node, e *expr.Expr) (untilEnd int64, ok bool) {
 // obstacle is why a stream cannot compute a call as its rows come, and what to do instead.
 type obstacle struct{ Call, Cause, Remedy string }
 
+// OrFilterRank is the remedy that any rank has.
 const OrFilterRank = " Or filter a rank by a constant, as in WHERE rn <= 3, with one such call in its SELECT."
 
 // Obstacle returns nil if the order is that of the event time, and no call needs a later row.

@@ -46,6 +46,7 @@ func WithEventTime(items []Named, input Node) []Named {
 	return items
 }
 
+// NewProject returns a projection whose items keep the event time of its input.
 func NewProject(input Node, items []Named) Node {
 	return &Project{Input: input, Items: WithEventTime(items, input)}
 }
@@ -76,6 +77,7 @@ func Materialize(input Node, exprs []*expr.Expr) (Node, []expr.ColumnID) {
 	return Extend(input, items), IDs(ColumnsOf(items))
 }
 
+// Narrow returns n with just the given columns.
 func Narrow(n Node, columns []Column) Node {
 	if slices.Equal(IDs(n.Columns()), IDs(columns)) {
 		return n
@@ -83,11 +85,13 @@ func Narrow(n Node, columns []Column) Node {
 	return &Project{Input: n, Items: Passed(columns)}
 }
 
+// Added returns n with one more column, and that column.
 func Added(n Node, name string, value *expr.Expr) (Node, *Column) {
 	item := NewNamed(name, value)
 	return &Project{Input: n, Items: append(Passed(n.Columns()), item)}, &item.Column
 }
 
+// LooksSame reports whether an item passes a column on under its name.
 func LooksSame(item Named, column Column) bool {
 	return item.Expr.Op == expr.OpColumn && item.Expr.Column == column.ID && item.Name == column.Name
 }

@@ -18,9 +18,11 @@ const (
 	InSubquery     = "in_subquery" // its arguments are the values that it looks for
 )
 
+// SubqueryOf returns the subquery that e stands for, or nil.
 func SubqueryOf(e *expr.Expr) *Subquery {
 	s, _ := e.Value.(*Subquery)
 	return s
 }
 
+// IsSubquery reports whether e stands for a subquery.
 func IsSubquery(e *expr.Expr) bool { return SubqueryOf(e) != nil }

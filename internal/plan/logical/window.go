@@ -35,6 +35,7 @@ func (n *Window) String() string {
 		words.If(n.Slide != n.Size, ", slide "+Duration(n.Slide)) + words.If(n.Offset != 0, ", offset "+Duration(n.Offset))
 }
 
+// Duration spells a length of time.
 func Duration(micros int64) string {
 	if !Fits(micros, time.Microsecond) {
 		return fmt.Sprintf("%ds", micros/1e6)
@@ -42,4 +43,5 @@ func Duration(micros int64) string {
 	return (time.Duration(micros) * time.Microsecond).String()
 }
 
+// Fits reports whether a time.Duration can hold n units.
 func Fits(n int64, unit time.Duration) bool { return max(n, -n) < math.MaxInt64/int64(unit) }

@@ -10,6 +10,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 )
 
+// Check reports why an optimized plan cannot run in an output mode, if it cannot.
 func Check(root logical.Node, mode connector.OutputMode) (err error) {
 	logical.Contains(root, func(n logical.Node) bool {
 		err = cmp.Or(checkChanges(root, n, mode), checkNode(n, mode))
@@ -18,6 +19,7 @@ func Check(root logical.Node, mode connector.OutputMode) (err error) {
 	return err
 }
 
+// WrongMode is the error for something that an output mode does not support.
 func WrongMode(mode connector.OutputMode, what string) *fault.Error {
 	return fault.Script("STREAMING_OUTPUT_MODE.UNSUPPORTED_OPERATION", "the output mode '%s' does not support %s", mode, what)
 }

@@ -12,18 +12,18 @@ import (
 // readingOnce returns the catalog in which a stream with an end is a static table, as an overwrite needs it.
 func (c *scope) readingOnce() *scope {
 	once := *c
-	once.stretches = map[*entry]*analyzer.Relation{}
+	once.bounded = map[*entry]*analyzer.Relation{}
 	return &once
 }
 
 // asStatic returns an entry's relation anew if that reads such a stream, and else the given one.
 func (c *scope) asStatic(e *entry, relation *analyzer.Relation) (_ *analyzer.Relation, err error) {
-	if c.stretches == nil || !slices.ContainsFunc(logical.Tables(relation.Node), func(t *logical.Table) bool { return t.Info.Finite && !t.Info.Static }) {
+	if c.bounded == nil || !slices.ContainsFunc(logical.Tables(relation.Node), func(t *logical.Table) bool { return t.Info.Finite && !t.Info.Static }) {
 		return relation, nil
 	}
 	switch {
-	case c.stretches[e] != nil:
-		return c.stretches[e], nil
+	case c.bounded[e] != nil:
+		return c.bounded[e], nil
 	case e.table != nil:
 		table := *e.table
 		table.options = maps.Clone(table.options)
@@ -32,9 +32,9 @@ func (c *scope) asStatic(e *entry, relation *analyzer.Relation) (_ *analyzer.Rel
 		relation, err = (&entry{name: e.name, schema: e.schema, table: &table, using: e.using}).relation(c)
 	case e.statement != nil:
 		inner := *e.scope
-		inner.ctx, inner.stretches = c.ctx, c.stretches
+		inner.ctx, inner.bounded = c.ctx, c.bounded
 		relation, err = inner.view(e.statement)
 	}
-	c.stretches[e] = relation
+	c.bounded[e] = relation
 	return relation, err
 }

@@ -26,9 +26,9 @@ var foreignStatements = map[string]string{
 	"#": commentForm, "/ /": commentForm,
 }
 
-// habit returns the remedy for a syntax error at found that comes of another dialect or of a slip, or "".
+// dialectHint returns the remedy for a syntax error at found that comes of another dialect or of a slip, or "".
 // It quotes nothing of the script, so it is safe among secrets.
-func (p *parser) habit(found, before *token) string {
+func (p *parser) dialectHint(found, before *token) string {
 	first, second := p.token(p.statementAt).upper, p.token(p.statementAt+1).upper
 	if p.expectedAt <= p.statementAt+1 {
 		for _, start := range []string{first + " " + second, first} {
