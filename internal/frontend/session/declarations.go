@@ -8,6 +8,7 @@ import (
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/fault"
+	"github.com/mbatch-engine/mbatch/internal/fault/secret"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
 	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
@@ -227,8 +228,16 @@ func (s *Session) onlyRow(c *scope, query unresolved.Relation) (values []*expr.E
 		if rows.Len == 0 {
 			values = append(values, expr.Null(column.Type))
 		} else {
-			values = append(values, expr.Literal(column.Type, column.Get(0)))
+			values = append(values, masked(expr.Literal(column.Type, column.Get(0))))
 		}
 	}
 	return values, nil
+}
+
+// masked keeps a secret that has come through a query's rows out of plans and checkpoints.
+func masked(literal *expr.Expr) *expr.Expr {
+	if text, ok := literal.Value.(string); ok && secret.Mask(text) != text {
+		return literal.Hidden(secret.Mask(text))
+	}
+	return literal
 }

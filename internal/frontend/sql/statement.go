@@ -146,6 +146,9 @@ func (p *parser) create(at unresolved.At) unresolved.Statement {
 	if p.maybe("COMMENT") {
 		p.text()
 	}
+	if p.maybe("WITH", "SCHEMA") && !p.accept("TYPE", "EVOLUTION") { // a view lasts for the session, and keeps the tables that it was made from
+		p.oneOf("BINDING", "COMPENSATION", "EVOLUTION")
+	}
 	p.expect("AS")
 	view.Query = p.query()
 	return view

@@ -78,6 +78,8 @@ func TestAnySplitGivesTheOnePassResult(t *testing.T) {
 				if args[0], _ = (expr.Env{}).Call("&", x, expr.IntLiteral(32767)); args[0] == nil {
 					continue
 				}
+			} else if f.Name == "count_min_sketch" {
+				args = []*expr.Expr{x, expr.Literal(types.Double, 0.1), expr.Literal(types.Double, 0.9), expr.IntLiteral(7)}
 			} else if f.Name == "histogram_numeric" { // with a bin for each value, it is exact
 				args[1] = expr.IntLiteral(400)
 			}

@@ -54,6 +54,9 @@ func hashing[R int32 | int64](t *types.Type, h *hasher) expr.Binder {
 	}
 }
 
+// Murmur3 returns Spark's 32-bit hash of some bytes.
+func Murmur3(b []byte, seed int32) int32 { return int32(murmur3.ofBytes(b, uint64(seed))) }
+
 // XXHash64 returns what xxhash64 gives for row i of v.
 func XXHash64(v *vec.Vector, i int) uint64 { return xxHash.of(v, i, hashSeed) }
 

@@ -19,10 +19,11 @@ var namedParameters = map[string][]unresolved.Parameter{
 	"mask": {
 		{Name: "str"}, textParameter("upperChar", "X"), textParameter("lowerChar", "x"), textParameter("digitChar", "n"), textParameter("otherChar", nil),
 	},
-	"explode":         {{Name: "collection"}},
-	"posexplode":      {{Name: "collection"}},
-	"inline":          {{Name: "input"}},
-	"variant_explode": {{Name: "input"}},
+	"count_min_sketch": {{Name: "column"}, {Name: "epsilon"}, {Name: "confidence"}, {Name: "seed"}},
+	"explode":          {{Name: "collection"}},
+	"posexplode":       {{Name: "collection"}},
+	"inline":           {{Name: "input"}},
+	"variant_explode":  {{Name: "input"}},
 }
 
 func isNamed(argument unresolved.Expr) bool {
