@@ -58,6 +58,14 @@ func (s *Session) createTableUsing(c *scope, create *unresolved.CreateTableUsing
 	}
 }
 
+// createdFolder returns the folder that a statement, which has been applied, makes for its table, or "".
+func (c *scope) createdFolder(create *unresolved.CreateTableUsing) string {
+	if e, _ := c.find(create.Name); e != nil && e.isStored() && (e.using.Managed || create.Query != nil) {
+		return catalog.Path(c.settings.Catalog, e.using)
+	}
+	return ""
+}
+
 // definitionOf returns what a statement says of a table, but for its name.
 func definitionOf(create *unresolved.CreateTableUsing) (*catalog.Table, error) {
 	table := &catalog.Table{Provider: cmp.Or(create.Provider, "parquet"), PartitionedBy: create.PartitionedBy, Comment: create.Comment, Location: create.Location}

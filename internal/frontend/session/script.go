@@ -133,7 +133,8 @@ type rehearsal struct {
 	streaming []task.Write
 	static    []task.Job
 	emptied   emptyings
-	err       error // of the first statement that failed
+	unwritten []string // the folders that a real run would have made or filled
+	err       error    // of the first statement that failed
 }
 
 func (s *Session) rehearse(ctx context.Context, statements []unresolved.Statement, streaming []task.Write) rehearsal {
@@ -156,15 +157,25 @@ func (s *Session) rehearse(ctx context.Context, statements []unresolved.Statemen
 		if folder := before.emptiedBy(statement, result.Write); folder != "" {
 			r.emptied = append(r.emptied, emptying{folder, statement.Position()})
 		}
+		if create, ok := statement.(*unresolved.CreateTableUsing); ok && !create.Temporary {
+			r.willWrite(r.scope(ctx).createdFolder(create))
+		}
 		switch {
 		case result.Write == nil:
 		case logical.IsStreaming(result.Write.Plan):
 			r.streaming = append(r.streaming, *result.Write)
 		default:
 			r.static = append(r.static, r.Job(*result.Write))
+			r.willWrite(result.Write.Target.Folder)
 		}
 	}
 	return r
+}
+
+func (r *rehearsal) willWrite(folder string) {
+	if folder != "" {
+		r.unwritten = append(r.unwritten, folder)
+	}
 }
 
 // plan also returns the pipeline's name, which is that in its checkpoint if it has one.
@@ -175,7 +186,9 @@ func (r rehearsal) plan(ctx context.Context, p Pipeline) (name string, lines []d
 		}
 	}
 	if name = r.Settings().Name; len(r.streaming) > 0 && p.Streaming != nil {
-		name, lines, err = stream.PlanDeploy(ctx, r.Job(r.streaming...), *p.Streaming)
+		job := r.Job(r.streaming...)
+		job.Unwritten = r.unwritten
+		name, lines, err = stream.PlanDeploy(ctx, job, *p.Streaming)
 	}
 	once := &stream.Once{Strict: len(r.streaming) > 0}
 	for _, job := range r.static {

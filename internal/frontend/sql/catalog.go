@@ -139,7 +139,7 @@ func Quote(text string) string {
 
 // ParseColumns reads what ColumnText has written. The columns have no place in any script.
 func ParseColumns(columns []string) (*unresolved.Schema, error) {
-	statements, err := Parse("CREATE TABLE t ("+strings.Join(columns, ", ")+")", nil)
+	statements, err := parse("CREATE TABLE t ("+strings.Join(columns, ", ")+")", nil, (*parser).script) // a name's ${...} is no variable
 	var table *unresolved.CreateTableUsing
 	if len(statements) == 1 {
 		table, _ = statements[0].(*unresolved.CreateTableUsing)

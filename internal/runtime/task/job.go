@@ -48,6 +48,8 @@ type Job struct {
 
 	Continuous bool // rows are passed on as they come, and not at the end of an epoch
 	DryRun     bool // it is not going to run
+	// Unwritten has, for a dry run, the folders that the script makes or fills before this job starts.
+	Unwritten []string
 }
 
 // NamedPlan is a table or a view.

@@ -13,6 +13,7 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
 	"github.com/mbatch-engine/mbatch/internal/plan/physical"
 	"github.com/mbatch-engine/mbatch/internal/runtime/operator/join"
+	"github.com/mbatch-engine/mbatch/internal/storage"
 )
 
 // staticSide is the table of a physical.BuildSide, which all tasks probe in place.
@@ -44,13 +45,20 @@ func (s *staticSide) close() {
 // LoadStatics reads the static sides that have not been read, or are due to be read again. No epoch may be running.
 func (g *Graph) LoadStatics(ctx context.Context) error {
 	for _, s := range g.statics {
-		if s.isDue() {
+		if s.isDue() && !slices.ContainsFunc(logical.Tables(s.Query), g.isUnwritten) {
 			if err := s.load(ctx, g.Job); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+func (j Job) isUnwritten(table *logical.Table) bool {
+	return slices.ContainsFunc(j.Unwritten, func(folder string) bool {
+		_, inside := storage.Within(folder, table.Info.Folder)
+		return inside && table.Info.Folder != ""
+	})
 }
 
 func (s *staticSide) load(ctx context.Context, job Job) (err error) {
