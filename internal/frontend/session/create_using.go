@@ -137,6 +137,9 @@ func (s *Session) store(c *scope, create *unresolved.CreateTableUsing, table *ca
 			return err
 		}
 		fields := logical.Schema(rows.Node)
+		if options, _ := connectorOf(table.Provider); create.Query == nil && table.PartitionedBy == nil && options["connector"] == "file" {
+			table.PartitionedBy = partitionsOf(c.ctx, location, fields)
+		}
 		for i := range fields {
 			fields[i].NotNull, fields[i].Type = false, rows.Node.Columns()[i].Type
 		}

@@ -68,13 +68,16 @@ func (s *Session) Exec(ctx context.Context, script string, p Pipeline) (streamin
 	return streaming, nil
 }
 
-// beforeStaticInserts looks ahead, so that a start that will be refused writes nothing.
+// beforeStaticInserts looks ahead, so that a start that will be refused, or has a mistake, writes nothing.
 func (s *Session) beforeStaticInserts(ctx context.Context, rest []unresolved.Statement, streaming []Write, p Pipeline) (*stream.Once, emptyings, error) {
 	var earlier []task.Write
 	for _, w := range streaming {
 		earlier = append(earlier, w.write)
 	}
 	r := s.rehearse(ctx, rest, earlier)
+	if r.err != nil && !r.doubtful && p.Streaming != nil {
+		return nil, nil, r.err
+	}
 	once := &stream.Once{Strict: len(r.streaming) > 0}
 	if !once.Strict {
 		return once, r.emptied, nil
@@ -135,6 +138,8 @@ type rehearsal struct {
 	emptied   emptyings
 	unwritten []string // the folders that a real run would have made or filled
 	err       error    // of the first statement that failed
+	// doubtful says that before err, a table took its columns from data that a real run may have changed by then.
+	doubtful bool
 }
 
 func (s *Session) rehearse(ctx context.Context, statements []unresolved.Statement, streaming []task.Write) rehearsal {
@@ -143,6 +148,9 @@ func (s *Session) rehearse(ctx context.Context, statements []unresolved.Statemen
 		settings: c.settings, stored: c.stored, entries: c.entries, functions: c.functions, tableFunctions: c.tableFunctions, groupFunctions: c.groupFunctions,
 	}}
 	r.Pretend()
+	r.settings.onInfer = func() {
+		r.doubtful = r.doubtful || r.err == nil && len(r.static)+len(r.unwritten)+len(r.emptied) > 0
+	}
 	for _, statement := range statements {
 		before := r.scope(ctx)
 		var result Result

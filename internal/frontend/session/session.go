@@ -39,8 +39,9 @@ type Settings struct {
 	// DynamicOverwrite has INSERT OVERWRITE of such a table replace only the partitions that get rows.
 	DynamicOverwrite bool
 
-	pretends bool // see Pretend
 	declared declarations
+	pretends bool   // see Pretend
+	onInfer  func() // if set, is called when a table takes its columns from its data
 }
 
 // Session is a catalog and its settings. It is safe for concurrent use.
