@@ -200,7 +200,11 @@ func (c *scope) firstRows(create *unresolved.CreateTableUsing, table *catalog.Ta
 	if err != nil {
 		return nil, err
 	}
-	return e.relation(c)
+	rows, err := e.relation(c)
+	if problem := fault.As(err); problem != nil && location != table.Location && (problem.Class == "PATH_NOT_FOUND" || problem.Class == "DELTA_MISSING_DELTA_TABLE") {
+		return nil, problem.WithHint("As in Spark, a table's relative path is in the folder of its database. Give an absolute one, or write CREATE TEMPORARY VIEW ... USING.")
+	}
+	return rows, err
 }
 
 // writeAll returns the write of some rows into a table, by their names. With nil it writes none.
