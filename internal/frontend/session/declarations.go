@@ -217,6 +217,7 @@ func (s *Session) onlyRow(c *scope, query unresolved.Relation) (values []*expr.E
 	if logical.IsStreaming(r.Node) {
 		return nil, fault.Script("CALL_ON_STREAMING_DATASET_UNSUPPORTED", "a variable cannot be set from a stream").WithHint("Make the table static.")
 	}
+	c.noteRead()
 	rows, err := task.Collect(c.ctx, s.Job(), r.Node)
 	if err != nil {
 		return nil, err

@@ -126,9 +126,7 @@ func (c *scope) completeSchema(source connector.Source, schema *unresolved.Schem
 			WithHint("List its columns, or add 'static' = 'true' to read it once.")
 	}
 	if canInfer && info.Static && info.Schema == nil && completed.Fields() == nil {
-		if c.settings.onInfer != nil {
-			c.settings.onInfer()
-		}
+		c.noteRead()
 		inferred, err := inferrer.InferSchema(c.ctx, c.settings.Zone)
 		if err != nil {
 			return nil, err

@@ -138,7 +138,7 @@ type rehearsal struct {
 	emptied   emptyings
 	unwritten []string // the folders that a real run would have made or filled
 	err       error    // of the first statement that failed
-	// doubtful says that before err, a table took its columns from data that a real run may have changed by then.
+	// doubtful says that before err, a statement looked at data that a real run may have changed by then.
 	doubtful bool
 }
 
@@ -148,7 +148,7 @@ func (s *Session) rehearse(ctx context.Context, statements []unresolved.Statemen
 		settings: c.settings, stored: c.stored, entries: c.entries, functions: c.functions, tableFunctions: c.tableFunctions, groupFunctions: c.groupFunctions,
 	}}
 	r.Pretend()
-	r.settings.onInfer = func() {
+	r.settings.onRead = func() {
 		r.doubtful = r.doubtful || r.err == nil && len(r.static)+len(r.unwritten)+len(r.emptied) > 0
 	}
 	for _, statement := range statements {

@@ -41,7 +41,7 @@ type Settings struct {
 
 	declared declarations
 	pretends bool   // see Pretend
-	onInfer  func() // if set, is called when a table takes its columns from its data
+	onRead   func() // if set, is called when a statement looks at data, for a table's columns or a variable's value
 }
 
 // Session is a catalog and its settings. It is safe for concurrent use.
@@ -141,6 +141,12 @@ func (s *Session) scope(ctx context.Context) *scope {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return &scope{ctx, s.settings, s.stored, maps.Clone(s.entries), maps.Clone(s.functions), maps.Clone(s.tableFunctions), maps.Clone(s.groupFunctions), nil, new(atomic.Bool)}
+}
+
+func (c *scope) noteRead() {
+	if c.settings.onRead != nil {
+		c.settings.onRead()
+	}
 }
 
 func (c *scope) analyzer() analyzer.Analyzer {
