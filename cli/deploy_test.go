@@ -52,7 +52,9 @@ func shuffled(r *rand.Rand, items ...string) []string {
 
 func (d design) script(r *rand.Rand, home string) string {
 	suffix := fmt.Sprint("_", r.IntN(3))
-	path := func(name string) string { return []string{name, "./" + name + "/", filepath.Join(home, name)}[r.IntN(3)] }
+	path := func(name string) string {
+		return []string{name, "./" + name + "/", filepath.Join(home, name)}[r.IntN(3)]
+	}
 	columns, calls := []string{"id INT", "city STRING"}, []string(nil)
 	if d.email {
 		columns = append(columns, "email STRING")

@@ -22,7 +22,9 @@ type Column struct {
 // direction is how a Column sorts. The zero direction is that of a Column that does not say.
 type direction struct{ chosen, descending, nullsLast bool }
 
-func failed(format string, args ...any) Column { return Column{err: fault.Script("INVALID_PARAMETER_VALUE", format, args...)} }
+func failed(format string, args ...any) Column {
+	return Column{err: fault.Script("INVALID_PARAMETER_VALUE", format, args...)}
+}
 
 // unordered returns the expression of c, whatever its order.
 func (c Column) unordered() (unresolved.Expr, error) {
