@@ -121,8 +121,8 @@ func TestCrashes(t *testing.T) {
 
 	// With its recovery broken, mbatch must be caught, and by what its sinks hold.
 	for name, broken := range map[string]edit{
-		"trusting": {"internal/runtime/engine/recovery.go", "marker.Epoch == epoch && marker.Attempt == id", `marker.Epoch <= epoch && id != ""`},
-		"blind":    {"internal/runtime/engine/resume.go", "decide(e)", "verdict{}, error(nil)"},
+		"trusting": {"internal/runtime/stream/verdict.go", "marker.Epoch == epoch && marker.Attempt == id", `marker.Epoch <= epoch && id != ""`},
+		"blind":    {"internal/runtime/stream/recovery.go", "decide(e)", "verdict{}, error(nil)"},
 	} {
 		t.Run("broken/"+name, func(t *testing.T) {
 			_, err := l.play(l.build(name, broken), *firstSeed, slices.Repeat(faults[1:2], 2*faultsInRound))
