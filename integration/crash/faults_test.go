@@ -211,13 +211,26 @@ func (r *round) changeSinks() {
 	before := slices.Clone(r.script)
 	if at := slices.IndexFunc(r.sinks, func(s *sink) bool { return !slices.Contains(r.script, s) }); at >= 0 {
 		r.script = slices.Insert(r.script, r.random.IntN(len(r.script)+1), r.sinks[at])
-	} else {
-		leaving := pick(r.random, slices.DeleteFunc(slices.Clone(r.script), func(s *sink) bool { return !s.stateless })...)
-		r.script = slices.DeleteFunc(r.script, func(s *sink) bool { return s == leaving })
+		r.bringBack(r.sinks[at])
+		return
 	}
+	leaving := pick(r.random, slices.DeleteFunc(slices.Clone(r.script), func(s *sink) bool { return !s.stateless })...)
+	r.script = slices.DeleteFunc(r.script, func(s *sink) bool { return s == leaving })
 	if _, wentOn := r.startOrRefuse("which the query no longer writes to"); !wentOn {
 		r.script = before
 	}
+}
+
+// bringBack starts with a sink that was left out. If that has missed input, it takes consent.
+func (r *round) bringBack(s *sink) {
+	p := r.start("")
+	if !p.reaches("the end of its recovery", p.hasRecovered) {
+		p.expectExit(2, "--reset-state "+s.name)
+		r.events["a refusal to start"]++
+		p = r.start("", "--reset-state", s.name).awaitRecovery()
+	}
+	p.awaitCommits(1) // which records the edit
+	p.crashSoon()
 }
 
 func (r *round) startOrRefuse(reason string) (p *run, wentOn bool) {

@@ -223,6 +223,7 @@ func (r *round) finish() {
 	for _, s := range r.sinks {
 		if !slices.Contains(r.script, s) {
 			r.script = append(r.script, s)
+			r.bringBack(s)
 		}
 	}
 	end := r.input.finish()
