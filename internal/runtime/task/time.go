@@ -15,6 +15,11 @@ func (g *Graph) PlanWatermarks(steps map[string]offsets.Step, flush bool) map[st
 		if w.passIdle(steps); flush && !w.wantsEpoch() {
 			w.flush()
 		}
+		for _, reader := range w.feeds { // whose windows close by the watermark that the view hands on
+			if flush && reader.flushes > 0 {
+				w.watermark.Next = max(w.watermark.Next, reader.watermark.Next)
+			}
+		}
 		watermarks[w.Key] = w.watermark.Next
 	}
 	return watermarks
