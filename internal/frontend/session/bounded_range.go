@@ -1,9 +1,7 @@
 package session
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/mbatch-engine/mbatch/internal/plan/analyzer"
 	"github.com/mbatch-engine/mbatch/internal/plan/logical"
@@ -25,11 +23,7 @@ func (c *scope) asStatic(e *entry, relation *analyzer.Relation) (_ *analyzer.Rel
 	case c.bounded[e] != nil:
 		return c.bounded[e], nil
 	case e.table != nil:
-		table := *e.table
-		table.options = maps.Clone(table.options)
-		maps.DeleteFunc(table.options, func(name, _ string) bool { return strings.EqualFold(name, "static") })
-		table.options["static"] = "true"
-		relation, err = (&entry{name: e.name, schema: e.schema, table: &table, using: e.using}).relation(c)
+		relation, err = e.withStatic(true).relation(c)
 	case e.statement != nil:
 		inner := *e.scope
 		inner.ctx, inner.bounded = c.ctx, c.bounded

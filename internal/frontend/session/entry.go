@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -202,4 +203,13 @@ func (c *scope) namedPlans() (named []task.NamedPlan) {
 		e.mutex.Unlock()
 	}
 	return named
+}
+
+// withStatic returns a new entry of the same table, with its option 'static' replaced.
+func (e *entry) withStatic(static bool) *entry {
+	table := *e.table
+	table.options = maps.Clone(table.options)
+	maps.DeleteFunc(table.options, func(name, _ string) bool { return strings.EqualFold(name, "static") })
+	table.options["static"] = strconv.FormatBool(static)
+	return &entry{name: e.name, schema: e.schema, table: &table, using: e.using}
 }

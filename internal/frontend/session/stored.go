@@ -141,11 +141,7 @@ func (e *entry) asStream() (*entry, error) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	if e.stream == nil {
-		table := *e.table
-		table.options = maps.Clone(table.options)
-		maps.DeleteFunc(table.options, func(key, _ string) bool { return strings.EqualFold(key, "static") })
-		table.options["static"] = "false"
-		e.stream = &entry{name: e.name, schema: e.schema, table: &table, using: e.using}
+		e.stream = e.withStatic(false)
 	}
 	return e.stream, nil
 }
