@@ -3,6 +3,7 @@ package json
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,6 +84,53 @@ func BenchmarkDecode(b *testing.B) {
 				perRecord(b, decodeAll)
 			})
 		}
+	}
+}
+
+var eventFields = []types.Field{
+	{Name: "id", Type: types.String}, {Name: "ts", Type: types.Timestamp},
+	{Name: "user", Type: types.Struct(types.Field{Name: "id", Type: types.BigInt}, types.Field{Name: "country", Type: types.String}, types.Field{Name: "email", Type: types.String})},
+	{Name: "page", Type: types.String}, {Name: "referrer", Type: types.String},
+	{Name: "items", Type: types.Array(types.Struct(types.Field{Name: "sku", Type: types.String}, types.Field{Name: "qty", Type: types.Int}, types.Field{Name: "price", Type: types.Double}))},
+	{Name: "tags", Type: types.Array(types.String)}, {Name: "props", Type: types.Map(types.String, types.String)},
+}
+
+// events are too many for the processor to learn their shapes.
+func events() [][]byte {
+	random := rand.New(rand.NewPCG(1, 2))
+	some := func(least, most int, item func() string) string {
+		items := make([]string, least+random.IntN(most-least+1))
+		for i := range items {
+			items[i] = item()
+		}
+		return strings.Join(items, ",")
+	}
+	maybe := func(percent int, text string) string { return strings.Repeat(text, (percent+random.IntN(100))/100) }
+	records := make([][]byte, 8*vec.ChunkRows)
+	for i := range records {
+		records[i] = withSlack(fmt.Sprintf(`{"id":"%032x","kind":"view","ts":"%s","user":{"id":%d,"country":"C%d"%s},"page":"https://shop.example/item/%d?from=feed"%s%s,"tags":[%s],"props":{%s}}`,
+			random.Uint64(), time.UnixMilli(1709251200000+int64(5*i)).UTC().Format("2006-01-02T15:04:05.000000-07:00"), random.IntN(500000), random.IntN(60),
+			maybe(60, `,"email":"u123456@host12.example"`), random.IntN(90000), maybe(40, `,"referrer":"search: \"caf\u00e9\""`),
+			maybe(20, `,"items":[`+some(1, 6, func() string {
+				return fmt.Sprintf(`{"sku":"S-%d","qty":%d,"price":%.2f}`, random.IntN(3000), 1+random.IntN(5), 900*random.Float64())
+			})+"]"),
+			some(0, 3, func() string { return `"sale"` }), some(0, 3, func() string { return fmt.Sprintf(`"k%d":"%d"`, random.IntN(20), random.IntN(100)) })))
+	}
+	return records
+}
+
+func BenchmarkDecodeNested(b *testing.B) {
+	for _, columns := range [][]int{format.All(eventFields), {1, 2}, {1, 5}} {
+		b.Run(fmt.Sprint(columns), func(b *testing.B) {
+			p := format.Projection{Fields: eventFields, Columns: columns, Zone: time.UTC}
+			decoder, records, rows, at := standard(false).recordDecoder(p), events(), vec.NewBatch(p.Types()), 0
+			perRecord(b, func() {
+				rows.Reset()
+				if at = (at + vec.ChunkRows) % len(records); decoder.DecodeMany(records[at:][:vec.ChunkRows], rows.Columns) < vec.ChunkRows {
+					b.Fatal("a record is bad")
+				}
+			})
+		})
 	}
 }
 

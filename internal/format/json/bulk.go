@@ -1,17 +1,12 @@
 package json
 
-import (
-	"unsafe"
-
-	"github.com/mbatch-engine/mbatch/internal/data/types"
-	"github.com/mbatch-engine/mbatch/internal/data/vec"
-)
+import "github.com/mbatch-engine/mbatch/internal/data/vec"
 
 const (
 	// blockRecords is how many records are fitted at once: their text is still cached when their columns are read.
 	blockRecords = 96
 	// A stencil that fits fewer than shortRun records in a row costs more than it saves. Then ever more records,
-	// up to longestRest, are left to Decode before the next try.
+	// up to longestRest, are shredded before the next try.
 	shortRun    = 16
 	longestRest = 4096
 )
@@ -22,6 +17,7 @@ type bulk struct {
 	cells         []cell
 	run           int // records that have fitted since the last that did not
 	resting, rest int
+	shredder      *shredder
 }
 
 // DecodeMany implements format.BulkDecoder.
@@ -31,6 +27,15 @@ func (d *Decoder) DecodeMany(records [][]byte, out []*vec.Vector) (n int) {
 			block := records[n:min(n+blockRecords, len(records))]
 			fitted := d.decodeFitting(block, out)
 			if n, b.run = n+fitted, b.run+fitted; fitted == len(block) {
+				n--
+				continue
+			}
+		} else if b.resting > 1 && d.root.converter == nil {
+			if b.shredder == nil {
+				b.shredder = newShredder(d)
+			}
+			shredded, more := b.shredder.shred(records[n:min(n+b.resting-1, len(records))], out)
+			if n, b.resting = n+shredded, b.resting-shredded; more {
 				n--
 				continue
 			}
@@ -85,7 +90,8 @@ func (d *Decoder) decodeFitting(records [][]byte, out []*vec.Vector) int {
 		first = out[0].Len
 	}
 	for i := range s.slots {
-		n = d.readSlot(&s.slots[i], cursor{records[:n], d.bulk.cells[i:], len(s.slots)}, out)
+		c := cursor{texts: records, own: -1, cells: d.bulk.cells[i:], stride: len(s.slots), rows: n}
+		n = d.readCells(s.slots[i].node, c, columnAt(out, s.slots[i].path))
 	}
 	for _, path := range s.absent {
 		columnAt(out, path).AppendNulls(n)
@@ -112,123 +118,4 @@ func columnAt(columns []*vec.Vector, path []int) (column *vec.Vector) {
 		columns = column.Children
 	}
 	return column
-}
-
-// cursor is one slot of some records.
-type cursor struct {
-	records [][]byte
-	cells   []cell
-	stride  int
-}
-
-// readSlot returns how many of the records have a good value in a slot, and appends those to its column.
-func (d *Decoder) readSlot(s *slot, c cursor, out []*vec.Vector) int {
-	v := columnAt(out, s.path)
-	for i := 0; ; i++ {
-		switch {
-		case v == nil:
-			for i < len(c.records) && c.cells[i*c.stride].to&odd == 0 {
-				i++
-			}
-		case v.Type.Kind == types.KindString:
-			i = c.appendStrings(v, i)
-		case v.Type.Kind == types.KindBigInt:
-			i = appendIntegers[int64](c, v, i, 16)
-		case v.Type.Kind == types.KindInt:
-			i = appendIntegers[int32](c, v, i, 9)
-		case s.node.minute.known:
-			i = c.appendTimes(v, i, &s.node.minute)
-		}
-		if i == len(c.records) || !d.readCell(s, v, c.records[i], c.cells[i*c.stride]) {
-			return i
-		}
-	}
-}
-
-// readCell reads any one value, into v unless that is nil, and reports whether it is good.
-func (d *Decoder) readCell(s *slot, v *vec.Vector, record []byte, c cell) bool {
-	from, to := int(c.from), int(c.to&^odd)
-	text := record[from:to]
-	switch {
-	case string(text) == "null":
-		if v != nil {
-			v.AppendNull()
-		}
-		return true
-	case v == nil:
-		if _, end := smallFraction(record, from); end == to || string(text) == "true" || string(text) == "false" {
-			return true
-		}
-	case v.Type.Kind == types.KindDouble:
-		if f, end := smallFraction(record, from); end == to {
-			vec.Append(v, f)
-			return true
-		}
-	case v.Type.IsTimestamp() && c.to&odd == 0 && text[0] == '"':
-		return d.readTime(s.node, v, text[1:len(text)-1])
-	}
-	d.reset(text)
-	if d.bad = nil; v == nil {
-		end, _ := d.skip(0)
-		return end == len(text)
-	}
-	return d.value(s.node, v, 0) == len(text) && d.bad == nil
-}
-
-// The functions below append plain values from record i on, and return the first record that has another.
-
-func (c cursor) appendStrings(v *vec.Vector, i int) int {
-	data, offsets := v.Data, v.Offsets
-	for ; i < len(c.records); i++ {
-		record, at := c.records[i], c.cells[i*c.stride]
-		length := int(at.to) - int(at.from) - 2
-		if at.to&odd != 0 || record[at.from] != '"' || cap(data)-len(data) < length+slack {
-			break
-		}
-		from, to := unsafe.Pointer(&record[at.from+1]), unsafe.Add(unsafe.Pointer(unsafe.SliceData(data)), len(data))
-		for done := 0; done < length; done += vec.CopyBlock {
-			vec.MoveBlock((*vec.Block)(unsafe.Add(to, done)), (*vec.Block)(unsafe.Add(from, done)))
-		}
-		data = data[:len(data)+length]
-		offsets = append(offsets, int32(len(data)))
-	}
-	v.Data, v.Offsets, v.Len = data, offsets, len(offsets)-1
-	if len(data) > vec.MaxBytes {
-		v.EndBytes() // which refuses
-	}
-	return i
-}
-
-func appendIntegers[T int32 | int64](c cursor, v *vec.Vector, i int, mostDigits uint32) int {
-	values := vec.Extend[T](v, len(c.records)-i)
-	for n := range values {
-		record, at := c.records[i+n], c.cells[(i+n)*c.stride]
-		digits, w := at.to-at.from, word(record, int(at.from))
-		switch {
-		case byte(w) == '"' || digits > mostDigits: // as has one that is odd
-			v.Truncate(v.Len - len(values) + n)
-			return i + n
-		case digits <= 8:
-			values[n] = T(eightDigits(w, int(digits)))
-		default:
-			values[n] = T(eightDigits(w, int(digits)-8)*1e8 + eightDigits(word(record, int(at.to)-8), 8))
-		}
-	}
-	return len(c.records)
-}
-
-func (c cursor) appendTimes(v *vec.Vector, i int, m *minute) int {
-	values := vec.Extend[int64](v, len(c.records)-i)
-	for n := range values {
-		record, at := c.records[i+n], c.cells[(i+n)*c.stride]
-		ok := false
-		if at.to&odd == 0 && record[at.from] == '"' {
-			values[n], ok = m.read(record[at.from+1 : at.to-1])
-		}
-		if !ok {
-			v.Truncate(v.Len - len(values) + n)
-			return i + n
-		}
-	}
-	return len(c.records)
 }

@@ -61,6 +61,9 @@ type node struct {
 	// plain is the kind for readPlain, which has no short cut for a value with a converter.
 	plain  types.Kind
 	minute minute
+
+	cell  int   // its place in the rows of a shredder's table
+	items table // of an array or a map
 }
 
 // Decoder reads JSON texts of one type. It serves one goroutine.

@@ -2,16 +2,11 @@ package json
 
 import "bytes"
 
-// cell is where a value is in its record. A value is plain if it is a string of printable ASCII with no escape,
-// or digits with no leading zero. Any other is odd, and not yet known to be valid.
-type cell struct{ from, to uint32 }
-
-const odd = 1 << 31 // in cell.to
-
 // slack is the capacity that a record needs past its end, since it is read in blocks.
 const slack = 32
 
 // fitPortably returns how many of the first records fit the pieces, and puts their values in cells, record by record.
+// A string that is not ASCII is odd.
 func fitPortably(records [][]byte, pieces []piece, cells []cell) int {
 	for n, record := range records {
 		if cap(record)-len(record) < slack || len(record) > longestFit {

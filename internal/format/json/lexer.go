@@ -278,7 +278,7 @@ func (l *lexer) number(start int) (int, token) {
 	if l.data[first] == '-' {
 		first++
 	}
-	i, kind := l.digits(first), integerToken
+	i, kind := endOfDigits(l.data, first), integerToken
 	if l.data[first] == '0' && i > first+1 && !l.leadingZeros {
 		return l.fail(fmt.Sprintf("it is not JSON: the number at byte %d starts with a zero", start+1),
 			"To read such numbers, set 'allowNumericLeadingZeros' = 'true'."), kind
@@ -287,7 +287,7 @@ func (l *lexer) number(start int) (int, token) {
 		if !isDigit(l.data[i+1]) {
 			return l.expected("a digit", i+1), kind
 		}
-		i, kind = l.digits(i+1), fractionToken
+		i, kind = endOfDigits(l.data, i+1), fractionToken
 	}
 	if l.data[i]|0x20 == 'e' {
 		if i++; l.data[i] == '+' || l.data[i] == '-' {
@@ -296,7 +296,7 @@ func (l *lexer) number(start int) (int, token) {
 		if !isDigit(l.data[i]) {
 			return l.expected("a digit", i), kind
 		}
-		i, kind = l.digits(i), fractionToken
+		i, kind = endOfDigits(l.data, i), fractionToken
 	}
 	if i-start > maxNumberLength {
 		return l.fail(fmt.Sprintf("the number at byte %d has more than %d digits", start+1, maxNumberLength), ""), kind
@@ -307,8 +307,8 @@ func (l *lexer) number(start int) (int, token) {
 // notDigits marks the bytes of w that are no digit. The first mark is exact.
 func notDigits(w uint64) uint64 { return ((w - '0'*ones) | (w + (0x7f-'9')*ones) | w) & highs }
 
-func (l *lexer) digits(i int) int {
-	for data := l.data; ; i += 8 {
+func endOfDigits(data []byte, i int) int {
+	for ; ; i += 8 {
 		if marks := notDigits(word(data, i)); marks != 0 {
 			return i + firstMarked(marks)
 		}

@@ -2,7 +2,7 @@ package json
 
 import (
 	"fmt"
-	"strconv"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -106,9 +106,24 @@ func (l *lexer) codeUnit(i int) (rune, bool) {
 	if l.data[i] != '\\' || l.data[i+1] != 'u' {
 		return 0, false
 	}
-	unit, err := strconv.ParseUint(format.View(l.data[i+2:i+6]), 16, 16)
-	return rune(unit), err == nil
+	unit := codeOf(word(l.data, i+2))
+	return unit, unit >= 0
 }
+
+// codeOf returns the number that the first four bytes of w spell in hexadecimal, or else a negative one.
+func codeOf(w uint64) rune {
+	return hexValues[byte(w)]<<12 | hexValues[byte(w>>8)]<<8 | hexValues[byte(w>>16)]<<4 | hexValues[byte(w>>24)]
+}
+
+var hexValues = func() (values [256]rune) {
+	for c := range values {
+		values[c] = rune(strings.IndexByte(hexDigits+"abcdef", byte(c)))
+		if values[c] >= 16 {
+			values[c] -= 6
+		}
+	}
+	return values
+}()
 
 const hexDigits = "0123456789ABCDEF"
 
