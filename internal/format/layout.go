@@ -76,15 +76,3 @@ func NextLine(text []byte, last bool) (length, whole int) {
 	}
 	return length, whole
 }
-
-// FrameLines is the Framer of one record on each line, empty ones included.
-func FrameLines(records []Span, text []byte, last bool) ([]Span, int) {
-	for at := 0; ; {
-		length, whole := NextLine(text[at:], last)
-		if whole == 0 {
-			return records, at
-		}
-		records = append(records, Span{int32(at), int32(at + length)})
-		at += whole
-	}
-}

@@ -2,6 +2,7 @@ package json
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/format"
 )
@@ -40,18 +41,24 @@ func (f *Format) spansLines(head format.Head) bool {
 
 // frameLines passes over blank lines. As in Spark, a line that is an array of objects has a record for each.
 func (f *Format) frameLines(records []format.Span, text []byte, last bool) ([]format.Span, int) {
-	for at := 0; ; {
-		length, whole := format.NextLine(text[at:], last)
-		if whole == 0 {
-			return records, at
-		}
-		if text[at] == '{' || text[at] == '[' && f.variantColumn != "" {
-			records = append(records, format.Span{From: int32(at), To: int32(at + length)})
-		} else {
-			records = f.frameOddLine(records, text[:at+length], at)
-		}
-		at += whole
+	first := len(records)
+	records, framed := format.FrameLines(records, text, last)
+	isPlain := func(line format.Span) bool {
+		return text[line.From] == '{' || text[line.From] == '[' && f.variantColumn != ""
 	}
+	for first < len(records) && isPlain(records[first]) {
+		first++
+	}
+	lines := slices.Clone(records[first:])
+	records = records[:first]
+	for _, line := range lines {
+		if isPlain(line) {
+			records = append(records, line)
+		} else {
+			records = f.frameOddLine(records, text[:line.To], int(line.From))
+		}
+	}
+	return records, framed
 }
 
 func (f *Format) frameOddLine(records []format.Span, text []byte, at int) []format.Span {
