@@ -130,23 +130,82 @@ func (k *Keys) encodeFixed(v *vec.Vector, at int) int {
 	return end
 }
 
-// shortKey is the length up to which a text is copied faster by a loop than by calls.
-const shortKey = 8
+// keyPart is a column of a key, or a field of one.
+type keyPart struct {
+	*vec.Vector
+	kind keyPartKind
+}
 
-func (k *Keys) encodeVariable(columns []*vec.Vector, n int) {
-	for i := range n {
-		for _, column := range columns {
-			if column.Type.HoldsBytes() && !column.IsNull(i) && column.Offsets[i+1]-column.Offsets[i] <= shortKey {
-				k.data = append(k.data, vec.EncodedPresent, byte(column.Offsets[i+1]-column.Offsets[i]))
-				for _, c := range column.Bytes(i) { //nolint:staticcheck // see shortKey
-					k.data = append(k.data, c)
-				}
-			} else {
-				k.data = column.EncodeKey(k.data, i)
-			}
+type keyPartKind uint8
+
+const (
+	anyPart keyPartKind = iota
+	structPart
+	wordPart
+	halfWordPart
+	bytesPart
+)
+
+// appendParts also returns the most bytes that the parts take in n rows, leaving out those of kind anyPart.
+func appendParts(parts []keyPart, columns []*vec.Vector, n int) (_ []keyPart, size int) {
+	for _, v := range columns {
+		switch plain := !v.Type.IsFloating(); {
+		case v.Type.Kind == types.KindStruct && !v.HasNulls():
+			var fields int
+			parts, fields = appendParts(append(parts, keyPart{v, structPart}), v.Children, n)
+			size += n + fields
+		case v.Type.HoldsBytes():
+			parts, size = append(parts, keyPart{v, bytesPart}), size+2*n+int(v.Offsets[n]-v.Offsets[0])
+		case plain && v.Type.Width() == 8:
+			parts, size = append(parts, keyPart{v, wordPart}), size+9*n
+		case plain && v.Type.Width() == 4:
+			parts, size = append(parts, keyPart{v, halfWordPart}), size+5*n
+		default:
+			parts = append(parts, keyPart{v, anyPart})
 		}
-		k.ends = append(k.ends, int32(len(k.data)))
 	}
+	return parts, size
+}
+
+// encodeVariable writes the usual values itself, and a short text as one block, since calls would take most of the time.
+func (k *Keys) encodeVariable(columns []*vec.Vector, n int) {
+	var few [8]keyPart
+	parts, size := appendParts(few[:0], columns, n)
+	size += vec.CopyBlock
+	data, at := slices.Grow(k.data, size), 0
+	data, ends := data[:cap(data)], slices.Grow(k.ends, n)[:n]
+	for i := range ends {
+		for _, part := range parts {
+			if !part.HasNulls() || !part.IsNull(i) {
+				data[at] = vec.EncodedPresent
+				switch part.kind {
+				case structPart:
+					at++
+					continue
+				case wordPart:
+					*(*[8]byte)(data[at+1 : at+9]) = [8]byte(part.Data[8*i : 8*i+8])
+					at += 9
+					continue
+				case halfWordPart:
+					*(*[4]byte)(data[at+1 : at+5]) = [4]byte(part.Data[4*i : 4*i+4])
+					at += 5
+					continue
+				case bytesPart:
+					if from, to := part.Bounds(i); to-from <= vec.CopyBlock && from+vec.CopyBlock <= len(part.Data) {
+						data[at+1] = byte(to - from)
+						vec.MoveBlock((*vec.Block)(data[at+2:at+2+vec.CopyBlock]), (*vec.Block)(part.Data[from:from+vec.CopyBlock]))
+						at += 2 + to - from
+						continue
+					}
+				}
+			}
+			data = part.EncodeKey(data[:at], i)
+			at, data = len(data), slices.Grow(data, size)
+			data = data[:cap(data)]
+		}
+		ends[i] = int32(at)
+	}
+	k.data, k.ends = data[:at], ends
 }
 
 // Gather sets k to the given keys of src.
@@ -167,10 +226,17 @@ func (k *Keys) Gather(src *Keys, rows []int32) {
 		}
 		return
 	}
-	k.data = slices.Grow(k.data, len(src.data)*len(rows)/max(src.Len(), 1))
+	data := slices.Grow(k.data, len(src.data)*len(rows)/max(src.Len(), 1)+vec.CopyBlock)
 	for _, row := range rows {
-		if k.data = append(k.data, src.At(int(row))...); k.width < 0 {
-			k.ends = append(k.ends, int32(len(k.data)))
+		if key, at := src.At(int(row)), len(data); len(key) <= vec.CopyBlock && min(cap(key), cap(data)-at) >= vec.CopyBlock {
+			vec.MoveBlock((*vec.Block)(data[at:at+vec.CopyBlock]), (*vec.Block)(key[:vec.CopyBlock]))
+			data = data[:at+len(key)]
+		} else {
+			data = append(data, key...)
+		}
+		if k.width < 0 {
+			k.ends = append(k.ends, int32(len(data)))
 		}
 	}
+	k.data = data
 }
