@@ -31,7 +31,7 @@ func (f *File) Live(ctx context.Context) (Selection, error) {
 type Scanner struct {
 	*Layout
 	Fields []types.Field
-	// Predicate lets it pass over row groups.
+	// Predicate lets it pass over row groups, and over some other rows.
 	Predicate prune.Predicate
 
 	reader             parquet.Reader
@@ -115,6 +115,7 @@ func (s *Scanner) decode(ctx context.Context, in storage.File, footer *parquet.F
 		s.all, s.taken, s.stored = vec.NewBatch(types.Of(s.Fields)), vec.NewBatch(types.Of(s.Fields)), &vec.Batch{}
 	}
 	var stored []types.Field
+	var tests []prune.Test
 	s.stored.Columns = s.stored.Columns[:0]
 	constants := make([]*vec.Vector, len(s.Fields))
 	for i, field := range s.Fields {
@@ -128,9 +129,13 @@ func (s *Scanner) decode(ctx context.Context, in storage.File, footer *parquet.F
 			return err
 		} else if constants[i] == nil {
 			stored, s.stored.Columns = append(stored, column), append(s.stored.Columns, s.all.Columns[i])
+			tests = append(tests, s.Predicate.TestOf(field))
 		}
 	}
 	projection, err := footer.Project(stored)
+	for i := 0; i < len(tests) && err == nil; i++ {
+		projection.Sift(i, tests[i])
+	}
 	var next int64 // the position of the chunk at hand
 	chunk := func() error {
 		s.all.Len = s.stored.Len
@@ -140,8 +145,11 @@ func (s *Scanner) decode(ctx context.Context, in storage.File, footer *parquet.F
 				s.all.Columns[i].AppendRows(constant, firstRow[:s.all.Len])
 			}
 		}
-		s.choose(rows, next, s.all.Len)
-		switch next += int64(s.all.Len); len(s.kept) {
+		count, passed, sifted := s.reader.Sifted()
+		if s.choose(rows, next, count); sifted {
+			s.narrow(passed)
+		}
+		switch next += int64(count); len(s.kept) {
 		case 0:
 			return nil
 		case s.all.Len:
@@ -213,4 +221,19 @@ func (s *Scanner) choose(rows Selection, from int64, count int) {
 			s.kept, s.positions = append(s.kept, int32(row)), append(s.positions, from+int64(row))
 		}
 	}
+}
+
+// narrow leaves those of the chosen rows that the reader has passed, and counts kept among those.
+func (s *Scanner) narrow(passed []int32) {
+	n, at := 0, 0
+	for row, place := range passed {
+		for at < len(s.kept) && s.kept[at] < place {
+			at++
+		}
+		if at < len(s.kept) && s.kept[at] == place {
+			s.kept[n], s.positions[n] = int32(row), s.positions[at]
+			n, at = n+1, at+1
+		}
+	}
+	s.kept, s.positions = s.kept[:n], s.positions[:n]
 }

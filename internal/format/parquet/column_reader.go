@@ -22,7 +22,8 @@ type columnReader struct {
 
 	dictionary    vec.Vector
 	hasDictionary bool
-	longest       int // entry of a dictionary of byte arrays
+	longest       int     // entry of a dictionary of byte arrays
+	passes        []uint8 // what the source's test gives for it; nil until that is needed
 
 	// What is left of the page. It has either numbers of the dictionary's entries or values.
 	pageReps, pageDefs []uint8
@@ -34,6 +35,7 @@ type columnReader struct {
 	repBuffer, defBuffer []uint8
 	runs                 []int32
 	narrow               vec.Vector
+	picked               values
 }
 
 // start loads the first page, and with it any dictionary.
@@ -52,10 +54,8 @@ func (c *columnReader) read(rows int, out *vec.Vector) error {
 	c.reps, c.defs = c.reps[:0], c.defs[:0]
 	// A row of a repeated column may go on in the next page.
 	for !c.exhausted() && (rows > 0 || c.leaf.rep > 0) {
-		if len(c.pageDefs) == 0 {
-			if err := c.nextPage(); err != nil {
-				return err
-			}
+		if err := c.nextPage(); err != nil {
+			return err
 		}
 		n := c.countLevels(&rows)
 		if n == 0 {
@@ -117,7 +117,7 @@ func (c *columnReader) convertInto(out *vec.Vector, in values) error {
 	return c.widen(out, values{data: c.narrow.Data, width: c.narrow.Type.Width()})
 }
 
-// nextPage moves on to the next page that has levels.
+// nextPage moves on to the next page that has levels, unless the one at hand has some left.
 func (c *columnReader) nextPage() error {
 	for len(c.pageDefs) == 0 {
 		header, body, err := c.pages.next()
@@ -142,7 +142,7 @@ func (c *columnReader) loadDictionary(n int, body []byte, size int) (err error) 
 		return nil
 	}
 	c.dictionary.Reset(c.to)
-	if c.hasDictionary = true; n == 0 {
+	if c.hasDictionary, c.passes = true, nil; n == 0 {
 		return nil
 	}
 	if body, err = c.pages.inflate(body, size); err != nil {

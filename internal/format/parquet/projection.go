@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/mbatch-engine/mbatch/internal/data/types"
+	"github.com/mbatch-engine/mbatch/internal/format/prune"
 )
 
 // Projection says how to read certain fields from one file. It is safe for concurrent use.
@@ -27,6 +28,7 @@ type source struct {
 	leaf           *node
 	to             *types.Type // nil if only its levels are wanted
 	convert, widen converter   // widen, if there is one, follows convert
+	test           prune.Test  // or nil
 }
 
 // Project matches fields with the file's columns by name or by id, at every depth. Those that the file lacks are NULL.

@@ -20,6 +20,15 @@ type Reader struct {
 	projection *Projection
 	columns    []columnReader
 	left, step int64 // rows
+
+	// Of the last Read.
+	read   int
+	sifted bool
+	kept   []int32
+
+	resting int // batches that are not sifted
+	marks   []uint8
+	whole   vec.Vector
 }
 
 // Start moves to a row group of the projection's file, whose bytes are in.
@@ -54,17 +63,23 @@ func inColumn(n *node, err error) error {
 	return fmt.Errorf("column `%s`: %w", n.path, err)
 }
 
-// Read fills an empty batch of the projection's types with the next rows. It stays empty at the end of the row group.
+// Read fills an empty batch of the projection's types with the next rows. It stays empty at the end of the row group,
+// and if all those rows are sifted out.
 func (r *Reader) Read(out *vec.Batch) (err error) {
 	defer fault.Recover(&err, "decoding a damaged page")
-	rows := int(min(r.left, r.step))
-	if rows == 0 {
+	if r.read = 0; r.left == 0 {
 		return nil
 	}
-	for i, b := range r.projection.columns {
-		if err := r.assemble(b, out.Columns[i], rows, rows); err != nil {
-			return err
+	rows, err := r.sift(int(min(r.left, r.step)))
+	for i := 0; i < len(r.projection.columns) && err == nil; i++ {
+		if b := r.projection.columns[i]; r.sifted {
+			err = r.assembleKept(b, out.Columns[i], rows)
+		} else {
+			err = r.assemble(b, out.Columns[i], rows, rows)
 		}
+	}
+	if err != nil {
+		return err
 	}
 	r.left -= int64(rows)
 	for i := range r.columns {
@@ -72,7 +87,9 @@ func (r *Reader) Read(out *vec.Batch) (err error) {
 			return inColumn(c.leaf, errLevels)
 		}
 	}
-	out.Len = rows
+	if r.read, out.Len = rows, rows; r.sifted {
+		out.Len = len(r.kept)
+	}
 	return nil
 }
 

@@ -60,6 +60,31 @@ func (p Predicate) Excludes(boundsOf func(types.Field) Bounds) bool {
 	return slices.ContainsFunc(p, func(f filter) bool { return !f.mayPass(boundsOf(f.field)) })
 }
 
+// Test gives 0 for those of some values that are certain to fail, and 1 for the others. None is NULL, which fails too.
+type Test func(values *vec.Vector) []uint8
+
+// longestTestedList bounds the work on each value.
+const longestTestedList = 16
+
+// TestOf returns the test of a column's values, or nil if the predicate compares them with nothing.
+func (p Predicate) TestOf(field types.Field) Test {
+	own := slices.DeleteFunc(slices.Clone(p), func(f filter) bool {
+		return f.field.Name != field.Name || f.op == connector.IsNull || f.op == connector.IsNotNull || f.values.Len > longestTestedList
+	})
+	if len(own) == 0 {
+		return nil
+	}
+	return func(values *vec.Vector) []uint8 {
+		passes := make([]uint8, values.Len)
+		for i := range passes {
+			if !slices.ContainsFunc(own, func(f filter) bool { return !f.meets(values, i, i) }) {
+				passes[i] = 1
+			}
+		}
+		return passes
+	}
+}
+
 func (f filter) mayPass(b Bounds) bool {
 	switch {
 	case f.op == connector.IsNull:
@@ -69,13 +94,13 @@ func (f filter) mayPass(b Bounds) bool {
 	case f.op == connector.IsNotNull || b.Range == nil:
 		return true
 	}
-	return f.meets(b.Range) || b.OrNaN && f.meets(f.nan)
+	return f.meets(b.Range, 0, b.Range.Len-1) || b.OrNaN && f.meets(f.nan, 0, 0)
 }
 
-// meets reports whether some value from the first of bounds to its last passes the comparison.
-func (f filter) meets(bounds *vec.Vector) bool {
+// meets reports whether some value between two rows of bounds passes the comparison.
+func (f filter) meets(bounds *vec.Vector, first, last int) bool {
 	for i := range f.values.Len {
-		low, high := vec.Compare(bounds, 0, f.values, i), vec.Compare(bounds, bounds.Len-1, f.values, i)
+		low, high := vec.Compare(bounds, first, f.values, i), vec.Compare(bounds, last, f.values, i)
 		met := true
 		switch f.op {
 		case connector.Equal, connector.In:

@@ -52,6 +52,9 @@ func (f *parquetFormat) cut(ctx context.Context, in *input, yield func(piece) er
 	if err != nil {
 		return err
 	}
+	for i, field := range fields {
+		projection.Sift(i, in.predicate.TestOf(field))
+	}
 	undeclared, first := in.undeclared(footer.Names()), int64(0)
 	for group := 0; err == nil && group < footer.RowGroups(); group++ {
 		rows, _ := footer.RowGroup(group)
@@ -94,7 +97,8 @@ func (g rowGroup) decode(ctx context.Context, out *output) error {
 		if err = reader.Read(out.rows); err != nil {
 			break
 		}
-		left -= int64(out.rows.Len)
+		read, _, _ := reader.Sifted() // only a static table has a predicate, and it has no marks
+		left -= int64(read)
 		if m := out.in.mark; m != nil && m.only != nil {
 			row += out.keepRows(m.only, row)
 		}
