@@ -36,7 +36,8 @@ type staticJoin struct {
 	// Of the batch at hand.
 	table   *Table
 	deletes bool
-	first   []int32 // by row, its first candidate; for a file, 0 unless it cannot have any
+	numbers []int32    // of the rows' keys; for a file, 0 unless a row cannot match
+	ranges  [][2]int32 // by row, its candidates in the table's rows
 	matched []bool
 	settled int32 // the rows before this have been emitted
 }
@@ -62,15 +63,25 @@ func (o *staticJoin) Push(b *vec.Batch) error {
 	if o.table.file != nil {
 		return o.probeFile(b.Len)
 	}
-	for row, first := range o.first {
-		if err := o.probe(int32(row), first); err != nil {
+	// The places are loaded in a loop of their own, so that their cache misses overlap.
+	o.ranges = zeroed(o.ranges, b.Len)
+	for row, number := range o.numbers {
+		if number != noKey {
+			o.ranges[row] = [2]int32(o.table.starts[number:])
+		}
+	}
+	for row, places := range o.ranges {
+		if places[0] == places[1] {
+			continue
+		}
+		if err := o.probe(int32(row), o.table.rows[places[0]:places[1]]); err != nil {
 			return err
 		}
 	}
 	return o.flush(int32(b.Len))
 }
 
-// lookUp finds each row's first candidate.
+// lookUp finds the number of each row's key.
 func (o *staticJoin) lookUp(b *vec.Batch) error {
 	in := o.Begin(b)
 	keys, err := operator.EvalAll(o.spec.Keys, in)
@@ -83,24 +94,19 @@ func (o *staticJoin) lookUp(b *vec.Batch) error {
 			return err
 		}
 	}
-	o.keys.Encode(keys, b.Len)
-	o.first = zeroed(o.first, b.Len)
-	for row, hash := range o.keys.Hashes {
-		if row%prefetched == 0 {
-			o.table.prefetch(o.keys.Hashes[row:])
-		}
-		if o.first[row] = noRow; eligible == nil || isTrue(eligible, row) {
-			if o.first[row] = 0; o.table.file == nil {
-				o.first[row] = o.table.slot(hash, o.keys.At(row)).first - 1
-			}
-		}
+	if o.numbers = zeroed(o.numbers, b.Len); o.table.file != nil {
+		o.keys.Encode(keys, b.Len)
+	} else {
+		o.table.index.find(o.numbers, keys, &o.keys)
 	}
+	dropIneligible(o.numbers, eligible)
 	return nil
 }
 
-func (o *staticJoin) probe(row, first int32) error {
+func (o *staticJoin) probe(row int32, candidates []int32) error {
 	look := firstLook
-	for other, tried := first, 1; other != noRow; other, tried = o.table.next[other], tried+1 {
+	for i, other := range candidates {
+		tried := i + 1
 		o.candidates.add(o.spec.Probe, row, other)
 		if o.candidates.len() == vec.ChunkRows || !o.Pairs && tried == look {
 			if err := o.flush(row); err != nil {
@@ -118,7 +124,7 @@ func (o *staticJoin) probe(row, first int32) error {
 // probeFile reads each row's candidates from the table's file.
 func (o *staticJoin) probeFile(rows int) error {
 	for _, row := range o.reader.Likely(o.table.file, o.keys.Hashes) {
-		if o.first[row] == noRow {
+		if o.numbers[row] == noKey {
 			continue
 		}
 		hash, tried, look := o.keys.Hashes[row], 0, firstLook
