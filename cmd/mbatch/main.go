@@ -3,6 +3,7 @@ package main
 
 import (
 	"github.com/mbatch-engine/mbatch/cli"
+	_ "github.com/mbatch-engine/mbatch/cmd/mbatch/early"
 	"github.com/mbatch-engine/mbatch/dataframe"
 )
 
