@@ -175,8 +175,9 @@ func (t *Table) Evict(through int64, visitor Visitor) error {
 				hashes[i] = t.Hash(id)
 			}
 			t.prefetch(hashes[:len(batch)])
-			for _, id := range batch {
-				t.Delete(id)
+			for i, id := range batch {
+				t.recordDeletion(id)
+				t.removeHashed(id, hashes[i])
 			}
 		}
 		return nil

@@ -51,10 +51,14 @@ func (t *Table) prefetch(hashes []uint64) {
 
 const (
 	leastSlots  = 16
+	sparseSlots = 1 << 12
 	slotsInPage = 4096 / 8
 )
 
-func indexIsFull(keys, slots int) bool { return keys*8 > slots*5 }
+// indexIsFull keeps an index sparse while that costs little, since a collision is a branch that the processor cannot guess.
+func indexIsFull(keys, slots int) bool {
+	return keys*8 > slots*5 || keys*8 > slots && slots < sparseSlots
+}
 
 // reserveSlots makes room in the index for n more keys.
 func (t *Table) reserveSlots(n int) {
@@ -79,6 +83,16 @@ func (t *Table) reserveSlots(n int) {
 		}
 	}
 	t.slots = slots
+}
+
+// placeOf returns where an entry is in the index, without reading a key.
+func (t *Table) placeOf(id uint32, hash uint64) uint32 {
+	mask := uint32(len(t.slots) - 1)
+	at := uint32(hash) & mask
+	for t.slots[at].id() != id {
+		at = (at + 1) & mask
+	}
+	return at
 }
 
 // vacate empties a place, and moves back the slots whose probes passed over it.

@@ -257,9 +257,10 @@ func (t *Table) Delete(id uint32) {
 	t.remove(id)
 }
 
-func (t *Table) remove(id uint32) {
-	at, _ := t.probe(t.Hash(id), t.Key(id))
-	t.vacate(at)
+func (t *Table) remove(id uint32) { t.removeHashed(id, t.Hash(id)) }
+
+func (t *Table) removeHashed(id uint32, hash uint64) {
+	t.vacate(t.placeOf(id, hash))
 	t.setStoredSize(id, 0)
 	t.entries[id] &= entryListed
 	t.expiries.clear(id)

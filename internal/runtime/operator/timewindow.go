@@ -44,6 +44,9 @@ func (o *timeWindow) Push(b *vec.Batch) error {
 		return err
 	}
 	hasNulls := times.HasNulls()
+	if o.Size == o.Slide && o.Zone == nil && !hasNulls {
+		return o.tumble(b, vec.Values[int64](times))
+	}
 	for row, at := range vec.Values[int64](times) {
 		if hasNulls && times.IsNull(row) {
 			continue
@@ -51,10 +54,7 @@ func (o *timeWindow) Push(b *vec.Batch) error {
 		if o.Zone != nil {
 			o.addLocal(int32(row), at)
 		} else {
-			if uint64(at-o.lastStart) >= uint64(o.Slide) {
-				o.lastStart = at - ((at-o.Offset)%o.Slide+o.Slide)%o.Slide
-			}
-			for start := o.lastStart; at-start < o.Size; start -= o.Slide {
+			for start := o.startBy(at); at-start < o.Size; start -= o.Slide {
 				o.rows, o.starts = append(o.rows, int32(row)), append(o.starts, start)
 			}
 		}
@@ -67,6 +67,31 @@ func (o *timeWindow) Push(b *vec.Batch) error {
 	return o.flush(b)
 }
 
+// startBy returns the last start of a window at or before a time.
+func (o *timeWindow) startBy(at int64) int64 {
+	if uint64(at-o.lastStart) >= uint64(o.Slide) {
+		o.lastStart = at - ((at-o.Offset)%o.Slide+o.Slide)%o.Slide
+	}
+	return o.lastStart
+}
+
+// tumble is Push for rows that have one window each.
+func (o *timeWindow) tumble(b *vec.Batch, times []int64) error {
+	windows, starts, ends := o.newWindows(len(times))
+	for row, at := range times {
+		start := o.startBy(at)
+		starts[row], ends[row] = start, start+o.Size
+	}
+	return o.Send(append(slices.Clip(b.Columns), windows), b.Len, b.Deletes)
+}
+
+func (o *timeWindow) newWindows(n int) (windows *vec.Vector, starts, ends []int64) {
+	o.pool.Reset()
+	windows = o.pool.New(o.Type)
+	windows.Len = n
+	return windows, vec.Extend[int64](windows.Children[0], n), vec.Extend[int64](windows.Children[1], n)
+}
+
 func (o *timeWindow) addLocal(row int32, at int64) {
 	if at < o.valid.Start || at >= o.valid.End {
 		o.local, o.valid = datetime.LocalWindows{Zone: o.Zone, Size: o.Size, Slide: o.Slide, Offset: o.Offset}.Holding(o.local[:0], at)
@@ -77,14 +102,11 @@ func (o *timeWindow) addLocal(row int32, at int64) {
 }
 
 func (o *timeWindow) flush(b *vec.Batch) error {
-	o.pool.Reset()
 	n, columns := len(o.rows), slices.Clip(b.Columns)
+	windows, starts, ends := o.newWindows(n)
 	if o.Size != o.Slide || n != b.Len {
 		columns = Gather(&o.pool, columns, o.rows)
 	}
-	windows := o.pool.New(o.Type)
-	windows.Len = n
-	starts, ends := vec.Extend[int64](windows.Children[0], n), vec.Extend[int64](windows.Children[1], n)
 	for i, start := range o.starts {
 		starts[i], ends[i] = start, start+o.Size
 	}
