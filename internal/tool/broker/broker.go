@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/connection"
 	"github.com/mbatch-engine/mbatch/internal/fault"
 )
 
@@ -21,8 +21,6 @@ const (
 	// segmentBytes is small because the broker copies a segment whenever it doubles, and serves nobody meanwhile.
 	segmentBytes = 256 << 10
 )
-
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
 // Topic is a topic that a broker starts with.
 type Topic struct {
@@ -37,7 +35,7 @@ func ParseTopic(text string) (Topic, error) {
 	if found {
 		topic.Partitions, _ = strconv.Atoi(count)
 	}
-	if !topicName.MatchString(name) || topic.Partitions < 1 || topic.Partitions > maxPartitions {
+	if !connection.IsTopicName(name) || topic.Partitions < 1 || topic.Partitions > maxPartitions {
 		return Topic{}, fault.Script("INVALID_USAGE", "'%s' is not a topic such as orders:4", text).
 			WithHint("A name has letters, digits, '.', '_' and '-', and a topic has 1 to %d partitions.", maxPartitions)
 	}

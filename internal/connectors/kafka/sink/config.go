@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -28,13 +27,11 @@ const (
 	sizeOption               = "kafka.max.request.size"
 	transactionTimeoutOption = "kafka.transaction.timeout.ms"
 
-	maxTopicName = 249
 	minBatchSize = 512 // the least that franz-go takes
 )
 
 var (
-	topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
-	codecs    = map[string]kgo.CompressionCodec{
+	codecs = map[string]kgo.CompressionCodec{
 		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
 		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 	}
@@ -109,8 +106,6 @@ func readMillis(set *options.Set, name string) time.Duration {
 	return time.Duration(min(set.Int(name), math.MaxInt32)) * time.Millisecond
 }
 
-func isTopicName(name string) bool { return topicName.MatchString(name) && name != "." && name != ".." }
-
 // target names what is written, in a sentence.
 func (c *config) target() string {
 	if c.topicColumn != "" {
@@ -120,15 +115,15 @@ func (c *config) target() string {
 }
 
 func checkTopicName(set *options.Set, option, name string) {
-	if !isTopicName(name) {
-		set.Fail(option, "'%s' is not one topic's name, of up to %d letters, digits, '.', '_' and '-'", name, maxTopicName)
+	if !connection.IsTopicName(name) {
+		set.Fail(option, "'%s' is not one topic's name, of up to %d letters, digits, '.', '_' and '-'", name, connection.MaxTopicName)
 	}
 }
 
 func markerTopicOf(topic string) string {
 	name := connection.MarkerPrefix + topic
-	if len(name) > maxTopicName {
-		return fmt.Sprintf("%s-%08x", name[:maxTopicName-9], crc32.ChecksumIEEE([]byte(topic)))
+	if len(name) > connection.MaxTopicName {
+		return fmt.Sprintf("%s-%08x", name[:connection.MaxTopicName-9], crc32.ChecksumIEEE([]byte(topic)))
 	}
 	return name
 }

@@ -139,7 +139,7 @@ func (w *writer) address(r *kgo.Record, rows *vec.Batch, i int) (to *destination
 	if to = w.last; to == nil || to.name != name {
 		to = o.topics.find(name)
 	}
-	if to == nil && name != o.config.topic && (!isTopicName(name) || name == o.markerTopic || strings.HasPrefix(name, connection.MarkerPrefix) || internalTopics[name]) {
+	if to == nil && name != o.config.topic && (!connection.IsTopicName(name) || name == o.markerTopic || strings.HasPrefix(name, connection.MarkerPrefix) || internalTopics[name]) {
 		return nil, fmt.Sprintf("'%s' in column `%s` is no topic that rows can go to", format.Excerpt([]byte(name), 80), o.topicColumn), nil
 	}
 	if to == nil || to.missing || partition >= to.partitions {

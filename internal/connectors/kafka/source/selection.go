@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/connection"
 	"github.com/mbatch-engine/mbatch/internal/connectors/kafka/wire"
 	"github.com/mbatch-engine/mbatch/internal/options"
 	"github.com/mbatch-engine/mbatch/offsets"
@@ -47,8 +48,6 @@ func readSelection(set *options.Set) selection {
 	return s
 }
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
-
 func parseTopics(text string) ([]string, error) { return checkTopics(options.SplitList(text)) }
 
 func checkTopics(topics []string) ([]string, error) {
@@ -56,7 +55,7 @@ func checkTopics(topics []string) ([]string, error) {
 		return nil, errors.New("it names no topic")
 	}
 	for _, topic := range topics {
-		if !topicName.MatchString(topic) {
+		if !connection.IsTopicName(topic) {
 			return nil, fmt.Errorf("'%s' is not a topic's name, which has only letters, digits, '.', '_' and '-'", topic)
 		}
 	}
