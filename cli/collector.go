@@ -27,5 +27,5 @@ func growthPercent(live, scanned uint64) int {
 		leastGarbage = 16 << 20
 		leastHeap    = 4 << 20 // Go paces a smaller heap as if it had this size
 	)
-	return int(100 * (leastGarbage + min(live, live/8+2*scanned)) / max(live, leastHeap))
+	return int(100 * (leastGarbage + min(live, live/8+scanned)) / max(live, leastHeap))
 }

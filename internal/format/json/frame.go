@@ -30,8 +30,12 @@ func (f *Format) spansLines(head format.Head) bool {
 		return true
 	}
 	l := lexer{dialect: f.dialect}
-	l.reset(text)
+	l.reset(line) // which spares a copy of the whole head of most files
 	end, _ := l.skip(0)
+	if end == failed {
+		l.reset(text)
+		end, _ = l.skip(0)
+	}
 	if end == failed {
 		return false
 	}

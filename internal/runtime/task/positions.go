@@ -15,11 +15,11 @@ var positionLayout = state.Layout{Name: checkpoint.PositionTable, Columns: []str
 type positionTable struct {
 	*state.Table
 	offsets state.Cells[int64]
-	notes   map[string]bool
+	notes   int // how many of the entries are no partitions
 }
 
 func newPositionTable() *positionTable {
-	t := &positionTable{notes: map[string]bool{}}
+	t := &positionTable{}
 	t.Table = state.NewTable(positionLayout, -1, &t.offsets)
 	return t
 }
@@ -27,14 +27,18 @@ func newPositionTable() *positionTable {
 func (t *positionTable) intern(partition string) uint32 {
 	var keys state.Keys
 	keys.Encode([]*vec.Vector{vec.Of(types.String, partition)}, 1)
-	ids, _ := t.Intern(&keys)
+	ids, added := t.Intern(&keys)
+	if offsets.IsNote(partition) {
+		t.notes += len(added)
+	}
 	return ids[0]
 }
 
 func (t *positionTable) apply(step offsets.Step) {
 	for _, partition := range step.Forget {
-		t.Delete(t.intern(partition))
-		delete(t.notes, partition)
+		if t.Delete(t.intern(partition)); offsets.IsNote(partition) {
+			t.notes--
+		}
 	}
 	for _, r := range step.Ranges {
 		t.set(r.Partition, r.To)
@@ -44,22 +48,22 @@ func (t *positionTable) apply(step offsets.Step) {
 func (t *positionTable) set(partition string, offset int64) {
 	id := t.intern(partition)
 	t.Touch(id)
-	if t.offsets.At[id] = offset; offsets.IsNote(partition) {
-		t.notes[partition] = true
-	}
+	t.offsets.At[id] = offset
 }
 
-func (t *positionTable) partitions() int { return t.Len() - len(t.notes) }
+func (t *positionTable) partitions() int { return t.Len() - t.notes }
 
+// position follows a restore.
 func (t *positionTable) position() (offsets.Position, error) {
-	position := offsets.Position{}
+	position := make(offsets.Position, t.Len())
+	t.notes = 0
 	return position, t.VisitAll(func(ids []uint32) error {
 		partitions := vec.New(types.String)
 		t.AppendKeys([]*vec.Vector{partitions}, ids)
 		for row, id := range ids {
 			partition := string(partitions.Bytes(row))
 			if position[partition] = t.offsets.At[id]; offsets.IsNote(partition) {
-				t.notes[partition] = true
+				t.notes++
 			}
 		}
 		return nil

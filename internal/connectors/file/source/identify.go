@@ -99,6 +99,7 @@ func (p *planner) takeCensus(ctx context.Context, position offsets.Position, fou
 	c.open = slices.DeleteFunc(c.open, func(file *entry) bool { return file.outside })
 	c.findUnsettled()
 	merged, err := c.followMerges(ctx)
+	c.pending = slices.Grow(c.pending, len(c.open))
 	for _, file := range c.open {
 		c.pending = append(c.pending, *file)
 	}

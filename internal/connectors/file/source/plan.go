@@ -29,6 +29,7 @@ type planner struct {
 	*source
 	files  *tree
 	unread []entry      // from the last listing, in the order to read
+	taken  int          // how many have left its front since it was last copied
 	books  offsets.Step // what else that listing changes in the position
 	held   held
 	// Of the last census.
@@ -87,7 +88,10 @@ func (p *planner) plan(ctx context.Context, request connector.PlanRequest, stale
 // take plans the first unread files. They stay in unread until a position shows them read, so a step can be dropped.
 func (p *planner) take(ctx context.Context, request connector.PlanRequest) (step offsets.Step, err error) {
 	for len(p.unread) > 0 && p.isRead(&p.unread[0], request.From) {
-		p.unread = p.unread[1:]
+		p.unread[0], p.unread, p.taken = entry{}, p.unread[1:], p.taken+1
+	}
+	if p.taken > len(p.unread)/2 { // let go of their room
+		p.unread, p.taken = slices.Clone(p.unread), 0
 	}
 	count := p.countBatch()
 	for !p.static {
