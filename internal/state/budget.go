@@ -159,8 +159,8 @@ func (b *Budget) shrinkFilters() {
 	}
 	for len(runs) > 0 && b.runMemory() > b.limit/3*2 {
 		// A false alarm costs one read in any run, so the largest filter gives the most for it.
-		r := slices.MaxFunc(runs, func(a, b *run) int { return len(a.filter) - len(b.filter) })
-		if len(r.filter) == 1 {
+		r := slices.MaxFunc(runs, func(a, b *run) int { return len(a.filter.lines) - len(b.filter.lines) })
+		if len(r.filter.lines) == 1 {
 			return
 		}
 		r.filter = r.filter.halved()

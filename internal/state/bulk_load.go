@@ -84,6 +84,7 @@ func (l *Loader) Finish() error {
 		return err
 	}
 	err := t.addRun(b.records, b.bytes+8*int64(b.records), func(w *runWriter) error {
+		w.filter.shift = orderShift
 		var (
 			reader  window
 			records []byte
@@ -117,9 +118,9 @@ func (t *Table) writeLatest(w *runWriter, records []byte, sorted *sorter) error 
 	sorted.pairs = sorted.pairs[:0]
 	for at := 0; at < len(records); {
 		record, key := cutRecord(records[at:], len(t.columns))
-		sorted.pairs, at = append(sorted.pairs, pair{uint64(orderOf(hashIn(record[1], key))), uint32(at)}), at+len(record)
+		sorted.pairs, at = append(sorted.pairs, pair{hashIn(record[1], key), uint32(at)}), at+len(record)
 	}
-	sorted.sort()
+	sorted.sortBy(math.MaxUint32 << orderShift)
 	for i, p := range sorted.pairs {
 		if i%probeBatch == 0 { // so that the cache misses overlap
 			var sum byte
@@ -130,7 +131,7 @@ func (t *Table) writeLatest(w *runWriter, records []byte, sorted *sorter) error 
 		}
 		record, key := cutRecord(records[p.value:], len(t.columns))
 		superseded := record[0] == recordDeleted
-		for next := i + 1; !superseded && next < len(sorted.pairs) && sorted.pairs[next].key == p.key; next++ {
+		for next := i + 1; !superseded && next < len(sorted.pairs) && orderOf(sorted.pairs[next].key) == orderOf(p.key); next++ {
 			later, _ := CutBytes(records[sorted.pairs[next].value+recordKey:])
 			superseded = bytes.Equal(key, later)
 		}
@@ -141,7 +142,7 @@ func (t *Table) writeLatest(w *runWriter, records []byte, sorted *sorter) error 
 			_, rest := CutBytes(record[recordKey:])
 			t.ExpectExpiry(int64(binary.LittleEndian.Uint64(rest)))
 		}
-		if err := w.write(hashIn(record[1], key), record, 0); err != nil {
+		if err := w.write(p.key, record, 0); err != nil {
 			return err
 		}
 	}

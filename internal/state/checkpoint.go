@@ -60,8 +60,18 @@ func AppendBytes(dst, value []byte) []byte {
 
 // CutBytes splits src after a byte string that its length precedes.
 func CutBytes(src []byte) (value, rest []byte) {
-	length, size := binary.Uvarint(src)
-	return src[size:][:length], src[size:][length:]
+	from, to := boundsOfBytes(src, 0)
+	return src[from:to], src[to:]
+}
+
+// boundsOfBytes returns those of the byte string whose length is at i. Unlike binary.Uvarint, it is inlined.
+func boundsOfBytes(src []byte, i int) (from, to int) {
+	length := int(src[i] & 0x7f)
+	for shift := uint8(7); src[i] >= 0x80; shift += 7 {
+		i++
+		length |= int(src[i]&0x7f) << shift
+	}
+	return i + 1, i + 1 + length
 }
 
 // Stats is a table's size, and its changes over one epoch.

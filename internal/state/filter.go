@@ -10,8 +10,12 @@ import (
 const filterBits = 14
 
 // filter is a Bloom filter that keeps a key's eight bits within one cache line, and shrinks by joining neighbours.
-// Lines do not go by orderOf, since a run that is made from another in order covers only a stretch of that.
-type filter []filterLine
+type filter struct {
+	lines []filterLine
+	// shift chooses the bits of a hash that its line goes by. With orderShift, a run fills the lines one after another,
+	// which spares a cache miss for each key. But that is only for a run that is known to cover all of the order.
+	shift uint8
+}
 
 type filterLine [4]uint64
 
@@ -20,10 +24,12 @@ const filterLineSize = 32
 func newFilter(keys, mostBytes int) filter {
 	lines := max(1, min(keys*filterBits/8, mostBytes)/filterLineSize)
 	spare := max(0, bits.Len(uint(lines))-5) // low bits are left zero, so that it can be halved exactly
-	return allocate[filterLine](lines >> spare << spare)
+	return filter{lines: allocate[filterLine](lines >> spare << spare)}
 }
 
-func (f filter) line(hash uint64) *filterLine { return &f[uint64(uint32(hash))*uint64(len(f))>>32] }
+func (f filter) line(hash uint64) *filterLine {
+	return &f.lines[uint64(uint32(hash>>(f.shift&63)))*uint64(len(f.lines))>>32]
+}
 
 // filterMask returns the two bits that a key has in each word of its line.
 func filterMask(hash uint64) (a, b, c, d uint64) {
@@ -66,14 +72,14 @@ func (f filter) sift(keys, likely []pair) []pair {
 
 // halved returns a filter of half the size that passes all that f does.
 func (f filter) halved() filter {
-	half := make(filter, max(1, len(f)/2))
-	for i, line := range f {
+	half := make([]filterLine, max(1, len(f.lines)/2))
+	for i, line := range f.lines {
 		// A line of an odd number of them may straddle two of the new ones.
-		for _, to := range [2]int{i * len(half) / len(f), ((i+1)*len(half) - 1) / len(f)} {
+		for _, to := range [2]int{i * len(half) / len(f.lines), ((i+1)*len(half) - 1) / len(f.lines)} {
 			for word := range line {
 				half[to][word] |= line[word]
 			}
 		}
 	}
-	return half
+	return filter{half, f.shift}
 }

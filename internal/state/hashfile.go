@@ -84,7 +84,7 @@ func bucketOf(hash uint64, buckets int) int {
 
 // Size returns the bytes that the file's index holds in memory.
 func (f *HashFile) Size() int64 {
-	return int64(filterLineSize*len(f.filter) + 4*len(f.buckets) + 8*cap(f.offsets))
+	return int64(filterLineSize*len(f.filter.lines) + 4*len(f.buckets) + 8*cap(f.offsets))
 }
 
 // Close removes the file.

@@ -1,5 +1,7 @@
 package state
 
+import "math"
+
 // pair is a value and the key that it is sorted by.
 type pair struct {
 	key   uint64
@@ -9,11 +11,13 @@ type pair struct {
 // sorter is a list of pairs with the room to sort it.
 type sorter struct{ pairs, spare []pair }
 
-// sort is a radix sort that skips the bytes which all keys share.
-func (s *sorter) sort() {
+func (s *sorter) sort() { s.sortBy(math.MaxUint64) }
+
+// sortBy is a stable radix sort by some whole bytes of the keys. It skips those which all keys share.
+func (s *sorter) sortBy(mask uint64) {
 	var differing uint64
 	for _, p := range s.pairs {
-		differing |= p.key ^ s.pairs[0].key
+		differing |= (p.key ^ s.pairs[0].key) & mask
 	}
 	s.spare = grown(s.spare[:cap(s.spare)], len(s.pairs))[:len(s.pairs)]
 	for shift := 0; differing>>shift != 0; shift += 8 {

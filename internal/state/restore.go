@@ -64,14 +64,14 @@ func (l *Loader) Load(block []byte) (err error) {
 
 // cutRecord returns the first record of a block, which has so many values unless it is a deletion, and its key.
 func cutRecord(block []byte, values int) (record, key []byte) {
-	key, rest := CutBytes(block[recordKey:])
-	if block[0] == recordExpiring {
-		rest = rest[8:]
+	from, end := boundsOfBytes(block, recordKey)
+	if key = block[from:end]; block[0] == recordExpiring {
+		end += 8
 	}
 	for i := 0; i < values && block[0] != recordDeleted; i++ {
-		_, rest = CutBytes(rest)
+		_, end = boundsOfBytes(block, end)
 	}
-	return block[:len(block)-len(rest)], key
+	return block[:end], key
 }
 
 func (l *Loader) insert() error {

@@ -9,7 +9,9 @@ import (
 
 // orderOf returns a key's place in a run. It avoids the bits that the index goes by, or entries that come back
 // in a run's order would all collide there.
-func orderOf(hash uint64) uint32 { return uint32(hash >> 24) }
+func orderOf(hash uint64) uint32 { return uint32(hash >> orderShift) }
+
+const orderShift = 24
 
 // run is an immutable file of entries in the order of their hashes. Each is its hash, a length, and its record as
 // a checkpoint has it. A key lives in one place only: an entry that goes back to memory is struck from live.
@@ -27,7 +29,7 @@ type run struct {
 
 // memory returns the bytes that the run holds outside its file.
 func (r *run) memory() int {
-	return filterLineSize*len(r.filter) + cap(r.blocks)*int(8+unsafe.Sizeof(extent{})) +
+	return filterLineSize*len(r.filter.lines) + cap(r.blocks)*int(8+unsafe.Sizeof(extent{})) +
 		cap(r.timers)*int(unsafe.Sizeof(timerList{})) + 8*(len(r.live.words)+len(r.touched.words)+len(r.pending.words))
 }
 

@@ -165,7 +165,7 @@ func (t *Table) merge(inputs []*run) error {
 	var records int
 	var bytes int64
 	for _, r := range inputs {
-		r.filter = nil // makes room for the new one
+		r.filter = filter{} // makes room for the new one
 		records, bytes = records+r.live.count, bytes+r.size/int64(r.records)*int64(r.live.count)
 		first, _ := r.live.next(0)
 		cursors = append(cursors, &cursor{})
