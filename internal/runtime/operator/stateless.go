@@ -2,6 +2,7 @@ package operator
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
 	"github.com/mbatch-engine/mbatch/internal/function/expr"
@@ -16,9 +17,22 @@ type selection struct {
 }
 
 // NewSelect returns an operator that keeps the rows for which condition is true, or all if it is nil, and emits
-// them once for each projection. As one step, it copies only the columns that the projections read.
+// them once for each projection. As one step, it copies only the columns that the projections read,
+// and computes what they have in common once.
 func NewSelect(env Env, condition *expr.Expr, projections ...[]*expr.Expr) Output {
-	return &selection{NewBase(env), condition, projections, make([][]*vec.Vector, len(projections))}
+	all := slices.Concat(projections...)
+	if condition != nil {
+		all = append(all, condition)
+	}
+	all = expr.ShareCommon(all)
+	o := &selection{Base: NewBase(env), results: make([][]*vec.Vector, len(projections))}
+	for _, projection := range projections {
+		o.projections, all = append(o.projections, all[:len(projection)]), all[len(projection):]
+	}
+	if condition != nil {
+		o.condition = all[0]
+	}
+	return o
 }
 
 // wideChunkShare is the part of Clock.MaxBytes past which a selection takes fewer rows at a time.
