@@ -24,6 +24,9 @@ func pushFilters(n logical.Node, conditions []*expr.Expr) logical.Node {
 	if logical.Is[*logical.Shared](n) || logical.Is[*logical.Scan](n) {
 		return logical.Filtered(n, logical.Without(conditions, nil)) // several joins may imply the same
 	}
+	if window, ok := n.(*logical.Window); ok { // a join implies this test, which would keep the window from using panes
+		conditions = slices.DeleteFunc(slices.Clone(conditions), expr.IsNotNull(window.Window.Ref()).Equal)
+	}
 	lowered, held := divide(n, conditions)
 	if (logical.Is[*logical.Aggregate](n) || logical.Is[*logical.Over](n)) && logical.IsStreaming(n) && len(lowered[0]) > 0 {
 		held = conditions // the state may have keys from before an edit added the condition
