@@ -1,6 +1,7 @@
 package json
 
 import (
+	"slices"
 	"unicode/utf8"
 	"unsafe"
 
@@ -29,6 +30,15 @@ type cursor struct {
 }
 
 func (c *cursor) at(i int) ([]byte, cell) { return c.texts[i&c.own], c.cells[i*c.stride] }
+
+// load is at for the hot loops, which keep below rows. It returns where the value starts, with no bounds to check.
+func (c *cursor) load(i int) (value unsafe.Pointer, at cell) {
+	at = *(*cell)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(c.cells)), i*c.stride*int(unsafe.Sizeof(at))))
+	text := *(*[]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(c.texts)), (i&c.own)*int(unsafe.Sizeof([]byte{}))))
+	return unsafe.Add(unsafe.Pointer(unsafe.SliceData(text)), at.from), at
+}
+
+func wordAt(value unsafe.Pointer, i int) uint64 { return *(*uint64)(unsafe.Add(value, i)) }
 
 // placeOf returns where row i is in its text, or 0 for the row past the last.
 func (c *cursor) placeOf(i int) int {
@@ -102,48 +112,49 @@ func (d *Decoder) readCell(n *node, v *vec.Vector, record []byte, c cell) bool {
 // The functions below append plain values and NULLs from row i on, and return the first row that has another.
 
 func (c *cursor) appendStrings(v *vec.Vector, i int) int {
-	data, offsets := v.Data, v.Offsets
-	for ; i < c.rows; i++ {
-		text, at := c.at(i)
+	first := len(v.Offsets)
+	v.Offsets = slices.Grow(v.Offsets, c.rows-i)
+	ends, size, room := v.Offsets[first:][:c.rows-i], len(v.Data), cap(v.Data)-slack
+	data, n := unsafe.Pointer(unsafe.SliceData(v.Data)), 0
+	for ; n < len(ends); n++ {
+		value, at := c.load(i + n)
+		length := int(at.to) - int(at.from) - 2
 		if at.to == 0 {
-			v.Nulls.Set(len(offsets) - 1)
-			offsets = append(offsets, int32(len(data)))
+			v.Nulls.Set(first - 1 + n)
+			ends[n] = int32(size)
 			continue
 		}
-		length := int(at.to) - int(at.from) - 2
-		if at.to&odd != 0 || text[at.from] != '"' || cap(data)-len(data) < length+slack || c.unchecked && !utf8.Valid(text[at.from:at.to]) {
+		if at.to&odd != 0 || *(*byte)(value) != '"' || size+length > room || c.unchecked && !utf8.Valid(unsafe.Slice((*byte)(value), length+2)) {
 			break
 		}
-		from, to := unsafe.Pointer(&text[at.from+1]), unsafe.Add(unsafe.Pointer(unsafe.SliceData(data)), len(data))
-		for done := 0; done < length; done += vec.CopyBlock {
-			vec.MoveBlock((*vec.Block)(unsafe.Add(to, done)), (*vec.Block)(unsafe.Add(from, done)))
+		for done := 0; done == 0 || done < length; done += vec.CopyBlock {
+			vec.MoveBlock((*vec.Block)(unsafe.Add(data, size+done)), (*vec.Block)(unsafe.Add(value, 1+done)))
 		}
-		data = data[:len(data)+length]
-		offsets = append(offsets, int32(len(data)))
+		size += length
+		ends[n] = int32(size)
 	}
-	v.Data, v.Offsets, v.Len = data, offsets, len(offsets)-1
-	if len(data) > vec.MaxBytes {
+	v.Data, v.Offsets, v.Len = v.Data[:size], v.Offsets[:first+n], v.Len+n
+	if size > vec.MaxBytes {
 		v.EndBytes() // which refuses
 	}
-	return i
+	return i + n
 }
 
 func appendIntegers[T int32 | int64](c *cursor, v *vec.Vector, i int, mostDigits uint32) int {
 	values := vec.Extend[T](v, c.rows-i)
 	for n := range values {
-		text, at := c.at(i + n)
-		digits, w := at.to-at.from, word(text, int(at.from))
-		switch {
+		value, at := c.load(i + n)
+		switch digits, w := at.to-at.from, wordAt(value, 0); {
+		case digits-1 < 8 && byte(w) != '"':
+			values[n] = T(eightDigits(w, int(digits)))
 		case at.to == 0:
 			v.Nulls.Set(v.Len - len(values) + n)
 			values[n] = 0
 		case byte(w) == '"' || digits > mostDigits: // as has one that is odd
 			v.Truncate(v.Len - len(values) + n)
 			return i + n
-		case digits <= 8:
-			values[n] = T(eightDigits(w, int(digits)))
 		default:
-			values[n] = T(eightDigits(w, int(digits)-8)*1e8 + eightDigits(word(text, int(at.to)-8), 8))
+			values[n] = T(eightDigits(w, int(digits)-8)*1e8 + eightDigits(wordAt(value, int(digits)-8), 8))
 		}
 	}
 	return c.rows
@@ -152,13 +163,13 @@ func appendIntegers[T int32 | int64](c *cursor, v *vec.Vector, i int, mostDigits
 func (c *cursor) appendTimes(v *vec.Vector, i int, m *minute) int {
 	values := vec.Extend[int64](v, c.rows-i)
 	for n := range values {
-		text, at := c.at(i + n)
+		value, at := c.load(i + n)
 		ok := false
 		if at.to == 0 {
 			v.Nulls.Set(v.Len - len(values) + n)
 			values[n], ok = 0, true
-		} else if at.to&odd == 0 && text[at.from] == '"' {
-			values[n], ok = m.read(text[at.from+1 : at.to-1])
+		} else if at.to&odd == 0 && *(*byte)(value) == '"' {
+			values[n], ok = m.read(unsafe.Add(value, 1), int(at.to-at.from)-2)
 		}
 		if !ok {
 			v.Truncate(v.Len - len(values) + n)

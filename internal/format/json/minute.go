@@ -1,6 +1,8 @@
 package json
 
 import (
+	"unsafe"
+
 	"github.com/mbatch-engine/mbatch/internal/data/datetime"
 	"github.com/mbatch-engine/mbatch/internal/data/types"
 	"github.com/mbatch-engine/mbatch/internal/data/vec"
@@ -11,16 +13,17 @@ type minute struct {
 	known  bool
 	words  [2]uint64 // its first sixteen bytes
 	micros int64
-	// Its zone is nothing, a Z or an offset. As the last bytes of a word, that is zone once the word has been shifted.
-	zone       uint64
-	zoneLength int
+	// Its zone is nothing, a Z or an offset. As the last bytes of a word, that is zone under zoneMask.
+	zone, zoneMask uint64
+	zoneLength     int
 }
 
 const minuteLength = len("2024-02-29T23:59")
 
 // readTime appends a date or a timestamp, and reports whether the text is one. Two words can be loaded from any place in it.
 func (d *Decoder) readTime(n *node, v *vec.Vector, text []byte) bool {
-	if micros, ok := n.minute.read(text); ok {
+	start := unsafe.Pointer(unsafe.SliceData(text))
+	if micros, ok := n.minute.read(start, len(text)); ok {
 		vec.Append(v, micros)
 		return true
 	}
@@ -37,33 +40,30 @@ func (d *Decoder) readTime(n *node, v *vec.Vector, text []byte) bool {
 	} else if (offset[0] == '+' || offset[0] == '-') && offset[3] == ':' {
 		m.zoneLength = len(offset)
 	}
-	m.zone = m.zoneOf(text)
+	m.zoneMask = ^(1<<(64-8*m.zoneLength) - 1)
+	m.zone = word(text, len(text)-8) & m.zoneMask
 	// The offset of a named zone may change within a minute.
-	seconds, ok := m.read(text)
+	seconds, ok := m.read(start, len(text))
 	m.known, m.micros = ok && (m.zoneLength > 0 || n.fixedZone), vec.Values[int64](v)[v.Len-1]-seconds
 	return true
 }
 
-func (m *minute) zoneOf(text []byte) uint64 {
-	return word(text, len(text)-8) >> (64 - 8*uint(m.zoneLength))
-}
-
 // read returns the value of a timestamp in this minute and zone, whose seconds have up to six decimals.
-func (m *minute) read(text []byte) (micros int64, ok bool) {
-	length := len(text) - m.zoneLength - minuteLength
-	if !m.known || length < 3 || length > 10 || word(text, 0) != m.words[0] || word(text, 8) != m.words[1] || m.zoneOf(text) != m.zone {
+func (m *minute) read(text unsafe.Pointer, size int) (micros int64, ok bool) {
+	decimals := size - m.zoneLength - minuteLength - len(":59.") // -1 if there is no point
+	if uint(decimals+1) > 7 || !m.known {
 		return 0, false
 	}
-	if text = text[minuteLength:]; text[0] != ':' || text[1]-'0' > 5 || !isDigit(text[2]) {
+	// Less their zeros, digits are their values.
+	seconds := uint32(wordAt(text, minuteLength)) ^ (':' | '0'<<8 | '0'<<16 | '.'<<24)
+	tens, units := byte(seconds>>8), byte(seconds>>16)
+	if (wordAt(text, 0)^m.words[0])|(wordAt(text, 8)^m.words[1])|(wordAt(text, size-8)&m.zoneMask^m.zone)|uint64(byte(seconds)) != 0 || tens > 5 || units > 9 {
 		return 0, false
 	}
-	micros = m.micros + int64((text[1]-'0')*10+text[2]-'0')*datetime.Second
-	if length == 3 {
+	if micros = m.micros + int64(tens*10+units)*datetime.Second; decimals < 0 {
 		return micros, true
 	}
-	w, decimals := word(text, 4), length-4
-	if text[3] != '.' || decimals == 0 || firstMarked(notDigits(w)) != decimals {
-		return 0, false
-	}
-	return micros + int64(eightDigits(w, decimals)*powersOfTen[(6-decimals)&7]), true
+	// As eight digits that start with two zeros, the decimals are microseconds.
+	fraction := ((wordAt(text, minuteLength+4) ^ '0'*ones) & (1<<(8*decimals&63) - 1)) << 16
+	return micros + int64(eightDigits(fraction, 8)), seconds>>24 == 0 && decimals > 0 && (fraction|(fraction+(0x7f-9)*ones))&highs == 0
 }
