@@ -41,7 +41,7 @@ func (c commonCalls) note(e *Expr) (hash uint64, costly, volatile bool) {
 	case OpColumn:
 		return uint64(e.Column), false, false
 	case OpLiteral:
-		return maphash.String(c.seed, fmt.Sprint(e.Value)), false, false // which tells -0.0 from 0.0
+		return maphash.String(c.seed, fmt.Sprint(e.Value)), false, false
 	case OpLambda:
 		return 0, true, e.IsVolatile()
 	}

@@ -48,3 +48,20 @@ func TestShareCommonComputesEachCallOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestShareCommonTellsZerosApartInLambdas(t *testing.T) {
+	giving := func(value float64) *Expr {
+		lambda := &Expr{Op: OpLambda, Type: types.Double, Params: []ColumnID{NewColumnID()}, Args: []*Expr{Literal(types.Double, value)}}
+		return NewCall("apply", types.Double, []*Expr{lambda}, func(in *Rows, args []*Expr) (*vec.Vector, error) { return args[0].Args[0].Eval(in) })
+	}
+	in := (&Context{Clock: &Clock{}}).Over(nil, &vec.Batch{Len: 1})
+	for i, e := range ShareCommon([]*Expr{giving(0), giving(math.Copysign(0, -1))}) {
+		v, err := e.Eval(in)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, want := fmt.Sprint(v.Get(0)), []string{"0", "-0"}[i]; got != want {
+			t.Errorf("call %d is %s; want %s", i, got, want)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package expr
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -175,7 +176,7 @@ func (e *Expr) Equal(other *Expr) bool {
 	case e.Op == OpColumn:
 		return e.Column == other.Column
 	case e.Op == OpLiteral:
-		return reflect.DeepEqual(e.Value, other.Value)
+		return reflect.DeepEqual(e.Value, other.Value) && fmt.Sprint(e.Value) == fmt.Sprint(other.Value) // which tells -0.0 from 0.0
 	case e.Op == OpLambda:
 		return e.Args[0].Equal(other.Args[0].Replace(func(node *Expr) *Expr {
 			if i := slices.Index(other.Params, node.Column); i >= 0 {
