@@ -15,9 +15,13 @@ type shredder struct {
 	objects []*object
 
 	// A block that is cut short costs more than it saves. So blocks grow only while they are taken whole, and after
-	// a very short one ever more records are left to Decode.
+	// a short run of them ever more records are left to Decode.
 	size, resting, rest int
+	run                 int // records since the last that it stopped before
 }
+
+// shortShredRun is about how many records it takes to win back the work that a stop wastes.
+const shortShredRun = 32
 
 func newShredder(d *Decoder) *shredder {
 	s := &shredder{Decoder: d, block: newBlock(), size: 1}
@@ -58,13 +62,17 @@ func (s *shredder) shred(records [][]byte, out []*vec.Vector) (n int, more bool)
 		}
 		n = good
 	}
+	if s.run += n; s.run >= shortShredRun {
+		s.rest /= 2
+	}
 	if n == taken {
-		s.size, s.rest = min(2*s.size, blockBytes), s.rest/2
+		s.size = min(2*s.size, blockBytes)
 		return n, n > 0
 	}
-	if s.size = n/2 + 1; n < 4 {
+	if s.run < shortShredRun {
 		s.resting, s.rest = s.rest, min(2*s.rest+1, longestRest)
 	}
+	s.size, s.run = n/2+1, 0
 	return n, false
 }
 

@@ -163,6 +163,28 @@ func TestShredderTakesRecordsUpToTheRoomOfABlock(t *testing.T) {
 	}
 }
 
+func TestShredderRestsOnlyWhereBadRecordsAreFrequent(t *testing.T) {
+	const total = 20000
+	p := format.Projection{Fields: nestedFields, Columns: format.All(nestedFields), Zone: time.UTC}
+	for _, c := range []struct{ oneIn, least, most int }{{9, 0, total / 20}, {200, total * 9 / 10, total}} {
+		records := slices.Repeat([][]byte{[]byte(`{"day":"2024-02-29"}`)}, total)
+		for i := 0; i < total; i += c.oneIn {
+			records[i] = []byte(`{"day":"never"}`)
+		}
+		s, out, shredded := newShredder(standard(false).recordDecoder(p)), vec.NewBatch(p.Types()), 0
+		for len(records) > 0 {
+			n, more := s.shred(records, out.Columns)
+			if records, shredded = records[n:], shredded+n; !more {
+				_ = s.Decode(records[0], out.Columns)
+				records = records[1:]
+			}
+		}
+		if shredded < c.least || shredded > c.most {
+			t.Errorf("with one bad record in %d, %d were shredded; want %d to %d", c.oneIn, shredded, c.least, c.most)
+		}
+	}
+}
+
 func FuzzShredder(f *testing.F) {
 	p := producer{rand.New(rand.NewPCG(1, 2)), 30, ""}
 	for range 20 {
