@@ -56,7 +56,9 @@ func (o *output) apply(ctx context.Context, c *commit, basis *deltalog.Basis, ch
 		}
 	}
 	for _, move := range c.derived {
-		_ = storage.RemoveForGood(context.WithoutCancel(ctx), o.store, move.From, move.To) // or else a later Discard does
+		if storage.RemoveForGood(context.WithoutCancel(ctx), o.store, move.From, move.To) != nil {
+			c.hasLeftFiles = true
+		}
 	}
 	return err
 }

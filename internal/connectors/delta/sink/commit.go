@@ -23,6 +23,8 @@ type commit struct {
 	records []int64 // of the tries
 	refused bool    // the last one is certain not to land
 	landed  bool
+
+	hasLeftFiles bool // which only those records list
 }
 
 // land publishes the files, and writes the entry: with what the table needs for the rows, and what more returns, which may be nil.
@@ -98,7 +100,7 @@ func (o *output) conclude(ctx context.Context, c *commit, outcome error) error {
 		case number == o.record || number < 0:
 		case outcome != nil || o.isBatch() && !c.landed:
 			_ = o.retire(ctx, number)
-		default:
+		case !c.hasLeftFiles:
 			_ = o.RemoveRecord(ctx, number)
 		}
 	}
