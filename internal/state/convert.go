@@ -23,6 +23,8 @@ type Conversion struct {
 type Move struct {
 	To     int
 	Recode Recoder // or nil
+	// Required leaves out the entries whose value is empty.
+	Required bool
 }
 
 // InPlace returns the moves that keep so many columns where they are.
@@ -35,7 +37,7 @@ func InPlace(columns int) []Move {
 }
 
 func (c Conversion) recodes() bool {
-	return c.Key != nil || slices.ContainsFunc(c.Values, func(m Move) bool { return m.Recode != nil })
+	return c.Key != nil || slices.ContainsFunc(c.Values, func(m Move) bool { return m.Recode != nil || m.Required })
 }
 
 // Recode returns a block with its keys and values in their new forms.
@@ -55,7 +57,10 @@ func (c Conversion) Recode(block []byte) (out []byte) {
 			}
 			key, group = scratch, byte(xxh3.Hash(scratch[:owner])>>groupShift)
 		}
-		if out = AppendBytes(append(out, kind, group), key); kind == recordExpiring {
+		start, lacks := len(out), false
+		out = AppendBytes(append(out, kind, group), key)
+		keyEnd := len(out)
+		if kind == recordExpiring {
 			out, rest = append(out, rest[:8]...), rest[8:]
 		}
 		for i := 0; i < len(c.Values) && kind != recordDeleted; i++ {
@@ -64,7 +69,10 @@ func (c Conversion) Recode(block []byte) (out []byte) {
 				scratch = c.Values[i].Recode(scratch[:0], value)
 				value = scratch
 			}
-			out = AppendBytes(out, value)
+			out, lacks = AppendBytes(out, value), lacks || c.Values[i].Required && len(value) == 0
+		}
+		if lacks { // as a deletion, since an earlier record of the key may have had the value
+			out[start], out = recordDeleted, out[:keyEnd]
 		}
 		block = rest
 	}

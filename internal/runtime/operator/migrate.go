@@ -43,6 +43,11 @@ type rewriter interface {
 	Rewrite(m *Migration) error
 }
 
+// settler is an operator that moves restored entries between its tables, once they are otherwise complete.
+type settler interface {
+	Settle() error
+}
+
 // Inherit returns how each table of o is restored.
 func (m *Migration) Inherit(o Keyed) []Inheritance {
 	tables := make([]Inheritance, len(o.Tables()))
@@ -62,6 +67,9 @@ func (m *Migration) Finish(o Keyed) (err error) {
 	}
 	if m.twins != nil && err == nil {
 		err = o.(merger).MergeTwins(m)
+	}
+	if o, ok := o.(settler); ok && err == nil {
+		err = o.Settle()
 	}
 	return err
 }

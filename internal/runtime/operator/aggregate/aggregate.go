@@ -49,10 +49,12 @@ type aggregate struct {
 	groups       *state.Table
 	accumulators []agg.Accumulator
 	seen         []*state.Table // for each DISTINCT call, the groups' arguments so far
+	families     []*family
 
 	arguments state.Keys
 	encoded   []byte
 	selected  []uint32
+	wanted    []uint8
 }
 
 // New returns an operator that groups rows by their keys.
@@ -71,6 +73,7 @@ func New(env operator.Env, spec Spec) operator.Keyed {
 			o.seen[i] = state.NewTable(state.Layout{Name: spec.Layout.Columns[i], Clock: spec.Layout.Clock}, -1)
 		}
 	}
+	o.families = newFamilies(spec.Calls, spec.Layout)
 	o.groups = state.NewTable(spec.Layout, state.KeyWidth(spec.Keys), columns...)
 	return o
 }
@@ -81,6 +84,9 @@ func (o *aggregate) Tables() []*state.Table {
 		if table != nil {
 			tables = append(tables, table)
 		}
+	}
+	for _, f := range o.families {
+		tables = append(tables, f.table)
 	}
 	return tables
 }
@@ -95,7 +101,15 @@ func (o *aggregate) Process(b *vec.Batch, keys *state.Keys) error {
 		return err
 	}
 	in := o.Begin(b)
+	for _, f := range o.families {
+		if err := o.updateFamily(f, in, ids); err != nil {
+			return err
+		}
+	}
 	for i, call := range o.Calls {
+		if slices.ContainsFunc(o.families, func(f *family) bool { return slices.Contains(f.calls, i) }) {
+			continue
+		}
 		groups, args, err := callInput(call, in, ids, &o.selected)
 		if err != nil {
 			return err
@@ -173,51 +187,6 @@ func pick(scratch *[]uint32, ids []uint32, rows []int32) []uint32 {
 	}
 	*scratch = picked
 	return picked
-}
-
-func (o *aggregate) keepUnseen(seen *state.Table, groups []uint32, args []*vec.Vector) ([]uint32, []*vec.Vector) {
-	o.arguments.Reset()
-	rows := o.withoutRepeats(groups, args)
-	for _, row := range rows {
-		o.encoded = append(o.encoded[:0], o.groups.Key(groups[row])...)
-		for _, arg := range args {
-			o.encoded = arg.EncodeKey(o.encoded, int(row))
-		}
-		o.arguments.AppendUnder(o.groups.GroupHash(groups[row]), o.encoded)
-	}
-	ids, added := seen.Intern(&o.arguments)
-	for i, place := range added {
-		row := rows[place]
-		rows[i] = row
-		// An argument of a group that never closes is due at once, so that it comes up if a TTL is set later.
-		if expiry := o.groups.Expiry(groups[row]); expiry != state.Never || o.EventTime != operator.NoEventTime {
-			seen.SetExpiry(ids[place], expiry)
-		} else {
-			seen.SetExpiry(ids[place], 0)
-		}
-	}
-	rows = rows[:len(added)]
-	return pick(&o.selected, groups, rows), operator.Gather(&o.Context.Pool, args, rows)
-}
-
-// withoutRepeats leaves out most rows that have the group and the eight-byte argument of one shortly before, as hot keys do.
-func (o *aggregate) withoutRepeats(groups []uint32, args []*vec.Vector) []int32 {
-	rows := o.Context.Rows(len(groups))
-	if len(args) != 1 || args[0].Type.Width() != 8 || args[0].HasNulls() {
-		for row := range groups {
-			rows = append(rows, int32(row))
-		}
-		return rows
-	}
-	var recent [256]int32 // one more than a row, by a hash
-	values := vec.Values[int64](args[0])
-	for row, group := range groups {
-		slot := &recent[(uint64(values[row])+uint64(group)<<32)*0x9e3779b97f4a7c15>>56]
-		if last := *slot - 1; last < 0 || groups[last] != group || values[last] != values[row] {
-			*slot, rows = int32(row)+1, append(rows, int32(row))
-		}
-	}
-	return rows
 }
 
 func (o *aggregate) Advance(watermark int64) (int64, error) {

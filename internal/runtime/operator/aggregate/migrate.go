@@ -10,15 +10,90 @@ import (
 	"github.com/mbatch-engine/mbatch/internal/state"
 )
 
+// Migrate restores a family's table from a stored one that has all of its stored calls. In any other case each call gets
+// its arguments in its own table, from which Settle moves them.
 func (o *aggregate) Migrate(m *operator.Migration, tables []operator.Inheritance) {
 	tables[0].Values = m.Accumulators(o.Calls, (*agg.Call).New)
+	own := make([]operator.Inheritance, len(o.Calls))
 	for i, call := range o.Calls {
-		if o.seen[i] != nil {
-			table, args := m.ArgumentsOf(i, call)
-			table.Key, tables = m.KeyThen(args), tables[1:]
-			tables[0] = table
+		if call.Distinct {
+			own[i] = argumentsOf(m, i, call)
 		}
 	}
+	for place, f := range o.families {
+		shared := &tables[len(tables)-len(o.families)+place]
+		*shared = f.inherit(own)
+		for _, i := range f.calls {
+			if shared.From >= 0 {
+				own[i], _ = m.ArgumentsOf(i, o.Calls[i]) // which is empty
+			}
+		}
+	}
+	for i, call := range o.Calls {
+		if call.Distinct {
+			tables = tables[1:]
+			tables[0] = own[i]
+		}
+	}
+}
+
+// argumentsOf returns how a call's own table gets its arguments, from the stored one or from that of its stored family.
+func argumentsOf(m *operator.Migration, place int, call *agg.Call) operator.Inheritance {
+	table, args := m.ArgumentsOf(place, call)
+	for from := 1; from < len(m.Tables) && table.From >= 0; from++ {
+		columns := m.Tables[from].Columns
+		if member := slices.Index(columns, m.Tables[0].Columns[m.StoredAs(place)]); member >= 0 {
+			table.From, table.Values = from, slices.Repeat([]state.Move{{To: -1}}, len(columns))
+			table.Values[member].Required = true
+		}
+	}
+	table.Key = m.KeyThen(args)
+	return table
+}
+
+// inherit takes what argumentsOf has given for each call.
+func (f *family) inherit(own []operator.Inheritance) operator.Inheritance {
+	shared := operator.Inheritance{From: -1}
+	for member, i := range f.calls {
+		stored := slices.IndexFunc(own[i].Values, func(move state.Move) bool { return move.Required })
+		switch {
+		case own[i].From < 0:
+			continue
+		case stored < 0 || shared.From >= 0 && own[i].From != shared.From:
+			return operator.Inheritance{From: -1}
+		case shared.From < 0:
+			shared.From, shared.Key, shared.Values = own[i].From, own[i].Key, slices.Repeat([]state.Move{{To: -1}}, len(own[i].Values))
+		}
+		shared.Values[stored].To = member
+	}
+	return shared
+}
+
+// Settle moves the arguments in the calls' own tables to those of their families.
+func (o *aggregate) Settle() error {
+	for _, f := range o.families {
+		for member, i := range f.calls {
+			own := o.seen[i]
+			err := own.VisitAll(func(ids []uint32) error {
+				o.arguments.Reset()
+				for _, id := range ids {
+					o.arguments.AppendUnder(own.GroupHash(id), own.Key(id))
+				}
+				moved, _ := f.table.Intern(&o.arguments)
+				for row, id := range moved {
+					f.table.Touch(id)
+					f.table.SetExpiry(id, own.Expiry(ids[row]))
+					f.marks.At[id] |= 1 << member
+					own.Delete(ids[row])
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (o *sessionWindows) Migrate(m *operator.Migration, tables []operator.Inheritance) {
