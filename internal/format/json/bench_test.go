@@ -95,7 +95,7 @@ var eventFields = []types.Field{
 	{Name: "tags", Type: types.Array(types.String)}, {Name: "props", Type: types.Map(types.String, types.String)},
 }
 
-// events are too many for the processor to learn their shapes.
+// events are too many for the processor to learn their shapes. They are the lines of one text.
 func events() [][]byte {
 	random := rand.New(rand.NewPCG(1, 2))
 	some := func(least, most int, item func() string) string {
@@ -106,15 +106,23 @@ func events() [][]byte {
 		return strings.Join(items, ",")
 	}
 	maybe := func(percent int, text string) string { return strings.Repeat(text, (percent+random.IntN(100))/100) }
-	records := make([][]byte, 8*vec.ChunkRows)
-	for i := range records {
-		records[i] = withSlack(fmt.Sprintf(`{"id":"%032x","kind":"view","ts":"%s","user":{"id":%d,"country":"C%d"%s},"page":"https://shop.example/item/%d?from=feed"%s%s,"tags":[%s],"props":{%s}}`,
+	var lines []byte
+	for i := range 2 * vec.ChunkRows {
+		lines = append(fmt.Appendf(lines, `{"id":"%032x","kind":"view","ts":"%s","user":{"id":%d,"country":"C%d"%s},"page":"https://shop.example/item/%d?from=feed"%s%s,"tags":[%s],"props":{%s}}`,
 			random.Uint64(), time.UnixMilli(1709251200000+int64(5*i)).UTC().Format("2006-01-02T15:04:05.000000-07:00"), random.IntN(500000), random.IntN(60),
 			maybe(60, `,"email":"u123456@host12.example"`), random.IntN(90000), maybe(40, `,"referrer":"search: \"caf\u00e9\""`),
 			maybe(20, `,"items":[`+some(1, 6, func() string {
 				return fmt.Sprintf(`{"sku":"S-%d","qty":%d,"price":%.2f}`, random.IntN(3000), 1+random.IntN(5), 900*random.Float64())
 			})+"]"),
-			some(0, 3, func() string { return `"sale"` }), some(0, 3, func() string { return fmt.Sprintf(`"k%d":"%d"`, random.IntN(20), random.IntN(100)) })))
+			some(0, 3, func() string { return `"sale"` }), some(0, 3, func() string { return fmt.Sprintf(`"k%d":"%d"`, random.IntN(20), random.IntN(100)) })), '\n')
+	}
+	return linesOf(lines)
+}
+
+func linesOf(text []byte) (records [][]byte) {
+	spans, _ := format.FrameLines(nil, text, true)
+	for _, span := range spans {
+		records = append(records, text[span.From:span.To])
 	}
 	return records
 }

@@ -133,11 +133,7 @@ func TestShredderAgreesWithDecode(t *testing.T) {
 			}
 			lines = append(lines, record+p.pick("\n", "\n", "\r\n")...)
 		}
-		var records [][]byte
-		spans, _ := format.FrameLines(nil, lines, true)
-		for _, span := range spans {
-			records = append(records, lines[span.From:span.To])
-		}
+		records := linesOf(lines)
 		projection := format.Projection{Fields: nestedFields, Columns: columns, Zone: time.UTC}
 		shredded, total = shredded+compareShredded(t, standard(seed%3 == 0), projection, records), total+len(records)
 		compareBulk(t, standard(false), projection, records)
