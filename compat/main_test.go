@@ -41,7 +41,9 @@ func keep(t *testing.T, list string, offered []string) {
 	}
 	if *release {
 		for _, line := range offered {
-			listed[line] = line + "\n"
+			if !strings.HasSuffix(line, " ") { // an empty value or label
+				listed[line] = line + "\n"
+			}
 		}
 		if err := os.WriteFile(path, []byte(strings.Join(slices.Sorted(maps.Values(listed)), "")), 0o666); err != nil {
 			t.Fatal(err)
