@@ -17,7 +17,7 @@ const (
 // without a search, so that the processor can work on many members at once.
 //
 // Its methods take the place i where something starts and the first entry k of the index from there on. They return
-// both for the place after it, or nowhere. They accept only standard JSON, with at most one space after a comma or a colon.
+// both for the place after it, or nowhere. They accept only standard JSON, and of white space little more than that before a key or a value.
 type block struct {
 	text  [blockRoom + padding]byte
 	index [blockRoom + padding]uint16
@@ -61,7 +61,7 @@ func newBlock() *block {
 
 func (b *block) at(i int) byte { return *(*byte)(unsafe.Add(unsafe.Pointer(&b.text), i)) }
 
-func (b *block) word(i int) uint64 { return *(*uint64)(unsafe.Add(unsafe.Pointer(&b.text), i)) }
+func (b *block) word(i int) uint64 { return wordAt(unsafe.Pointer(&b.text), i) }
 
 func (b *block) entry(k int) int { return int(*(*uint16)(unsafe.Add(unsafe.Pointer(&b.index), 2*k))) }
 
@@ -108,12 +108,12 @@ value:
 	case isDigit(c) || c == '-':
 		if n := b.digits(i); uint(n-1) < 7 && c != '0' && b.at(i+n) == ',' { // the commonest number spares a call
 			i += n
-		} else if i, _ = b.number(i); i == nowhere {
+		} else if i, _ = skipNumber(b.text[:], i); i == nowhere {
 			return nowhere, 0
 		}
-	case uint32(b.word(i)) == nullWord || uint32(b.word(i)) == 't'|'r'<<8|'u'<<16|'e'<<24:
+	case uint32(b.word(i)) == nullWord || uint32(b.word(i)) == trueWord:
 		i += 4
-	case c == 'f' && uint32(b.word(i+1)) == 'a'|'l'<<8|'s'<<16|'e'<<24:
+	case c == 'f' && uint32(b.word(i+1)) == falseWord:
 		i += 5
 	case c == ' ':
 		i++
@@ -141,8 +141,6 @@ item:
 	goto value
 }
 
-const nullWord = 'n' | 'u'<<8 | 'l'<<16 | 'l'<<24
-
 // escapedKey steps over any key and its colon.
 func (b *block) escapedKey(i, k int) (int, int) {
 	if b.at(i) == '"' {
@@ -155,28 +153,3 @@ func (b *block) escapedKey(i, k int) (int, int) {
 
 // digits counts those from i on, up to eight.
 func (b *block) digits(i int) int { return firstMarked(notDigits(b.word(i))) }
-
-// number steps over one, and returns its cell's flag too.
-func (b *block) number(start int) (i int, flag uint32) {
-	first := start
-	if b.at(first) == '-' {
-		first, flag = first+1, odd
-	}
-	if i = endOfDigits(b.text[:], first); i == first || b.at(first) == '0' && i > first+1 {
-		return nowhere, 0
-	}
-	if b.at(i) == '.' {
-		first, flag = i+1, odd
-		i = endOfDigits(b.text[:], first)
-	}
-	if i > first && b.at(i)|0x20 == 'e' {
-		if first, flag = i+1, odd; b.at(first) == '+' || b.at(first) == '-' {
-			first++
-		}
-		i = endOfDigits(b.text[:], first)
-	}
-	if i == first || i-start > maxNumberLength {
-		return nowhere, 0
-	}
-	return i, flag
-}

@@ -21,13 +21,10 @@ var bitPlaces = func() (table [256][8]uint16) {
 }()
 
 func indexTextPortably(index []uint16, text []byte) (ascii bool) {
-	const lows = ^uint64(highs)
 	n, all := 0, uint64(0)
 	for i := 0; i < len(text); i += 8 {
 		w := word(text, i)
-		low := w & lows
-		plain := (low+(0x80-' ')*ones)&((low^'"'*ones)+lows)&((low^'\\'*ones)+lows) | w
-		for marks := ^plain & highs; marks != 0; marks &= marks - 1 {
+		for marks := specialBytes(w); marks != 0; marks &= marks - 1 {
 			index[n] = uint16(i + firstMarked(marks))
 			n++
 		}

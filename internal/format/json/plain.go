@@ -74,6 +74,13 @@ func appendPadded(v *vec.Vector, data []byte, from, to int) {
 	v.Len++
 }
 
+// The last four bytes of each literal.
+const (
+	nullWord  = 'n' | 'u'<<8 | 'l'<<16 | 'l'<<24
+	trueWord  = 't' | 'r'<<8 | 'u'<<16 | 'e'<<24
+	falseWord = 'a' | 'l'<<8 | 's'<<16 | 'e'<<24
+)
+
 // skipPlain checks the value at i and steps over it. It takes at most one space after a comma or a colon, and no other.
 func (l *lexer) skipPlain(i int) int {
 	data := l.data
@@ -97,12 +104,12 @@ value:
 		}
 		goto item
 	case isDigit(c) || c == '-':
-		if i = skipNumber(data, i); i == failed {
+		if i, _ = skipNumber(data, i); i == nowhere {
 			return failed
 		}
-	case uint32(word(data, i)) == 'n'|'u'<<8|'l'<<16|'l'<<24 || uint32(word(data, i)) == 't'|'r'<<8|'u'<<16|'e'<<24:
+	case uint32(word(data, i)) == nullWord || uint32(word(data, i)) == trueWord:
 		i += 4
-	case c == 'f' && uint32(word(data, i+1)) == 'a'|'l'<<8|'s'<<16|'e'<<24:
+	case c == 'f' && uint32(word(data, i+1)) == falseWord:
 		i += 5
 	default:
 		return failed
@@ -133,30 +140,29 @@ item:
 	goto value
 }
 
-// skipNumber steps over one with no exponent, and at most 15 digits on each side of its point.
-func skipNumber(data []byte, i int) int {
-	digits := func(i int) int {
-		n := firstMarked(notDigits(word(data, i)))
-		if n == 8 {
-			n += firstMarked(notDigits(word(data, i+8)))
+// skipNumber steps over one, or else returns nowhere. It also returns the flag of the number's cell.
+func skipNumber(data []byte, start int) (i int, flag uint32) {
+	first := start
+	if byteAt(data, first) == '-' {
+		first, flag = first+1, odd
+	}
+	if i = endOfDigits(data, first); i == first || byteAt(data, first) == '0' && i > first+1 {
+		return nowhere, 0
+	}
+	if byteAt(data, i) == '.' {
+		first, flag = i+1, odd
+		i = endOfDigits(data, first)
+	}
+	if i > first && byteAt(data, i)|0x20 == 'e' {
+		if first, flag = i+1, odd; byteAt(data, first) == '+' || byteAt(data, first) == '-' {
+			first++
 		}
-		return n & 15
+		i = endOfDigits(data, first)
 	}
-	if byteAt(data, i) == '-' {
-		i++
+	if i == first || i-start > maxNumberLength {
+		return nowhere, 0
 	}
-	n := digits(i)
-	if n > 1 && byteAt(data, i) == '0' {
-		return failed
-	}
-	if i += n; n > 0 && byteAt(data, i) == '.' {
-		n = digits(i + 1)
-		i += 1 + n
-	}
-	if n == 0 || byteAt(data, i)|0x20 == 'e' {
-		return failed
-	}
-	return i
+	return i, flag
 }
 
 // eightDigits is the number that the first n bytes of w spell, for n from 0 to 8.

@@ -121,7 +121,7 @@ func (b *block) value(n *node, r row, i, k int) (int, int) {
 	at.from = uint32(i)
 	switch c := b.at(i); {
 	case isDigit(c):
-		i, flag = b.number(i)
+		i, flag = skipNumber(b.text[:], i)
 	case c == '{' && n.object != nil:
 		at.to = nested
 		return b.object(n.object, r, i, k)
