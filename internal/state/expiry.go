@@ -176,8 +176,7 @@ func (t *Table) Evict(through int64, visitor Visitor) error {
 			}
 			t.prefetch(hashes[:len(batch)])
 			for i, id := range batch {
-				t.recordDeletion(id)
-				t.removeHashed(id, hashes[i])
+				t.deleteHashed(id, hashes[i])
 			}
 		}
 		return nil

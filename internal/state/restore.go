@@ -94,7 +94,7 @@ func (l *Loader) insert() error {
 func (t *Table) restoreRecord(hash uint64, record []byte, places []int) {
 	key, rest := CutBytes(record[recordKey:])
 	if _, old := t.probe(hash, key); old != Missing {
-		t.remove(old)
+		t.remove(old, hash)
 	}
 	if record[0] != recordDeleted {
 		id := t.insert(hash, key)

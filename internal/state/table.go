@@ -252,14 +252,14 @@ func (t *Table) grow() {
 }
 
 // Delete removes an entry.
-func (t *Table) Delete(id uint32) {
+func (t *Table) Delete(id uint32) { t.deleteHashed(id, t.Hash(id)) }
+
+func (t *Table) deleteHashed(id uint32, hash uint64) {
 	t.recordDeletion(id)
-	t.remove(id)
+	t.remove(id, hash)
 }
 
-func (t *Table) remove(id uint32) { t.removeHashed(id, t.Hash(id)) }
-
-func (t *Table) removeHashed(id uint32, hash uint64) {
+func (t *Table) remove(id uint32, hash uint64) {
 	t.vacate(t.placeOf(id, hash))
 	t.setStoredSize(id, 0)
 	t.entries[id] &= entryListed
