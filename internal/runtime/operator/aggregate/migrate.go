@@ -22,11 +22,11 @@ func (o *aggregate) Migrate(m *operator.Migration, tables []operator.Inheritance
 	}
 	for place, f := range o.families {
 		shared := &tables[len(tables)-len(o.families)+place]
-		*shared = f.inherit(own)
+		if *shared = f.inherit(own); shared.From < 0 {
+			continue
+		}
 		for _, i := range f.calls {
-			if shared.From >= 0 {
-				own[i], _ = m.ArgumentsOf(i, o.Calls[i]) // which is empty
-			}
+			own[i], _ = m.ArgumentsOf(i, o.Calls[i]) // which is empty
 		}
 	}
 	for i, call := range o.Calls {

@@ -46,7 +46,7 @@ type rankWord struct {
 	before int32 // the bits that are set in earlier words
 }
 
-// A rankIndex may have so many words, and one more for each row.
+// A rankIndex may have a word for each row, and up to so many more if that is not out of proportion to a small table.
 const freeRankWords = 1 << 17
 
 // newRankIndex returns nil if the keys are too far apart, or if NULL is one.
